@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections import Counter
 from pathlib import Path
+from unittest.mock import patch
 
 import dask
 import numpy as np
@@ -27,6 +28,7 @@ from spkarchive.archive.archive import features_name, summary_name
 from spkarchive.archive.catalog import SeenFile, Show
 from spkarchive.archive.identity import key_of
 from spkarchive.archive.tables import ROWS_PER_PART, Table, write_part
+from spkarchive.compute import bundles
 from spkarchive.compute.config import LOOPBACK, NO_HTTP, SILENT_LOGS, dask_settings
 from spkarchive.features.frames import SAMPLE_RATE
 from spkarchive.settings.profiles import HANG_SECONDS
@@ -134,6 +136,7 @@ def feeding(folder: Path, workers: int = 200, files: int = 10_000) -> Rows:
     options = {"nthreads": 1, "host": LOOPBACK, "memory_limit": 0, **NO_HTTP}
     spec = {n: {"cls": "distributed.Worker", "opts": options} for n in range(workers)}
     with (
+        patch.object(bundles, "MOST_ITEMS", 1),  # These files stand for long shows.
         dask.config.set(dask_settings(HANG_SECONDS)),
         LocalCluster(
             n_workers=0, host=LOOPBACK, scheduler_kwargs=NO_HTTP, silence_logs=SILENT_LOGS

@@ -3,11 +3,13 @@
 import json
 import os
 import zipfile
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import soundfile
+import zarr
 from scoring_helpers import validate
 
 import spkarchive
@@ -40,6 +42,18 @@ def flip_a_bit(path):
     content = bytearray(Path(path).read_bytes())
     content[member.header_offset + 100 + member.file_size // 4] ^= 1
     Path(path).write_bytes(content)
+
+
+def describe(path):
+    """What plain Zarr finds in a store, zipped or not, in the form of schemas/datasets/."""
+    with zarr.storage.ZipStore(path) if Path(path).is_file() else nullcontext(path) as store:
+        group = zarr.open_group(store, mode="r", zarr_format=3, use_consolidated=False)
+        arrays = {name: array.metadata.to_dict() for name, array in group.arrays()}
+    variables = {
+        name: {"dims": list(found["dimension_names"]), "dtype": found["data_type"]}
+        for name, found in arrays.items()
+    }
+    return {"attributes": dict(group.attrs), "variables": variables}
 
 
 def contents(folder):

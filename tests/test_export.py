@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from archive_helpers import contents, record
+from archive_helpers import contents, describe, record
 from scoring_helpers import validate
 from threadpoolctl import threadpool_limits
 
 from spkarchive.archive.archive import Archive
 from spkarchive.archive.shows import read_features, read_summary
-from spkarchive.archive.store import describe
 from spkarchive.archive.tables import Table, write_part
 from spkarchive.formats.annotations import read_annotations
 from spkarchive.workflows.decoding import decode

@@ -4,11 +4,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from archive_helpers import Station, contents, record
+from archive_helpers import Station, contents, describe, record
 
 from spkarchive.archive.layout import all_layouts
 from spkarchive.archive.manifest import VERSION
-from spkarchive.archive.store import describe
 
 FIXTURES = Path(__file__).with_name("fixtures")
 

@@ -1,4 +1,5 @@
 import itertools
+import math
 import operator
 from functools import partial
 
@@ -6,6 +7,7 @@ import dask
 import pytest
 from pool_tasks import die_on_three, meet_another_process, wait_for
 
+from spkarchive.compute import bundles
 from spkarchive.compute.pool import Crash, InProcessPool, open_pool
 from spkarchive.errors import UserError
 from spkarchive.settings.base import ClusterOptions
@@ -49,6 +51,28 @@ def test_a_crash_is_blamed_on_its_item_alone():
     with dask.config.set(impatient), open_pool(ClusterOptions(workers=1)) as own:
         results = dict(own.attempt(die_on_three, range(6), ordered=True))
     assert list(results.items()) == [(n, Crash() if n == 3 else n) for n in range(6)]
+
+
+class Fragile(InProcessPool):
+    """Notes its tasks, and loses every one that holds the number 3."""
+
+    def __init__(self):
+        self.tasks = []
+
+    def attempt(self, function, items, ordered=False, until=math.inf):
+        for task, result in super().attempt(function, items):
+            self.tasks.append(held := task if isinstance(task, list) else [task])
+            yield task, Crash() if 3 in held else result
+
+
+def test_small_items_share_tasks_but_not_a_crash():
+    def size(number):
+        return bundles.BUNDLE_BYTES if number == 100 else 1
+
+    pool = Fragile()
+    results = bundles.attempt_bundled(pool, operator.neg, range(640), size, math.inf)
+    assert sorted(results) == [(n, Crash() if n == 3 else -n) for n in range(640)]
+    assert [100] in pool.tasks and list(range(10, 20)) in pool.tasks
 
 
 def test_a_bad_address_is_a_clear_error():

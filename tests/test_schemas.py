@@ -5,9 +5,9 @@ import runpy
 
 import jsonschema
 import pytest
+from archive_helpers import describe
 from scoring_helpers import REPOSITORY, validate
 
-from spkarchive.archive.store import describe
 from spkarchive.formats.toml import read_toml
 from spkarchive.workflows.jobfile import load_job
 

@@ -78,7 +78,7 @@ def _is_export(folder: Path) -> bool:
 
 
 def _fill(store: LocalStore, tables: Iterable[Table], statistics_key: str) -> None:
-    group = create_group(store, DATASET, {"statistics_key": statistics_key})
+    create_group(store, DATASET, {"statistics_key": statistics_key})
     arrays: dict[str, zarr.Array] = {}
     shows = speakers = 0
     for table in tables:
@@ -90,7 +90,7 @@ def _fill(store: LocalStore, tables: Iterable[Table], statistics_key: str) -> No
             if variable.name not in arrays:
                 chunk = variable.chunk or ROWS_PER_CHUNK
                 shape = (chunk, *rows.shape[1:])
-                arrays[variable.name] = create_array(group, replace(variable, chunk=chunk), shape)
+                arrays[variable.name] = create_array(store, replace(variable, chunk=chunk), shape)
                 arrays[variable.name].resize((0, *shape[1:]))
             arrays[variable.name].append(rows)
         shows, speakers = shows + len(table.shows), speakers + len(table.owners["speaker"])

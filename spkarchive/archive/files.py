@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -99,6 +99,17 @@ def read_bytes(location: str) -> bytes | None:
         return None
     except OSError as error:
         raise UserError(f"cannot read {location}: {error.strerror or error}") from None
+
+
+def read_ranges(location: str, ranges: Sequence[tuple[int, int]]) -> list[bytes]:
+    """Each from its start to its end. An object store is asked for all at once."""
+    fs, path = locate(location)
+    if isinstance(fs, LocalFileSystem):  # fsspec would open the file for each.
+        with Path(path).open("rb", buffering=0) as file:
+            return [os.pread(file.fileno(), end - start, start) for start, end in ranges]
+    starts, ends = map(list, zip(*ranges, strict=True))
+    with reaching(location):
+        return fs.cat_ranges([path] * len(ranges), starts, ends, on_error="raise")
 
 
 def sizes_in(folder: str) -> dict[str, int]:

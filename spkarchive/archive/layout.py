@@ -39,7 +39,7 @@ class Layout:
     """The type (str, int, float, bool or dict) and meaning of each attribute."""
 
     def json_schema(self) -> dict[str, Any]:
-        """The schema of what `store.describe` says of a store with this layout."""
+        """The schema of a store's attributes, and of each variable's dimensions and type."""
         attributes = {
             "kind": {"const": self.kind},
             "format_version": {"const": self.version},

@@ -1,7 +1,8 @@
 """One dataset as one zipped Zarr v3 store, in xarray's conventions, whole or absent.
 
 Zarr's own API does the reading and writing: xarray's costs more per store than a short show's
-numerics, and every worker would have to import pandas.
+numerics, and every worker would have to import pandas. So does making and parsing the arrays'
+metadata, which is therefore cached, and a trip to Zarr's thread, of which a store needs only one.
 """
 
 import json
@@ -9,13 +10,15 @@ import math
 import zipfile
 from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
 import zarr
 from zarr.abc.store import Store as ZarrStore
 from zarr.buffer.cpu import Buffer
-from zarr.storage import MemoryStore
+from zarr.core.sync import sync
+from zarr.storage import MemoryStore, StorePath
 
 from spkarchive.archive.damage import DamagedStore, check_version
 from spkarchive.archive.files import commit, locate, reaching
@@ -23,6 +26,8 @@ from spkarchive.archive.layout import Layout, Variable
 from spkarchive.errors import UserError
 
 _METADATA = "zarr.json"
+_HEADER_BYTES = 30  # of a zip member, before its name
+_EVERY_CHUNK: Any = {"write_empty_chunks": True}
 _READ_AHEAD_BYTES = 512 << 10
 """By default, S3 would send 50 MB of a table for one of its columns."""
 _ZIP_ERRORS = (zipfile.BadZipFile, EOFError, OSError, ValueError, RuntimeError)
@@ -47,9 +52,8 @@ class _Members(MutableMapping[str, Buffer]):
             raise DamagedStore.at(self._location, error) from None
 
     def __setitem__(self, key: str, value: Buffer) -> None:
-        if key not in self._zipped.NameToInfo:  # Zarr offers the group again with each array.
-            # A bare ZipInfo has a fixed date, not the time of writing.
-            self._zipped.writestr(zipfile.ZipInfo(key), value.as_numpy_array().data)
+        # A bare ZipInfo has a fixed date, not the time of writing.
+        self._zipped.writestr(zipfile.ZipInfo(key), value.as_numpy_array().data)
 
     def __delitem__(self, key: str) -> None:
         raise TypeError("a zipped store is written once")
@@ -61,26 +65,55 @@ class _Members(MutableMapping[str, Buffer]):
         return len(self._zipped.namelist())
 
 
-def create_group(store: ZarrStore, layout: Layout, attrs: Mapping[str, Any]) -> zarr.Group:
+def create_group(store: ZarrStore, layout: Layout, attrs: Mapping[str, Any]) -> None:
     attributes = {**attrs, "kind": layout.kind, "format_version": layout.version}
-    return zarr.create_group(store, attributes=attributes, zarr_format=3)
+    zarr.create_group(store, attributes=attributes, zarr_format=3)
 
 
-def create_array(group: zarr.Group, variable: Variable, shape: tuple[int, ...]) -> zarr.Array:
+def create_array(store: ZarrStore, variable: Variable, shape: tuple[int, ...]) -> zarr.Array:
     chunks = [max(1, size) for size in shape]
     if variable.chunk:
         # Evened out, since the last chunk is stored at full size.
         chunks[0] = math.ceil(chunks[0] / math.ceil(chunks[0] / variable.chunk))
-    return group.create_array(
-        variable.name,
+    return zarr.create_array(
+        store,
+        name=variable.name,
         shape=shape,
         dtype=variable.numpy_dtype,
         chunks=tuple(chunks),
         compressors=None,
         dimension_names=variable.dims,
         attributes={"long_name": variable.meaning},
-        config={"write_empty_chunks": True},
+        config=_EVERY_CHUNK,
+        zarr_format=3,
     )
+
+
+@lru_cache(maxsize=1024)
+def _document(variable: Variable, shape: tuple[int, ...]) -> bytes:
+    """The metadata of such an array, as Zarr writes it."""
+    written: dict[str, Any] = {}
+    create_array(MemoryStore(written), variable, shape)
+    return written[f"{variable.name}/{_METADATA}"].to_bytes()
+
+
+@lru_cache(maxsize=1024)
+def _parsed(document: bytes) -> Any:
+    return zarr.Array.from_dict(StorePath(MemoryStore()), json.loads(document)).metadata
+
+
+def _array(store: ZarrStore, name: str, document: bytes) -> zarr.AsyncArray:
+    return zarr.AsyncArray(_parsed(document), StorePath(store, name), _EVERY_CHUNK)
+
+
+async def _write(arrays: list[tuple[zarr.AsyncArray, np.ndarray]]) -> None:
+    for array, values in arrays:
+        if values.size:
+            await array.setitem(..., values)
+
+
+async def _read(arrays: dict[str, zarr.AsyncArray]) -> dict[str, np.ndarray]:
+    return {name: np.asarray(await array.getitem(...)) for name, array in arrays.items()}
 
 
 def write_store(
@@ -88,13 +121,16 @@ def write_store(
 ) -> None:
     """Commit `arrays` (arrays by name, or an xarray Dataset) with JSON attributes."""
     with commit(location) as file, zipfile.ZipFile(file, "w") as zipped:
-        group = create_group(MemoryStore(_Members(zipped, location)), layout, attrs)  # type: ignore[arg-type]
+        members, filled = _Members(zipped, location), []
+        store = MemoryStore(members)  # type: ignore[arg-type]
+        create_group(store, layout, attrs)
         for variable in layout.variables:
             if variable.name in arrays or not variable.optional:
                 values = np.asarray(arrays[variable.name], variable.numpy_dtype)
-                array = create_array(group, variable, values.shape)
-                if values.size:
-                    array[...] = values
+                document = _document(variable, values.shape)
+                members[f"{variable.name}/{_METADATA}"] = Buffer.from_bytes(document)
+                filled.append((_array(store, variable.name, document), values))
+        sync(_write(filled))
 
 
 class Store:
@@ -104,14 +140,15 @@ class Store:
         self.location, self.layout = location, layout
         with ExitStack() as stack:
             zipped = stack.enter_context(_open_zip(location))
-            members = _Members(zipped, location)
+            self._zipped, members = zipped, _Members(zipped, location)
             self._store = MemoryStore(members, read_only=True)  # type: ignore[arg-type]
-            self._metadata = {
-                key.rpartition("/")[0]: json.loads(members[key].to_bytes())
+            self._documents = {
+                key.rpartition("/")[0]: members[key].to_bytes()
                 for key in members
                 if key.endswith(_METADATA)
             }
-            self.attrs: dict[str, Any] = self._metadata.pop("", {}).get("attributes", {})
+            group = json.loads(self._documents.pop("", "{}"))
+            self.attrs: dict[str, Any] = group.get("attributes", {})
             self._check()
             self.close = stack.pop_all().close
 
@@ -130,18 +167,28 @@ class Store:
         self.close()
 
     def __contains__(self, name: str) -> bool:
-        return name in self._metadata
+        return name in self._documents
 
     def __getitem__(self, name: str) -> Any:
-        return zarr.Array.from_dict(zarr.storage.StorePath(self._store, name), self._metadata[name])
+        return zarr.Array(self._array(name))
+
+    def _array(self, name: str) -> zarr.AsyncArray:
+        return _array(self._store, name, self._documents[name])
 
     def load(self, *names: str) -> dict[str, np.ndarray]:
         """The named variables, or all."""
-        return {name: np.asarray(self[name][...]) for name in names or self._metadata}
+        return sync(_read({name: self._array(name) for name in names or self._documents}))
+
+    def offsets(self) -> dict[str, int]:
+        """Where each chunk begins in the file, by its key. Nothing is compressed."""
+        return {
+            member.filename: member.header_offset + _HEADER_BYTES + len(member.filename)
+            for member in self._zipped.infolist()
+        }
 
     def verify(self) -> None:
         """Read every chunk, holding one at a time."""
-        for name in self._metadata:
+        for name in self._documents:
             array = self[name]
             for start in range(0, array.shape[0], array.chunks[0]):
                 array[start : start + array.chunks[0]]
@@ -180,23 +227,3 @@ def load_store(location: str, layout: Layout) -> tuple[dict[str, np.ndarray], di
     """A store's arrays and attributes."""
     with Store(location, layout) as store:
         return store.load(), store.attrs
-
-
-def describe(location: str) -> dict[str, Any]:
-    """What a store holds, zipped or not, in the form that `Layout.json_schema` constrains."""
-    with ExitStack() as stack:
-        source: Any = location
-        if locate(location)[0].isfile(location):
-            members = _Members(stack.enter_context(_open_zip(location)), location)
-            source = MemoryStore(members, read_only=True)  # type: ignore[arg-type]
-        group = zarr.open_group(source, mode="r", zarr_format=3, use_consolidated=False)
-        described: dict[str, Any] = {
-            name: array.metadata.to_dict() for name, array in group.arrays()
-        }
-        return {
-            "attributes": dict(group.attrs),
-            "variables": {
-                name: {"dims": list(found.get("dimension_names", ())), "dtype": found["data_type"]}
-                for name, found in described.items()
-            },
-        }

@@ -14,6 +14,9 @@ from spkarchive.compute.pool import Crash
 from spkarchive.errors import UserError
 from spkarchive.workflows.indexing.session import Session
 
+SHOWS_PER_BATCH = 512
+"""Short shows would otherwise all fit one part, and be read one by one while the workers idle."""
+
 
 class _Batch(NamedTuple):
     """What goes into one new part: small old parts, each with its live shows, and new shows."""
@@ -46,7 +49,8 @@ def _batches(shows: list[Show]) -> Iterator[_Batch]:
     for _, comparable in groupby(shows, lambda show: show.statistics_key):
         batch, rows = _Batch({}, []), 0
         for show in comparable:
-            if rows and rows + rows_of(show) > ROWS_PER_PART:
+            full = len(batch.shows) == SHOWS_PER_BATCH or rows + rows_of(show) > ROWS_PER_PART
+            if full and batch.shows:
                 yield batch
                 batch, rows = _Batch({}, []), 0
             batch.shows.append(show)

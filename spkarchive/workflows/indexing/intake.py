@@ -104,7 +104,8 @@ class Intake:
         arrivals = [Arrival(f, self._owned(f.location), self._asked[f.location]) for f in files]
         indexer = self._session.indexer(frozenset(self._ids))
         results, entered = {}, 0
-        for (file, *_), result in self._session.attempt_in_time(indexer.take, arrivals):
+        attempts = self._session.attempt_in_time(indexer.take, arrivals, lambda a: a.file.size)
+        for (file, *_), result in attempts:
             progress.advance(file.size, result.show.seconds if isinstance(result, Indexed) else 0)
             results[file] = result
             # In the files' order, so that no id depends on which worker finished first.

@@ -10,6 +10,7 @@ from datetime import time as TimeOfDay
 from spkarchive.archive.catalog import Show
 from spkarchive.archive.manifest import Run
 from spkarchive.archive.writer import ArchiveWriter
+from spkarchive.compute.bundles import attempt_bundled
 from spkarchive.compute.pool import Crash, InProcessPool, Item, Pool, Result, open_pool
 from spkarchive.compute.preflight import Needs, some_of
 from spkarchive.formats.discovery import AudioFile
@@ -80,12 +81,12 @@ class Session(ExitStack):
         return self._committing(pool.attempt(function, items))
 
     def attempt_in_time(
-        self, function: Callable[[Item], Result], items: Sequence[Item]
+        self, function: Callable[[Item], Result], items: Sequence[Item], size: Callable[[Item], int]
     ) -> Iterator[tuple[Item, Result | Crash]]:
-        """As `attempt`, for work that the next run can take up."""
+        """As `attempt`, for work that the next run can take up. `size` gives an item's bytes."""
         self.left += len(items)
         if time.time() < self.stop:
-            pairs = self._cluster(len(items)).attempt(function, items, until=self.stop)
+            pairs = attempt_bundled(self._cluster(len(items)), function, items, size, self.stop)
             for pair in self._committing(pairs):
                 self.left -= 1
                 yield pair

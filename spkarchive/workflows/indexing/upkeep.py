@@ -39,7 +39,8 @@ def find_damage(session: Session, stored: dict[str, int]) -> set[str]:
     damaged = {name for name, size in expected.items() if stored.get(name) != size}
     if session.job.verify and (names := sorted(expected.keys() - damaged)):
         session.progress.stage("Verifying", len(names))
-        for name, sound in session.attempt_in_time(partial(_is_sound, archive.root), names):
+        is_sound = partial(_is_sound, archive.root)
+        for name, sound in session.attempt_in_time(is_sound, names, expected.__getitem__):
             if sound is not True:
                 damaged.add(name)
             session.progress.advance()
@@ -75,7 +76,8 @@ def redo_shows(session: Session, damaged: Container[str], named: Mapping[str, As
     if erased:
         session.commit()
     progress.stage("Redoing", sum(show.seconds for show, _ in shows))
-    for (show, _), result in session.attempt_in_time(session.indexer().redo, shows):
+    attempts = session.attempt_in_time(session.indexer().redo, shows, lambda task: task.show.size)
+    for (show, _), result in attempts:
         if isinstance(result, Show):
             session.record(result)
         else:
