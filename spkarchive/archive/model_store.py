@@ -17,10 +17,10 @@ from spkarchive.features.filterbank import FILTERS
 from spkarchive.features.frames import FRONT_END
 from spkarchive.models.bundle import Model
 from spkarchive.models.classes import SPACES
+from spkarchive.models.classifier import Classifier
 from spkarchive.models.embedder import Embedder
 from spkarchive.models.impostors import Impostors
 from spkarchive.models.mixture import Mixture
-from spkarchive.models.network import Network
 from spkarchive.settings.tuning import Tuning
 
 BUNDLED = Path(__file__).parents[1] / "data" / "model.zip"
@@ -97,8 +97,8 @@ def save_model(model: Model, location: str) -> None:
     impostors = model.impostors
     arrays = pack_mixtures({family: getattr(model, family) for family in MIXTURES}) | {
         "space": SPACES,
-        "hidden": [network.hidden for network in model.classifiers],
-        "output": [network.output for network in model.classifiers],
+        "hidden": [member.hidden for member in model.classifiers],
+        "output": [member.output for member in model.classifiers],
         "impostor_space": np.repeat(range(len(SPACES)), [len(i) for i in impostors]),
         "impostor_counts": np.concatenate([i.counts for i in impostors]),
         "impostor_supervectors": np.concatenate([i.rounded for i in impostors]),
@@ -176,7 +176,7 @@ def _load(location: str, _version: str) -> Model:
     )
     return Model(
         **unpack_mixtures(arrays),
-        classifiers=tuple(map(Network, arrays["hidden"], arrays["output"])),
+        classifiers=tuple(map(Classifier, arrays["hidden"], arrays["output"])),
         impostors=impostors,
         world=(arrays["world_initial"], arrays["world_final"]),
         tuning=Tuning.model_validate(attrs["tuning"]),

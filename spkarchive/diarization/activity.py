@@ -39,7 +39,7 @@ class Activity:
 
 def detect_activity(features: np.ndarray, model: Model) -> Activity:
     described = context(features)
-    posteriors = np.mean([network.posteriors(described) for network in model.classifiers], axis=0)
+    posteriors = np.mean([member.posteriors(described) for member in model.classifiers], axis=0)
     summary = np.ascontiguousarray(described[:, :SUMMARY])
     likelihoods = np.column_stack([gmm.log_likelihoods(summary) for gmm in model.activity])
     scores = np.log(posteriors + np.float32(1e-3)) + np.float32(MIXTURE_WEIGHT) * likelihoods

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from spkarchive.features.frames import FRONT_END
+from spkarchive.models.classifier import Classifier
 from spkarchive.models.embedder import Embedder
 from spkarchive.models.impostors import Impostors
 from spkarchive.models.mixture import Mixture
-from spkarchive.models.network import Network
 from spkarchive.settings.tuning import Tuning
 
 
@@ -20,7 +20,7 @@ from spkarchive.settings.tuning import Tuning
 class Model:
     activity: tuple[Mixture, ...]
     """By `ACTIVITIES`, over the context of a block."""
-    classifiers: tuple[Network, ...]
+    classifiers: tuple[Classifier, ...]
     """A committee that also tells the activities apart."""
     conditions: tuple[Mixture, ...]
     """By gender and band, in the order of `SPACES`, over unwarped frames."""

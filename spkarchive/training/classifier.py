@@ -5,13 +5,13 @@ import warnings
 import numpy as np
 
 from spkarchive.models.classes import ACTIVITIES
-from spkarchive.models.network import Network
+from spkarchive.models.classifier import Classifier
 
 UNITS = 96
 EPOCHS = 16
 
 
-def train_classifier(inputs: np.ndarray, labels: np.ndarray, seed: int) -> Network:
+def train_classifier(inputs: np.ndarray, labels: np.ndarray, seed: int) -> Classifier:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPClassifier
 
@@ -31,4 +31,4 @@ def train_classifier(inputs: np.ndarray, labels: np.ndarray, seed: int) -> Netwo
     output = np.zeros((1 + UNITS, len(ACTIVITIES)), np.float32)
     output[0] = -30  # an activity that the corpus lacks is never chosen
     output[:, fitted.classes_] = np.vstack([fitted.intercepts_[1], fitted.coefs_[1]])
-    return Network(hidden.astype(np.float32), output)
+    return Classifier(hidden.astype(np.float32), output)

@@ -6,7 +6,7 @@ import numpy as np
 
 
 @dataclass(frozen=True)
-class Network:
+class Classifier:
     hidden: np.ndarray
     """float32 (1 + inputs, units); the first row is the bias."""
     output: np.ndarray
