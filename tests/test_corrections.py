@@ -5,7 +5,6 @@ import io
 import shutil
 import zipfile
 from dataclasses import replace
-from pathlib import Path
 
 import fsspec
 import numpy as np
@@ -27,6 +26,7 @@ from spkarchive.archive.store import load_store
 from spkarchive.cli.app import app
 from spkarchive.errors import UserError
 from spkarchive.workflows.indexing.session import Session
+from spkarchive.workflows.recognising import steps
 
 
 @pytest.fixture
@@ -318,18 +318,42 @@ def test_an_interjection_in_given_turns_takes_no_name_and_hides_nobody(
     assert not (features[2100:] == features[0]).all()
 
 
-def test_a_stopped_repair_brings_nobody_back(desk, monkeypatch):
+@pytest.mark.parametrize("cause", ["lost stores", "lost catalog", "growth", "another channel"])
+def test_forgotten_speech_is_never_written_again(
+    cli, cluster, sample, tmp_path, monkeypatch, cause
+):
+    desk = Desk(cli, cluster, sample, tmp_path / "archive")
+    audio = splice(tmp_path / "interview.wav", (desk.show("interview"), 0, 50))
+    desk.index(audio)
+    traces, others = traces_of(desk, "john"), traces_of(desk, "ljspeech")
     desk("forget", desk.voices()["john"], "--yes")
-    archive = Archive(str(desk.archive))
-    features = Path(archive.features_location(archive.shows["interview"]))
-    features.unlink()
+    if cause == "growth":
+        splice(audio, (desk.show("interview"), 0, 50), (desk.clip("cori"), 0, 5))
+    elif cause != "another channel":
+        for folder in ("features", "summaries"):
+            shutil.rmtree(desk.archive / folder)
+    if cause == "lost catalog":
+        (desk.archive / "archive.json").unlink()
+    flags = ("--channel", 1) if cause == "another channel" else ()
 
     def stop(*_):
         raise UserError("stopped")
 
-    with monkeypatch.context() as patch:
+    with monkeypatch.context() as patch:  # As a kill would, once the worker has written.
         patch.setattr(Session, "record", stop)
-        assert "stopped" in desk.refusal("index", "--verify", "--cluster", desk.cluster)
-    assert features.exists()
-    desk.index("--verify")
-    assert not features.exists()
+        assert "stopped" in desk.refusal("index", audio, *flags, "--cluster", cluster)
+    stored = everything_in(desk.archive)
+    assert not any(trace in stored for trace in traces) and others[0] in stored
+    desk.index(audio, *flags)
+    assert "john" not in desk.voices()
+    assert desk.index("--redo")["redone"] == 0
+
+
+def test_a_redo_first_finishes_a_forget_that_was_stopped(desk):
+    traces = traces_of(desk, "john")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(steps, "erase_forgotten", lambda *_: None)
+        desk("forget", desk.voices()["john"], "--yes")
+    desk.index(desk.show("interview"), "--speakers", 2)
+    stored = everything_in(desk.archive)
+    assert not any(trace in stored for trace in traces)

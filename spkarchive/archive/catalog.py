@@ -49,6 +49,11 @@ class Show(NamedTuple):
         return Identity(self.size, self.fingerprint, self.body)
 
 
+def reading_in(choices: Mapping[str, Any]) -> tuple[int | None, int | None]:
+    """The channel and the audio track."""
+    return choices.get("channel"), choices.get("audio_track")
+
+
 class SeenFile(NamedTuple):
     """While its size and time of change stay the same, a file is not read again."""
 

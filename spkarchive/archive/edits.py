@@ -21,6 +21,8 @@ from spkarchive.archive.files import locate, read_bytes, remove, sizes_in, write
 EDITS_FOLDER, CLIPS_FOLDER = "edits", "names"
 VERSION = 1
 Action = Literal["enroll", "assign", "not", "merge", "ignore", "dates", "forget"]
+Frames = list[list[int]]
+"""The start and end frames of stretches of one show."""
 
 _ID = "[0-9a-f]{12}"
 
@@ -68,6 +70,15 @@ def forgetting(edits: Iterable[Edit], name: str) -> Edit | None:
     """The edit by which this name was forgotten."""
     forgets = (edit for edit in edits if edit.action == "forget")
     return next((edit for edit in forgets if edit.digest == name_digest(name, edit.id)), None)
+
+
+def forgotten_spans(edits: Iterable[Edit]) -> dict[str, Frames]:
+    """By show id."""
+    spans: dict[str, Frames] = {}
+    for edit in edits:
+        for show_id, *frames in edit.spans if edit.action == "forget" else ():
+            spans.setdefault(show_id, []).append(frames)
+    return spans
 
 
 def clip_location(root: str, edit: Edit) -> str:

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from spkarchive.archive.archive import ZIPPED
+from spkarchive.archive.archive import ZIPPED, fingerprint_in
 from spkarchive.archive.damage import DamagedStore
 from spkarchive.archive.files import size_of
 from spkarchive.archive.layout import Layout, Variable
@@ -89,6 +89,10 @@ class Ledger:
     def places(self) -> dict[str, int]:
         """Each show's position, by its id."""
         return {show: place for place, show in enumerate(self.show.tolist())}
+
+    def fingerprints(self) -> dict[str, str]:
+        """Each show's, by its id."""
+        return dict(zip(self.show.tolist(), map(fingerprint_in, self.summary), strict=True))
 
     @cached_property
     def turn_show(self) -> np.ndarray:

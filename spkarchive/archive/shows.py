@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from spkarchive.archive.catalog import Show
+from spkarchive.archive.files import size_of
 from spkarchive.archive.layout import Layout, Variable
 from spkarchive.archive.store import Store, write_store
 from spkarchive.diarization.ear import Heard
@@ -137,6 +139,15 @@ def write_summary(location: str, diarization: Diarization, attrs: Mapping[str, A
         arrays[f"{space}_counts"] = statistics.counts
         arrays[f"{space}_supervector"] = statistics.supervectors()
     write_store(location, SUMMARY, arrays, {"network": "", **attrs})
+
+
+def commit_show(location: str, show: Show, found: Diarization, attrs: Mapping[str, Any]) -> Show:
+    """Write a show's summary, and give its record with what follows from that."""
+    seconds = round(float(speech_seconds(found).sum()), 2)
+    show = show._replace(speakers=len(found.gender), speech_seconds=seconds, summary_bytes=0)
+    attrs = {**attrs, "show": show._asdict(), "statistics_key": show.statistics_key}
+    write_summary(location, found, attrs)
+    return show._replace(summary_bytes=size_of(location) or 0)
 
 
 def statistics_in(arrays: Mapping[str, np.ndarray], space: str) -> Statistics:

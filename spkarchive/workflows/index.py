@@ -8,6 +8,7 @@ from spkarchive.archive.damage import DamagedStore
 from spkarchive.archive.lease import Lease
 from spkarchive.archive.manifest import Manifest, read_manifest
 from spkarchive.archive.model_store import load_model
+from spkarchive.archive.problems import failures, partial_shows
 from spkarchive.archive.writer import ArchiveWriter
 from spkarchive.compute.profiles import chosen_profile
 from spkarchive.errors import UserError
@@ -20,7 +21,7 @@ from spkarchive.workflows.indexing.intake import Intake
 from spkarchive.workflows.indexing.recipe import choose_recipe, chosen_model, keep_model
 from spkarchive.workflows.indexing.session import Session
 from spkarchive.workflows.indexing.upkeep import find_damage, redo_shows
-from spkarchive.workflows.status import failures, partial_shows
+from spkarchive.workflows.recognising.erasing import erase_forgotten
 
 
 def run(job: IndexJob, progress: Progress = SILENT) -> IndexReport:
@@ -60,6 +61,7 @@ def run(job: IndexJob, progress: Progress = SILENT) -> IndexReport:
 
 def _index(session: Session, files: list[AudioFile]) -> Intake:
     archive = session.archive
+    erase_forgotten(archive, session.forgotten, session.progress)  # `forget` may have been stopped.
     stored = archive.stored()
     whole_archive = session.job.verify or session.job.redo
     session.expected_tasks = len(files) + len(

@@ -1,12 +1,9 @@
 """`status`: read from the catalog alone, so it is quick and can be asked during a run."""
 
-from collections.abc import Iterable
-
 from spkarchive.archive.archive import Archive
-from spkarchive.archive.catalog import SeenFile, Show
 from spkarchive.archive.lease import is_held
+from spkarchive.archive.problems import failures, partial_shows
 from spkarchive.progress import SILENT, Progress
-from spkarchive.reports.files import FileProblem
 from spkarchive.reports.status import LastRun, StatusReport
 from spkarchive.settings.jobs.status import StatusJob
 
@@ -38,14 +35,3 @@ def _last_run(archive: Archive) -> LastRun | None:
         return None
     state = "finished" if last.finished else "running" if is_held(archive.root) else "stopped"
     return LastRun.model_validate({"state": state, **last.model_dump(exclude={"finished"})})
-
-
-def partial_shows(shows: Iterable[Show]) -> list[FileProblem]:
-    return [FileProblem(path=s.location, show=s.id, cause=s.losses) for s in shows if s.losses]
-
-
-def failures(files: Iterable[SeenFile], shows: Iterable[Show]) -> list[FileProblem]:
-    return [
-        *(FileProblem(path=file.location, cause=file.failure) for file in files if file.failure),
-        *(FileProblem(path=s.location, show=s.id, cause=s.problem) for s in shows if s.problem),
-    ]

@@ -88,10 +88,9 @@ class Intake:
 
     def _recall_ids(self) -> None:
         """Edits go by id, so a show that a lost catalog knew gets the id that it had."""
-        ledger = Ledger.read(self._archive.root)
-        for summary, show_id in zip(ledger.summary.tolist(), ledger.show.tolist(), strict=True):
+        for show_id, fingerprint in Ledger.read(self._archive.root).fingerprints().items():
             if show_id not in self._archive.shows:
-                self._earlier_ids[fingerprint_in(summary)] = show_id
+                self._earlier_ids[fingerprint] = show_id
                 self._taken.add(show_id)
 
     def _changed(self) -> list[AudioFile]:

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from pydantic import ValidationError
 
+from spkarchive.archive.catalog import reading_in
 from spkarchive.archive.damage import DamagedStore
 from spkarchive.archive.identity import key_of
 from spkarchive.archive.manifest import Manifest, Recipe
@@ -28,7 +29,7 @@ def diarizer_options(recipe: Recipe, choices: Choices) -> DiarizerOptions:
 
 
 def features_key(choices: Choices) -> str:
-    return key_of(FRONT_END, choices.get("channel"), choices.get("audio_track"))
+    return key_of(FRONT_END, *reading_in(choices))
 
 
 def summary_key(recipe_key: str, choices: Choices) -> str:

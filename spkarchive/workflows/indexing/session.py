@@ -8,6 +8,8 @@ from datetime import UTC, datetime, timedelta
 from datetime import time as TimeOfDay
 
 from spkarchive.archive.catalog import Show
+from spkarchive.archive.edits import Frames, forgotten_spans, read_edits
+from spkarchive.archive.ledger import Ledger
 from spkarchive.archive.manifest import Run
 from spkarchive.archive.writer import ArchiveWriter
 from spkarchive.compute.bundles import attempt_bundled
@@ -49,6 +51,8 @@ class Session(ExitStack):
     ) -> None:
         super().__init__()
         self.job, self._files, self.archive, self.progress = job, files, archive, progress
+        self.forgotten = forgotten_spans(read_edits(archive.root))
+        """By show id. `forget` takes the lease, so nothing is added during a run."""
         self.new: set[str] = set()
         self.done: dict[str, Show] = {}
         """The new and the redone shows, by id."""
@@ -68,8 +72,16 @@ class Session(ExitStack):
         return sum(show.seconds for show in self.done.values())
 
     def indexer(self, known: frozenset[str] = frozenset()) -> Indexer:
-        manifest = self.archive.manifest
-        return Indexer(self.archive.root, manifest.recipe, manifest.keep_features, known)
+        root, manifest = self.archive.root, self.archive.manifest
+        return Indexer(root, manifest.recipe, manifest.keep_features, self._forgotten(), known)
+
+    def _forgotten(self) -> dict[str, Frames]:
+        """By fingerprint. The ledger knows the shows that a damaged catalog has lost."""
+        shows = self.archive.shows
+        fingerprints = {show.id: show.fingerprint for show in shows.values()}
+        if not self.forgotten.keys() <= shows.keys():
+            fingerprints = Ledger.read(self.archive.root).fingerprints() | fingerprints
+        return {fingerprints[s]: spans for s, spans in self.forgotten.items() if s in fingerprints}
 
     def attempt(
         self, function: Callable[[Item], Result], items: Sequence[Item]

@@ -1,5 +1,6 @@
 """What a worker does with one show. It writes the show's stores, and never the catalog."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -7,28 +8,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spkarchive.archive.archive import (
-    SUMMARIES_FOLDER,
-    features_name,
-    store_name,
-    summary_name,
-)
-from spkarchive.archive.catalog import Show
+from spkarchive.archive.archive import features_name, summary_name
+from spkarchive.archive.catalog import Show, reading_in
 from spkarchive.archive.damage import DamagedStore
+from spkarchive.archive.edits import Frames
 from spkarchive.archive.files import size_of
 from spkarchive.archive.identity import Identity, has_grown, identify
 from spkarchive.archive.manifest import Recipe
 from spkarchive.archive.model_store import load_model
 from spkarchive.archive.shows import (
     SUMMARY,
+    commit_show,
     read_features,
     read_heard,
     read_summary,
-    speech_seconds,
     write_features,
-    write_summary,
 )
 from spkarchive.archive.store import Store
+from spkarchive.diarization import erasure
 from spkarchive.diarization.ear import Heard
 from spkarchive.diarization.result import Diarization
 from spkarchive.errors import UserError
@@ -38,6 +35,7 @@ from spkarchive.workflows.decoding import Decoded, Failure, isolated
 from spkarchive.workflows.diarizing import diarize_audio, needs_audio
 from spkarchive.workflows.indexing.choices import SEGMENTS, Asked, Choices, revised, without
 from spkarchive.workflows.indexing.recipe import diarizer_options, features_key, summary_key
+from spkarchive.workflows.recognising.erasing import erased_key
 from spkarchive.workflows.segments import Given
 
 
@@ -79,6 +77,8 @@ class Indexer:
     root: str
     recipe: Recipe
     keep_features: bool
+    forgotten: Mapping[str, Frames]
+    """What must not be stored of a show, by its fingerprint."""
     known: frozenset[str] = frozenset()
     """The fingerprints of the archive's shows."""
 
@@ -98,6 +98,11 @@ class Indexer:
     def redo(self, task: Redo) -> Show | Failure:
         return isolated(task.show.location, partial(self._redo, self._model(), *task))
 
+    def key_for(self, fingerprint: str, choices: Choices) -> str:
+        """The key that a show's summary would get."""
+        key = summary_key(self.recipe.key, choices)
+        return erased_key(key, self.forgotten.get(fingerprint, []))
+
     def _model(self) -> Model:
         return load_model(f"{self.root}/{self.recipe.model}")
 
@@ -109,18 +114,18 @@ class Indexer:
             choices = revised(without(before.choices, {SEGMENTS}), given)
         elif before and before.choices.get(SEGMENTS) == choices.get(SEGMENTS):
             choices, turns = without(choices, {SEGMENTS}), None  # They are the last content's.
-        names = {"id": file.suggested_id, "location": file.location}
-        show = self._finished(identity, choices, names)
+        draft = self._draft(file.suggested_id, file.location, identity, choices, grown_from)
+        show = self._finished(draft)
         if show is None:
-            decoded, result = self._diarize(model, file.location, choices, turns)
+            decoded, found = self._diarize(model, draft, turns)
             _require_unreplaced(file, identity)
-            show = self._commit(decoded, result, identity, choices, names, grown_from)
+            show = self._commit(model, draft, decoded, found, grown_from)
         return Indexed(show, grown_from)
 
     def _redo(self, model: Model, show: Show, turns: np.ndarray | None) -> Show:
-        names = {"id": show.id, "location": show.location}
-        is_repair = summary_key(self.recipe.key, show.choices) == show.summary_key
-        if not is_repair and (finished := self._finished(show.identity, show.choices, names)):
+        draft = self._draft(show.id, show.location, show.identity, show.choices)
+        is_repair = draft.summary_key == show.summary_key
+        if not is_repair and (finished := self._finished(draft)):
             return finished
         if turns is None and SEGMENTS in show.choices:
             turns = self._stored_turns(show)
@@ -131,22 +136,43 @@ class Indexer:
             _require_audio(show, "the archive has no features to use")
         elif needs_audio(diarizer_options(self.recipe, show.choices), model, stored):
             _require_audio(show, "its method cannot work from the stored features")
-        decoded, result = self._diarize(model, show.location, show.choices, turns, stored)
-        kept = stored is not None
-        return self._commit(decoded, result, show.identity, show.choices, names, "", kept)
+        decoded, found = self._diarize(model, draft, turns, stored)
+        return self._commit(model, draft, decoded, found, features_kept=stored is not None)
+
+    def _draft(
+        self,
+        show_id: str,
+        location: str,
+        identity: Identity,
+        choices: Choices,
+        grown_from: str = "",
+    ) -> Show:
+        """A show's record as far as it is known before diarizing, which names its stores."""
+        return Show(
+            show_id,
+            location,
+            *identity,
+            seconds=0,
+            losses="",
+            choices=choices,
+            speech_seconds=0,
+            speakers=0,
+            recipe_key=self.recipe.key,
+            statistics_key=self.recipe.statistics_key,
+            features_key=features_key(choices),
+            features_bytes=0,
+            summary_key=self.key_for(grown_from or identity.fingerprint, choices),
+            summary_bytes=0,
+        )
 
     def _diarize(
-        self,
-        model: Model,
-        location: str,
-        choices: Choices,
-        turns: np.ndarray | None,
-        stored: Decoded | None = None,
+        self, model: Model, show: Show, turns: np.ndarray | None, stored: Decoded | None = None
     ) -> tuple[Decoded, Diarization]:
-        options = diarizer_options(self.recipe, choices)
+        options = diarizer_options(self.recipe, show.choices)
         given = None if turns is None else Given(turns, keep_speakers=True)
-        channel, track = choices.get("channel"), choices.get("audio_track")
-        return diarize_audio(location, model, options, channel, track, given, stored)
+        return diarize_audio(
+            show.location, model, options, *reading_in(show.choices), given, stored
+        )
 
     def _stored_turns(self, show: Show) -> np.ndarray:
         try:
@@ -167,50 +193,35 @@ class Indexer:
                 return read_heard(f"{self.root}/{summary_name(show)}", model.network.key)
         return None
 
-    def _finished(self, identity: Identity, choices: Choices, names: dict) -> Show | None:
+    def _finished(self, draft: Show) -> Show | None:
         """The show, if a run that was stopped or another worker has committed it already."""
-        key = summary_key(self.recipe.key, choices)
-        name = store_name(SUMMARIES_FOLDER, identity.fingerprint, key)
         try:
-            return stored_show(f"{self.root}/{name}").show._replace(**names)
+            show = stored_show(f"{self.root}/{summary_name(draft)}").show
         except DamagedStore:
             return None
+        return show._replace(id=draft.id, location=draft.location)
 
     def _commit(
         self,
+        model: Model,
+        draft: Show,
         decoded: Decoded,
-        result: Diarization,
-        identity: Identity,
-        choices: Choices,
-        names: dict,
-        grown_from: str,
+        found: Diarization,
+        grown_from: str = "",
         features_kept: bool = False,
     ) -> Show:
-        show = Show(
-            **names,
-            **identity._asdict(),
-            seconds=decoded.seconds,
-            losses=decoded.losses,
-            choices=choices,
-            speech_seconds=round(float(speech_seconds(result).sum()), 2),
-            speakers=len(result.gender),
-            recipe_key=self.recipe.key,
-            statistics_key=self.recipe.statistics_key,
-            features_key=features_key(choices),
-            features_bytes=0,
-            summary_key=summary_key(self.recipe.key, choices),
-            summary_bytes=0,
-        )
-        features, summary = (f"{self.root}/{name(show)}" for name in (features_name, summary_name))
-        if self.keep_features and not features_kept:
-            write_features(features, decoded.features)
+        show = draft._replace(seconds=decoded.seconds, losses=decoded.losses)
+        features = decoded.features
+        if spans := self.forgotten.get(grown_from or show.fingerprint):
+            features = erasure.blanked(features, np.array(spans))
+            found = erasure.without(found, np.array(spans), features, model)
         if self.keep_features or features_kept:
-            show = show._replace(features_bytes=size_of(features) or 0)
-        attrs = {"grown_from": grown_from, "statistics_key": show.statistics_key}
-        if network := self._model().network:
-            attrs["network"] = network.key
-        write_summary(summary, result, {"show": show._asdict(), **attrs})
-        return show._replace(summary_bytes=size_of(summary) or 0)
+            location = f"{self.root}/{features_name(show)}"
+            if spans or not features_kept:
+                write_features(location, features)
+            show = show._replace(features_bytes=size_of(location) or 0)
+        attrs = {"grown_from": grown_from, "network": model.network.key if model.network else ""}
+        return commit_show(f"{self.root}/{summary_name(show)}", show, found, attrs)
 
 
 def _as_it_is_now(location: str) -> tuple[int, float] | None:

@@ -16,10 +16,8 @@ from spkarchive.archive.shows import FEATURES, SUMMARY
 from spkarchive.archive.store import Store
 from spkarchive.archive.tables import TABLE, TABLES_FOLDER
 from spkarchive.workflows.indexing.choices import SEGMENTS, Asked, revised
-from spkarchive.workflows.indexing.recipe import summary_key
 from spkarchive.workflows.indexing.session import Session
 from spkarchive.workflows.indexing.tasks import Redo
-from spkarchive.workflows.recognising.erasing import is_erased
 
 _LAYOUTS: dict[str, Layout] = {
     FEATURES_FOLDER: FEATURES,
@@ -69,12 +67,6 @@ def redo_shows(session: Session, damaged: Container[str], named: Mapping[str, As
     if session.job.newest_first:
         modified = {seen.fingerprint: seen.modified for seen in archive.files.values()}
         shows.sort(key=lambda task: -modified.get(task.show.fingerprint, 0))
-    # Features made anew hold a forgotten person, so they must not pass for the erased ones.
-    erased = [s for s, _ in shows if is_erased(s) and features_name(s) in damaged]
-    for show in erased:
-        archive.shows.put(archive.shows[show.id]._replace(features_bytes=0))
-    if erased:
-        session.commit()
     progress.stage("Redoing", sum(show.seconds for show, _ in shows))
     attempts = session.attempt_in_time(session.indexer().redo, shows, lambda task: task.show.size)
     for (show, _), result in attempts:
@@ -99,7 +91,7 @@ def _shows_to_redo(
     archive = session.archive
     recipe_key, keep_features = archive.manifest.recipe.key, archive.manifest.keep_features
     holders = {(show.location, show.choices.get(SEGMENTS)) for show in archive.shows.values()}
-    shows = []
+    shows, key_for = [], session.indexer().key_for
     for show in list(archive.shows.values()):
         given, turns = named.get(show.id, Asked({}))
         key = given.get(SEGMENTS)
@@ -112,7 +104,7 @@ def _shows_to_redo(
             or choices != show.choices
             or summary_name(show) in damaged
             or (lost_features and keep_features)
-            or (session.job.redo and show.summary_key != summary_key(recipe_key, choices))
+            or (session.job.redo and show.summary_key != key_for(show.fingerprint, choices))
         ):
             shows.append(Redo(show._replace(choices=choices), turns))
         elif show.problem or lost_features:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import soundfile
 
-from spkarchive.archive.catalog import Show
+from spkarchive.archive.catalog import Show, reading_in
 from spkarchive.archive.files import commit
 from spkarchive.archive.identity import has_grown, identify
 from spkarchive.errors import UserError
@@ -58,4 +58,4 @@ def _reader(show: Show) -> AudioReader:
     now = identify(show.location)
     if now != show.identity and not has_grown(show.location, now, show.identity):
         raise UserError("the file now holds another recording")
-    return AudioReader(show.location, show.choices.get("channel"), show.choices.get("audio_track"))
+    return AudioReader(show.location, *reading_in(show.choices))

@@ -1,24 +1,23 @@
-"""Takes forgotten speech out of the shows' stores, also when a redo has put it back."""
+"""Takes forgotten speech out of the shows' stores."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 
 from spkarchive.archive.archive import features_name, summary_name
 from spkarchive.archive.catalog import Show
 from spkarchive.archive.damage import DamagedStore
-from spkarchive.archive.edits import Edit
-from spkarchive.archive.files import remove, size_of
+from spkarchive.archive.edits import Frames
+from spkarchive.archive.files import remove
 from spkarchive.archive.identity import key_of
 from spkarchive.archive.model_store import load_model
 from spkarchive.archive.shows import (
     SUMMARY,
+    commit_show,
     read_features,
     read_summary,
-    speech_seconds,
     write_features,
-    write_summary,
 )
 from spkarchive.archive.store import Store
 from spkarchive.archive.tables import Table, summaries_in, write_part
@@ -29,18 +28,15 @@ from spkarchive.progress import Progress
 _MARK = "x"  # In a summary's key, before the hash of what was erased. No hexadecimal key has one.
 
 
-def erase_forgotten(archive: ArchiveWriter, edits: Sequence[Edit], progress: Progress) -> None:
-    forgotten = defaultdict(list)
-    for edit in edits:
-        for show_id, *frames in edit.spans if edit.action == "forget" else ():
-            forgotten[show_id].append(frames)
-    for heard_in in filter(None, map(archive.shows.get, forgotten)):
-        if not heard_in.features_bytes:  # A damaged store, or a stopped run's, may hold them.
-            remove(archive.locate(features_name(heard_in)))
+def erase_forgotten(
+    archive: ArchiveWriter, forgotten: Mapping[str, Frames], progress: Progress
+) -> None:
+    """`forgotten` goes by show id."""
     pending = [
         (show, spans)
         for show_id, spans in forgotten.items()
-        if (show := archive.shows.get(show_id)) and show.summary_key != _erased_key(show, spans)
+        if (show := archive.shows.get(show_id))
+        and show.summary_key != erased_key(show.summary_key, spans)
     ]
     if not pending:
         return
@@ -55,24 +51,22 @@ def erase_forgotten(archive: ArchiveWriter, edits: Sequence[Edit], progress: Pro
     archive.sweep()
 
 
-def is_erased(show: Show) -> bool:
-    return _MARK in show.summary_key
+def erased_key(summary_key: str, spans: Frames) -> str:
+    """The key of that summary without the speech in `spans`."""
+    return f"{summary_key.partition(_MARK)[0]}{_MARK}{key_of(spans)}" if spans else summary_key
 
 
-def _erased_key(show: Show, spans: list[list[int]]) -> str:
-    return f"{show.summary_key.partition(_MARK)[0]}{_MARK}{key_of(spans)}"
-
-
-def _erase(archive: ArchiveWriter, show: Show, spans: list[list[int]]) -> Show:
+def _erase(archive: ArchiveWriter, show: Show, spans: Frames) -> Show:
     """A store that cannot be read cannot be cleaned, so it goes whole; `index` redoes it."""
-    features = None
-    if location := archive.features_location(show):
-        try:
+    location, features = archive.locate(features_name(show)), None
+    if show.features_bytes:
+        with suppress(DamagedStore):
             features = blanked(read_features(location), np.array(spans))
-            write_features(location, features)
-        except DamagedStore:
-            remove(location)
-    erased = show._replace(summary_key=_erased_key(show, spans), summary_bytes=0)
+    if features is None:
+        remove(location)  # A stopped run may also have left one that the catalog does not count.
+    else:
+        write_features(location, features)
+    erased = show._replace(summary_key=erased_key(show.summary_key, spans), summary_bytes=0)
     try:
         with Store(archive.summary_location(show), SUMMARY) as store:
             attrs = store.attrs
@@ -82,10 +76,7 @@ def _erase(archive: ArchiveWriter, show: Show, spans: list[list[int]]) -> Show:
     comparable = show.statistics_key == archive.manifest.recipe.statistics_key
     model = load_model(archive.model_location)
     found = without(found, np.array(spans), features if comparable else None, model)
-    seconds = round(float(speech_seconds(found).sum()), 2)
-    erased = erased._replace(speakers=len(found.gender), speech_seconds=seconds)
-    write_summary(archive.summary_location(erased), found, attrs | {"show": erased._asdict()})
-    return erased._replace(summary_bytes=size_of(archive.summary_location(erased)) or 0)
+    return commit_show(archive.summary_location(erased), erased, found, attrs)
 
 
 def _rebuild_tables(archive: ArchiveWriter, successors: dict[str, Show]) -> None:

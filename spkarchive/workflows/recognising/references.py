@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spkarchive.archive.archive import Archive
+from spkarchive.archive.catalog import reading_in
 from spkarchive.archive.clips import Origin
 from spkarchive.archive.edits import name_key
 from spkarchive.archive.identity import identify, key_of
@@ -58,8 +59,7 @@ def annotated_shows(reference: str, job: EnrollJob, archive: Archive) -> Iterato
         if not known[1]:
             continue
         if show := held[show_id]:
-            reading = show.choices.get("channel"), show.choices.get("audio_track")
-            origin = Origin(show.location, show.fingerprint, *reading)
+            origin = Origin(show.location, show.fingerprint, *reading_in(show.choices))
             yield Annotated(show.location, show.id, archive.features_location(show), origin, *known)
         elif show_id in files:
             origin = Origin(files[show_id], "", job.channel, job.audio_track)

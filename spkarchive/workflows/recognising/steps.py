@@ -8,7 +8,7 @@ from functools import partial
 from threadpoolctl import threadpool_limits
 
 from spkarchive.archive.archive import Archive
-from spkarchive.archive.edits import read_edits
+from spkarchive.archive.edits import forgotten_spans, read_edits
 from spkarchive.archive.files import TEMPORARY, remove, sizes_in
 from spkarchive.archive.lease import Lease, is_held
 from spkarchive.archive.ledger import VOICES_FOLDER
@@ -38,7 +38,7 @@ def recognise(
     pool = pool or InProcessPool()
     while True:
         edits = read_edits(archive.root)
-        erase_forgotten(archive, edits, progress)
+        erase_forgotten(archive, forgotten_spans(edits), progress)
         ledger = take_in(archive, edits)
         speakers = StoredSpeakers(archive, ledger, progress.note)
         with threadpool_limits(1):  # As on a worker, so that sums are rounded alike.
