@@ -214,7 +214,10 @@ def test_nothing_of_a_forgotten_person_is_left_or_comes_back(desk, tmp_path, net
     stored = everything_in(desk.archive)
     assert all(trace in stored for trace in traces)
 
+    (mine := desk.archive / "names" / "notes.txt").touch()
+    (stray := desk.archive / "names" / f"{'0' * 12}.zarr.zip").touch()
     report = desk("forget", name, "--yes")
+    assert mine.exists() and not stray.exists()
     assert report["shows"] == ["evening", "interview", "morning"]
     assert str(tmp_path / "clip.opus") in report["audio"]
     stored = everything_in(desk.archive)

@@ -94,7 +94,25 @@ def test_a_zarr_export_replaces_nothing_but_its_like(cli, sample_archive, tmp_pa
     (tmp_path / "notes.txt").write_text("mine")
     result = cli("export", "--archive", sample_archive, "-o", tmp_path, "--format", "zarr")
     assert result.exit_code == 1 and "holds other files" in result.stderr
+    inside = ("export", "--archive", sample_archive, "-o", tmp_path / "notes.txt")
+    assert cli(*inside, "--format", "zarr").exit_code == 1
     assert contents(tmp_path) == {"notes.txt": b"mine"}
+
+
+def test_a_zarr_export_to_s3_is_the_local_one(cli, sample_archive, s3, tmp_path):
+    export, fs = (
+        ("export", "--archive", sample_archive, "--format", "zarr"),
+        fsspec.filesystem("s3"),
+    )
+    cli(*export, "-o", tmp_path)
+    assert cli(*export, "-o", f"{s3}/z/", "--gender").exit_code == 0
+    fs.rm(f"{s3}/z/zarr.json")  # As a stopped upload leaves it.
+    for _ in range(2):
+        assert cli(*export, "-o", f"{s3}/z").exit_code == 0
+    fs.invalidate_cache()
+    stored = {path.partition("/z/")[2]: fs.cat(path) for path in fs.find(s3)}
+    assert stored == contents(tmp_path)
+    assert "holds other files" in cli(*export, "-o", s3).stderr
 
 
 def test_an_archive_at_a_url_reads_the_same(cli, sample_archive, rttms, tmp_path):

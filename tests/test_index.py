@@ -234,6 +234,18 @@ def test_mistakes_make_no_archive(station):
     assert not station.archive.exists()
 
 
+def test_an_archive_may_lie_in_the_audios_folder_but_not_around_it(station):
+    record(station.audio / "names/a.wav", 6)
+    (link := station.folder / "link").symlink_to(station.audio)
+    for around in (station.audio, station.folder, link):
+        station.archive = around
+        assert "a folder of its own" in station.run("index", station.audio).stderr
+    assert [path.name for path in station.audio.iterdir()] == ["names"]
+    station.archive = station.audio / "archive"
+    assert station.counts() == {"new": 1}
+    assert station.index()["unchanged"] == 1
+
+
 def test_a_folder_that_has_become_empty_is_named(cli, archive, tmp_path):
     (tmp_path / "share").mkdir()
     result = cli("index", tmp_path / "share", "--archive", archive)

@@ -1,12 +1,14 @@
 import json
 import time
+from contextlib import ExitStack
 
 import pytest
 
 from spkarchive.archive import lease
-from spkarchive.archive.files import sizes_in, write_bytes
+from spkarchive.archive.files import read_bytes, sizes_in, write_bytes
 from spkarchive.archive.lease import Lease, is_held
 from spkarchive.errors import UserError
+from spkarchive.progress import Progress
 
 
 @pytest.fixture(params=["disk", "s3"])
@@ -17,6 +19,7 @@ def root(request, tmp_path, monkeypatch):
 
 def lease_of_another_host(root, number):
     holder = {"token": "t", "host": "elsewhere", "processes": "", "pid": 1, "renewed": time.time()}
+    holder["brief"] = False
     write_bytes(f"{root}/lock/{number}.json", json.dumps(holder).encode())
 
 
@@ -31,6 +34,25 @@ def test_a_second_writer_is_refused_until_the_first_ends(root):
     assert not sizes_in(root)
 
 
+def test_a_brief_holder_is_waited_for_but_not_for_ever(root, monkeypatch):
+    class Waiting(Progress):
+        """Ends the first lease once it has been renewed during the wait."""
+
+        def stage(self, title, total=None):
+            records.add(read_bytes(f"{root}/lock/1.json"))
+            if len(records) > 3:
+                first.close()
+
+    records = set()
+    with ExitStack() as first:
+        first.enter_context(Lease(root, brief=True))
+        with Lease(root, Waiting(), brief=True):
+            assert len(records) > 3
+            monkeypatch.setattr(lease, "PATIENCE_SECONDS", 0.1)
+            with pytest.raises(UserError, match="another run"), Lease(root):
+                pass
+
+
 def test_a_lease_that_is_not_renewed_runs_out(root, monkeypatch):
     monkeypatch.setattr(lease, "LEASE_SECONDS", 0.2)
     lease_of_another_host(root, 9)
@@ -39,9 +61,12 @@ def test_a_lease_that_is_not_renewed_runs_out(root, monkeypatch):
 
 
 def test_of_two_runs_that_find_a_dead_lease_one_succeeds_it(root, monkeypatch):
-    monkeypatch.setattr(Lease, "_wait_for_turn", lambda _: 0)
+    wait, answers = Lease._wait_for_turn, [0, 0]
+    monkeypatch.setattr(
+        Lease, "_wait_for_turn", lambda own: answers.pop() if answers else wait(own)
+    )
     with Lease(root) as first:
-        with pytest.raises(UserError, match="another run is writing"), Lease(root):
+        with pytest.raises(UserError, match="another run"), Lease(root):
             pass
         first.check()
 

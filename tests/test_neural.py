@@ -95,6 +95,13 @@ def test_an_archive_keeps_its_network_and_never_mixes_it_with_another(sample, cl
     named = spkarchive.find(archive=job["archive"], name="john").turns
     assert {turn.show for turn in named} == {"interview", "morning"}
 
+    with pytest.raises(UserError, match="--redo"):
+        spkarchive.index(**job, verify=True, no_embedding=True)
+    assert spkarchive.index(**job, no_embedding=True, redo=True).redone == 2
+    assert spkarchive.status(archive=job["archive"]).model == load_model(None).key
+    named = spkarchive.find(archive=job["archive"], name="john").turns
+    assert {turn.show for turn in named} == {"interview", "morning"}
+
 
 def test_a_network_brings_its_own_thresholds_and_keys(tmp_path):
     plain = load_model(None)

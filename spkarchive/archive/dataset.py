@@ -1,10 +1,10 @@
 """A whole archive as one plain Zarr dataset, for people who bring their own xarray code."""
 
 import json
-import shutil
+import re
 import tempfile
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import numpy as np
 import zarr
 from zarr.storage import LocalStore
 
-from spkarchive.archive.files import writing
+from spkarchive.archive.files import files_in, locate, reaching, read_bytes, remove, writing
 from spkarchive.archive.layout import Layout, Variable
 from spkarchive.archive.ledger import numbers_within
 from spkarchive.archive.shows import SPEAKER_VARIABLES, STATISTICS_KEY
@@ -41,6 +41,8 @@ DATASET = Layout(
     ),
     STATISTICS_KEY,
 )
+_GROUP = "zarr.json"
+_ARRAY_FILE = re.compile(rf"({'|'.join(v.name for v in DATASET.variables)})/(zarr\.json|c(/\d+)+)")
 
 
 def sources(gender: bool) -> list[str]:
@@ -49,32 +51,49 @@ def sources(gender: bool) -> list[str]:
 
 
 def write_dataset(folder: str, tables: Iterable[Table], statistics_key: str) -> None:
-    """Build the dataset beside `folder`, a table at a time, and then put it in its place."""
-    if "://" in folder:
-        raise UserError(f"{folder}: a Zarr export needs a local folder, so that it appears whole")
-    target = Path(folder).resolve()
+    """Build the dataset in a scratch folder, a table at a time, and then put it in its place."""
     with writing(folder):
-        if target.exists() and any(target.iterdir()) and not _is_export(target):
-            raise UserError(f"{folder} holds other files: give the Zarr export a folder of its own")
+        earlier = list(_earlier_export(folder))
+        if "://" in folder:
+            with tempfile.TemporaryDirectory(prefix="spkarchive-") as scratch:
+                _fill(LocalStore(scratch), tables, statistics_key)
+                _upload(Path(scratch), folder.rstrip("/"), earlier)
+            return
+        target = Path(folder).resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        scratch = Path(tempfile.mkdtemp(prefix=".spkarchive-", dir=target.parent))
-        try:
-            _fill(LocalStore(scratch / "new"), tables, statistics_key)
+        with tempfile.TemporaryDirectory(prefix=".spkarchive-", dir=target.parent) as scratch:
+            _fill(LocalStore(new := Path(scratch, "new")), tables, statistics_key)
             if target.exists():
-                target.rename(scratch / "old")
-            (scratch / "new").rename(target)
-        finally:
-            shutil.rmtree(scratch)
+                target.rename(Path(scratch, "old"))
+            new.rename(target)
 
 
-def _is_export(folder: Path) -> bool:
-    """Whether the folder holds an earlier export and nothing else."""
-    ours = {"zarr.json", *(variable.name for variable in DATASET.variables)}
+def _earlier_export(folder: str) -> Iterator[str]:
+    """The files in a folder, which must be those of an earlier export, whole or not."""
+    for name, _ in files_in(folder):
+        if not (_is_our_group(folder) if name == _GROUP else _ARRAY_FILE.fullmatch(name)):
+            raise UserError(f"{folder} holds other files: give the Zarr export a folder of its own")
+        yield name
+
+
+def _is_our_group(folder: str) -> bool:
     try:
-        kind = json.loads((folder / "zarr.json").read_bytes())["attributes"]["kind"]
-    except (OSError, ValueError, KeyError):
+        group = json.loads(read_bytes(f"{folder.rstrip('/')}/{_GROUP}") or b"")
+        return group["attributes"]["kind"] == DATASET.kind
+    except (ValueError, KeyError, TypeError):
         return False
-    return kind == DATASET.kind and all(entry.name in ours for entry in folder.iterdir())
+
+
+def _upload(scratch: Path, url: str, earlier: list[str]) -> None:
+    """Nothing opens without the group's metadata, so that goes first and comes last."""
+    fs, path = locate(url)
+    remove(f"{url}/{_GROUP}")
+    arrays = [file for file in scratch.glob("*/**/*") if file.is_file()]
+    with reaching(url):
+        if stale := [f"{path}/{name}" for name in earlier if name != _GROUP]:
+            fs.rm(stale)
+        fs.put(list(map(str, arrays)), [f"{path}/{file.relative_to(scratch)}" for file in arrays])
+        fs.put_file(str(scratch / _GROUP), f"{path}/{_GROUP}")
 
 
 def _fill(store: LocalStore, tables: Iterable[Table], statistics_key: str) -> None:

@@ -16,7 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from spkarchive.archive.archive import ZIPPED
 from spkarchive.archive.damage import DamagedStore, check_version
-from spkarchive.archive.files import locate, read_bytes, remove, sizes_in, write_bytes
+from spkarchive.archive.files import TEMPORARY, locate, read_bytes, remove, sizes_in, write_bytes
 
 EDITS_FOLDER, CLIPS_FOLDER = "edits", "names"
 VERSION = 1
@@ -114,3 +114,15 @@ def add_edit(root: str, edit: Edit) -> None:
 def remove_edit(root: str, edit: Edit) -> None:
     remove(f"{root}/{EDITS_FOLDER}/{edit.id}.json")
     remove(clip_location(root, edit))
+
+
+def remove_strays(root: str) -> None:
+    """Half-written files, and clips that no edit names. What a user keeps there stays."""
+    strays = {
+        f"{root}/{folder}/{name}"
+        for folder in (CLIPS_FOLDER, EDITS_FOLDER)
+        for name in sizes_in(f"{root}/{folder}")
+        if re.fullmatch(rf"{_ID}{ZIPPED}|\.[0-9a-f]{{32}}{TEMPORARY}", name)
+    }
+    for location in strays - {clip_location(root, edit) for edit in read_edits(root)}:
+        remove(location)

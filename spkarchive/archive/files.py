@@ -112,8 +112,8 @@ def read_ranges(location: str, ranges: Sequence[tuple[int, int]]) -> list[bytes]
         return fs.cat_ranges([path] * len(ranges), starts, ends, on_error="raise")
 
 
-def sizes_in(folder: str) -> dict[str, int]:
-    """The size of each file below a folder, by relative path. The folder need not exist."""
+def files_in(folder: str) -> Iterator[tuple[str, int]]:
+    """The relative path and size of each file below a folder, which need not exist."""
 
     def refuse(error: OSError) -> None:
         if not isinstance(error, FileNotFoundError | NotADirectoryError):
@@ -122,11 +122,13 @@ def sizes_in(folder: str) -> dict[str, int]:
     fs, root = locate(folder)
     start = len(fs._strip_protocol(root)) + 1
     with reaching(folder):
-        return {
-            info["name"][start:]: info["size"]
-            for _, _, files in fs.walk(root, detail=True, on_error=refuse)
-            for info in files.values()
-        }
+        for _, _, files in fs.walk(root, detail=True, on_error=refuse):
+            for info in files.values():
+                yield info["name"][start:], info["size"]
+
+
+def sizes_in(folder: str) -> dict[str, int]:
+    return dict(files_in(folder))
 
 
 def size_of(location: str) -> int | None:

@@ -26,11 +26,14 @@ from spkarchive.archive.files import (
     writing,
 )
 from spkarchive.errors import UserError
+from spkarchive.progress import SILENT, Progress
 
 RENEW_SECONDS = 1.0
 LEASE_SECONDS = 20.0
 CLOCK_SKEW_SECONDS = 300.0
 """A lease that looks younger than this is watched, since its holder's clock may be off."""
+PATIENCE_SECONDS = 600.0
+"""How long a brief holder is waited for."""
 
 
 class Holder(NamedTuple):
@@ -40,6 +43,7 @@ class Holder(NamedTuple):
     """Names the set of processes that `pid` belongs to: containers may share a host name."""
     pid: int
     renewed: float
+    brief: bool
 
     def is_dead(self, allowance: float) -> bool:
         """Whether that is certain without waiting."""
@@ -81,24 +85,17 @@ def is_held(root: str) -> bool:
 
 
 class Lease:
-    def __init__(self, location: str) -> None:
-        self.root = location.rstrip("/")
+    def __init__(self, location: str, progress: Progress = SILENT, brief: bool = False) -> None:
+        """Others wait for a `brief` holder. Any other makes them stop."""
+        self.root, self._progress, self._brief = location.rstrip("/"), progress, brief
         self._token = uuid4().hex
         self._released = threading.Event()
         self._renewer = threading.Thread(target=self._renew, name="lease", daemon=True)
 
     def __enter__(self) -> Self:
         self._number = self._wait_for_turn() + 1
-        location = _file(self.root, self._number)
-        fs, path = locate(location)
-        with writing(self.root):
-            if "://" not in location:
-                Path(path).parent.mkdir(parents=True, exist_ok=True)
-            try:
-                with reaching(self.root):
-                    fs.pipe_file(path, self._record(), mode="create")
-            except FileExistsError:
-                raise self._busy(None) from None
+        while not self._create():
+            self._number = self._wait_for_turn() + 1
         self.check()
         for number in _numbers(self.root):
             if number < self._number:
@@ -119,26 +116,42 @@ class Lease:
         if number != self._number or holder is None or holder.token != self._token:
             raise UserError(f"another run has taken over {self.root}, so this one stops")
 
+    def _create(self) -> bool:
+        """False if another run has just taken the number."""
+        location = _file(self.root, self._number)
+        fs, path = locate(location)
+        with writing(self.root):
+            if "://" not in location:
+                Path(path).parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError), reaching(self.root):
+                fs.pipe_file(path, self._record(), mode="create")
+                return True
+        return False
+
     def _wait_for_turn(self) -> int:
         """The number of the last lease, once that is known to be dead."""
-        number, holder = first = _latest(self.root)
-        deadline = time.monotonic() + LEASE_SECONDS
+        number, holder = seen = _latest(self.root)
+        began = renewed = time.monotonic()
         while number and not (holder and holder.is_dead(CLOCK_SKEW_SECONDS)):
-            if time.monotonic() > deadline:
+            if (number, holder) != seen:
+                seen, renewed = (number, holder), time.monotonic()
+                if holder and (not holder.brief or renewed - began > PATIENCE_SECONDS):
+                    raise UserError(
+                        f"another run (process {holder.pid} on {holder.host}) is writing to "
+                        f"{self.root}: try again when it has ended"
+                    )
+            if time.monotonic() - renewed > LEASE_SECONDS:
                 break
+            self._progress.stage("Waiting for another run")
             time.sleep(RENEW_SECONDS / 5)
             number, holder = _latest(self.root)
-            if number and (number, holder) != first:
-                raise self._busy(holder)
         return number
 
-    def _busy(self, holder: Holder | None) -> UserError:
-        who = f" (process {holder.pid} on {holder.host})" if holder else ""
-        return UserError(f"another run{who} is writing to {self.root}: try again when it has ended")
-
     def _record(self) -> bytes:
-        holder = Holder(self._token, socket.gethostname(), _processes(), os.getpid(), time.time())
-        return json.dumps(holder._asdict()).encode()
+        process = socket.gethostname(), _processes(), os.getpid()
+        return json.dumps(
+            Holder(self._token, *process, time.time(), self._brief)._asdict()
+        ).encode()
 
     def _renew(self) -> None:
         while not self._released.wait(RENEW_SECONDS):

@@ -114,14 +114,14 @@ def _open(job: EnrollJob) -> Labels:
     first = IndexJob(archive=job.archive, model=job.model, embedding=job.embedding, verify=True)
     if not is_archive(job.archive):
         model = load_model(job.model, job.embedding)  # Before anything is written.
-        with Lease(job.archive) as lease:
+        with Lease(job.archive, brief=True) as lease:
             if not is_archive(job.archive):
                 recipe = choose_recipe(first, lease.root, None)
                 keep_model(model, f"{lease.root}/{recipe.model}")
                 write_manifest(lease.root, Manifest(recipe=recipe))
     labels = Labels.open(job.archive)
     root, recipe = labels.archive.root, labels.archive.manifest.recipe
-    if (job.model or job.embedding) and chosen_model(first, root, recipe).key != recipe.model_key:
+    if first.chooses_a_model and chosen_model(first, root, recipe).key != recipe.model_key:
         raise UserError(
             f"{job.archive} has another model or network: leave that out, or move the archive to "
             "it with `spkarchive index --redo`"

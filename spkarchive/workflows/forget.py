@@ -3,18 +3,14 @@
 import numpy as np
 
 from spkarchive.archive.edits import (
-    CLIPS_FOLDER,
-    EDITS_FOLDER,
     Edit,
     add_edit,
-    clip_location,
     forgetting,
     name_digest,
     name_key,
-    read_edits,
     remove_edit,
+    remove_strays,
 )
-from spkarchive.archive.files import TEMPORARY, remove, sizes_in
 from spkarchive.archive.labels import Labels, Turns
 from spkarchive.archive.people import Person
 from spkarchive.archive.voices import describe_voices
@@ -31,7 +27,7 @@ from spkarchive.workflows.recognising.steps import recognise, writer_of
 def run(job: ForgetJob, progress: Progress = SILENT) -> ForgetReport:
     if not job.yes:
         return _plan(Labels.open(job.archive), job.name)[0]
-    with writer_of(job.archive) as archive:
+    with writer_of(job.archive, progress) as archive:
         recognise(archive, None, progress)  # Which also finishes a `forget` that was stopped.
         labels = Labels.open(job.archive)
         report, tombstone, theirs = _plan(labels, job.name)
@@ -110,11 +106,4 @@ def _clear_leftovers(archive: ArchiveWriter) -> None:
     """What killed commands left behind may be this person's, and nothing says whether it is."""
     archive.commit()
     archive.sweep()
-    stored = {
-        archive.locate(f"{folder}/{name}")
-        for folder in (CLIPS_FOLDER, EDITS_FOLDER)
-        for name in sizes_in(archive.locate(folder))
-        if folder == CLIPS_FOLDER or name.endswith(TEMPORARY)
-    }
-    for location in stored - {clip_location(archive.root, e) for e in read_edits(archive.root)}:
-        remove(location)
+    remove_strays(archive.root)

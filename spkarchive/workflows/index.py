@@ -1,7 +1,10 @@
 """`index`: take in what is new, redo what must be redone, and gather the tables."""
 
+import os
+import posixpath
 from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import PurePosixPath
 
 from spkarchive.archive.archive import REPAIR, is_archive
 from spkarchive.archive.damage import DamagedStore
@@ -36,6 +39,7 @@ def run(job: IndexJob, progress: Progress = SILENT) -> IndexReport:
                 if job.audio
                 else f"{job.archive} is not an archive: name the audio to index"
             )
+        _require_apart(job.archive, files)
         load_model(job.model, job.embedding)  # Before anything is written.
     elif job.audio and not files:  # As when a share is not mounted.
         progress.note(f"warning: no audio files in {', '.join(job.audio)}")
@@ -44,7 +48,7 @@ def run(job: IndexJob, progress: Progress = SILENT) -> IndexReport:
 
         return dry_run(job, files, progress)
     with (
-        Lease(job.archive) as lease,
+        Lease(job.archive, progress) as lease,
         Session(job, files, _open(job, lease, progress), progress, started) as session,
     ):
         session.commit()
@@ -57,6 +61,19 @@ def run(job: IndexJob, progress: Progress = SILENT) -> IndexReport:
         session.commit(finished=True)
         session.archive.sweep()
         return _report(session, intake, files)
+
+
+def _require_apart(archive: str, files: list[AudioFile]) -> None:
+    def real(location: str) -> PurePosixPath:
+        return PurePosixPath(location if "://" in location else os.path.realpath(location))
+
+    root = real(archive)
+    for folder in {posixpath.dirname(file.location) for file in files}:
+        if real(folder).is_relative_to(root):
+            raise UserError(
+                f"{archive} holds the audio, and an archive needs a folder of its own, "
+                f"such as {archive.rstrip('/')}/archive"
+            )
 
 
 def _index(session: Session, files: list[AudioFile]) -> Intake:
@@ -87,7 +104,7 @@ def _open(job: IndexJob, lease: Lease, progress: Progress) -> ArchiveWriter:
     archive.change(recipe=recipe)
     if job.features is not None:
         archive.change(keep_features=job.features)
-    if job.model or job.embedding or not old:
+    if job.chooses_a_model or not old:
         keep_model(
             chosen_model(job, lease.root, old.recipe if old else None), archive.model_location
         )

@@ -22,7 +22,7 @@ SECONDS_FOR_A_CLUSTER = 1800
 
 def run(job: TrackJob, progress: Progress = SILENT) -> TrackReport:
     options = TrackingOptions(**job.model_dump(include=set(TrackingOptions.model_fields)))
-    with writer_of(job.archive) as archive:
+    with writer_of(job.archive, progress) as archive:
         featured = [show.seconds for show in archive.shows.values() if show.features_bytes]
         if options.needs_features and archive.shows and not featured:
             raise UserError(f"{job.archive} keeps no features, which --unit and --scoring read")

@@ -13,6 +13,9 @@ def index(
     audio: Annotated[list[str] | None, Argument(help=options.AUDIO_HELP)] = None,
     model: options.Model = None,
     embedding: options.Embedding = None,
+    no_embedding: Annotated[
+        bool, Option("--no-embedding", help="With --redo, take the network out of the archive.")
+    ] = False,
     method: options.DiarizerMethod = None,
     segmenter: options.Segmenter = None,
     segments: Annotated[

@@ -20,6 +20,8 @@ class IndexJob(Job, AudioOptions, DiarizerOptions, ClusterOptions):
     """By default the archive's own, and for a new archive the bundled one."""
     embedding: Location | None = None
     """A speaker embedding network in ONNX, which adds the neural scorer. The archive keeps it."""
+    no_embedding: bool = False
+    """Take the network out of the model. An archive that has one needs `redo` too."""
     segments: Location | None = None
     """Another diarizer's annotations, a file or a folder, whose turns and speakers are kept."""
     features: bool | None = None
@@ -37,6 +39,10 @@ class IndexJob(Job, AudioOptions, DiarizerOptions, ClusterOptions):
     dry_run: bool = False
     """Write nothing, and report the files with estimates of hours, core time and disk."""
 
+    @property
+    def chooses_a_model(self) -> bool:
+        return bool(self.model or self.embedding or self.no_embedding)
+
     @field_validator("stop_at", mode="before")
     @classmethod
     def _is_on_the_clock(cls, value: Any) -> Any:
@@ -52,4 +58,10 @@ class IndexJob(Job, AudioOptions, DiarizerOptions, ClusterOptions):
     def _has_work(self) -> Self:
         if not (self.audio or self.segments or self.redo or self.verify):
             raise ValueError("name the audio to index, or add --redo to redo the archive's shows")
+        return self
+
+    @model_validator(mode="after")
+    def _embeds_or_not(self) -> Self:
+        if self.embedding and self.no_embedding:
+            raise ValueError("give a network or no_embedding, but not both")
         return self

@@ -48,7 +48,7 @@ def choose_recipe(job: IndexJob, root: str, manifest: Manifest | None) -> Recipe
     settings = options.model_dump(include=_ARCHIVE_WIDE, exclude_defaults=True)
     if options.method == model.tuning.method:
         del settings["method"]
-    if old and job.model is None and job.embedding is None:
+    if old and not job.chooses_a_model:
         recipe = old.model_copy(update={"options": settings})
     else:
         recipe = Recipe(
@@ -65,15 +65,15 @@ def choose_recipe(job: IndexJob, root: str, manifest: Manifest | None) -> Recipe
 
 def chosen_model(job: IndexJob, root: str, old: Recipe | None) -> Model:
     """The job's model and network; where it names none, the archive's own."""
-    if old is None:
-        return load_model(job.model, job.embedding)
-    own = f"{root}/{old.model}"
-    if job.model is None:
-        _own_model(own)
-        return load_model(own, job.embedding)
-    model = load_model(job.model, job.embedding)
-    if model.network is None and old.network and model.key != old.model_key:
-        return model.with_network(_own_model(own).network)
+    if old and job.model is None:
+        _own_model(own := f"{root}/{old.model}")
+        model = load_model(own, job.embedding)
+    else:
+        model = load_model(job.model, job.embedding)
+    if job.no_embedding:
+        return model.with_network(None)
+    if old and old.network and model.network is None and model.key != old.model_key:
+        return model.with_network(_own_model(f"{root}/{old.model}").network)
     return model
 
 

@@ -16,7 +16,7 @@ from spkarchive.archive.speakers import SKETCHES_FOLDER, StoredSpeakers, write_s
 from spkarchive.archive.writer import ArchiveWriter
 from spkarchive.compute.pool import InProcessPool, Pool
 from spkarchive.errors import UserError
-from spkarchive.progress import Progress
+from spkarchive.progress import SILENT, Progress
 from spkarchive.settings.tracking import TrackingOptions
 from spkarchive.workflows.recognising.erasing import erase_forgotten
 from spkarchive.workflows.recognising.intake import take_in
@@ -50,9 +50,9 @@ def recognise(
 
 
 @contextmanager
-def writer_of(location: str) -> Iterator[ArchiveWriter]:
+def writer_of(location: str, progress: Progress = SILENT) -> Iterator[ArchiveWriter]:
     Archive(location)  # So that no lease is left in what is not an archive.
-    with Lease(location) as lease:
+    with Lease(location, progress, brief=True) as lease:
         yield ArchiveWriter(lease, Archive(location).manifest)
 
 
