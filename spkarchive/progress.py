@@ -13,5 +13,9 @@ class Progress:
     def note(self, text: str) -> None:
         """Say something that should stay on the screen."""
 
+    def warn(self, text: str) -> None:
+        """Say that the result may not be what was meant."""
+        self.note(f"warning: {text}")
+
 
 SILENT = Progress()

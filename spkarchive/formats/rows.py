@@ -1,12 +1,10 @@
 """All that an export can say about a turn, and the CSV table that says it."""
 
-import csv
-import io
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from spkarchive.formats.fields import format_score
-from spkarchive.reports.spreadsheets import as_cell, for_spreadsheets
+from spkarchive.reports.spreadsheets import csv_text
 
 
 class Row(NamedTuple):
@@ -29,14 +27,14 @@ class Row(NamedTuple):
 
 
 def format_csv(rows: Iterable[Row], gender: bool) -> str:
-    columns = [column for column in Row._fields if gender or column != "gender"]
-    table = io.StringIO()
-    writer = csv.DictWriter(table, columns, extrasaction="ignore")
-    writer.writeheader()
-    for row in rows:
-        cells = {key: as_cell(v) for key, v in row._asdict().items() if isinstance(v, str)}
-        cells["start"], cells["end"] = f"{row.start:.3f}", f"{row.end:.3f}"
-        cells["confidence"] = format_score(row.confidence, "")
-        cells["confirmed"] = str(row.confirmed).lower()
-        writer.writerow(cells)
-    return for_spreadsheets(table.getvalue())
+    columns = Row._fields if gender else Row._fields[:-1]
+    return csv_text(columns, (_cells(row)[: len(columns)] for row in rows))
+
+
+def _cells(row: Row) -> list[object]:
+    figures = {
+        "start": f"{row.start:.3f}",
+        "end": f"{row.end:.3f}",
+        "confidence": format_score(row.confidence, ""),
+    }
+    return list((row._asdict() | figures).values())

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from html import escape
 
+from spkarchive.reports.files import clock
 from spkarchive.turns import Turn
 
 # SRT has no escapes. An invisible word joiner breaks up what players would take for a tag, an
@@ -28,6 +29,4 @@ def format_srt(turns: Iterable[Turn]) -> str:
 
 
 def _clock(time: float, point: str) -> str:
-    seconds, milliseconds = divmod(round(time * 1000), 1000)
-    minutes, seconds = divmod(seconds, 60)
-    return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}{point}{milliseconds:03}"
+    return clock(time, 3).zfill(len("00:00:00.000")).replace(".", point)

@@ -22,5 +22,4 @@ class Report(Entry):
     def render(self) -> "RenderableType": ...
 
     def exit_status(self) -> int:
-        """0, or 3 when the job finished but some files failed."""
         return 0

@@ -6,7 +6,7 @@ from typing import Self
 
 from spkarchive.reports.base import Entry
 from spkarchive.reports.score_der import DerFigures
-from spkarchive.reports.score_tracking import DetPoints, TrackingFigures
+from spkarchive.reports.score_tracking import PooledTracking
 
 
 class Spread(Entry):
@@ -54,15 +54,9 @@ class WeightPoint(Entry):
     eval_der: float
 
 
-class TrackingResult(TrackingFigures):
+class TrackingResult(PooledTracking):
     f_interval: tuple[float, float]
     """95 %, by resampling shows."""
-    mean_f: float
-    """A name that never speaks has 1 if never claimed, else 0."""
-    mean_f_speaking: float | None
-    eer: float | None
-    min_dcf: float | None
-    det: DetPoints | None
 
 
 class TrackingRow(Entry):

@@ -3,11 +3,10 @@
 import shlex
 
 from spkarchive.reports.base import Entry, Report
-from spkarchive.reports.files import Printable, counted, duration
+from spkarchive.reports.files import Printable, counted, duration, short_clock
 from spkarchive.reports.find import FindReport
-from spkarchive.reports.listing import table
-from spkarchive.reports.pages import short_clock
 from spkarchive.reports.scores import percent
+from spkarchive.reports.tables import table
 from spkarchive.reports.voices import VoicesReport
 
 _SECONDS_PER_COLUMN = 2

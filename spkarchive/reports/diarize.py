@@ -1,7 +1,14 @@
 """The report of `diarize`."""
 
-from spkarchive.reports.base import Entry, Report
-from spkarchive.reports.files import FileProblem, Printable, counted, duration, problem_lines
+from spkarchive.reports.base import Entry
+from spkarchive.reports.files import (
+    FileProblem,
+    FilesReport,
+    Printable,
+    counted,
+    duration,
+    problem_lines,
+)
 from spkarchive.reports.segments import UnmatchedSegments
 
 
@@ -14,14 +21,13 @@ class DiarizedShow(Entry):
     """Of those speakers who were identified."""
 
 
-class DiarizeReport(Report):
+class DiarizeReport(FilesReport):
     """The shows that were diarized, by id."""
 
     output: Printable
     format: str
     shows: dict[str, DiarizedShow]
     partial: list[FileProblem]
-    failed: list[FileProblem]
     unmatched: UnmatchedSegments | None = None
     """With `segments`, the ids that match nothing."""
 
@@ -36,6 +42,3 @@ class DiarizeReport(Report):
         lines += problem_lines("Read in part", self.partial)
         lines += problem_lines("Failed", self.failed)
         return "\n".join(lines)
-
-    def exit_status(self) -> int:
-        return 3 if self.failed else 0

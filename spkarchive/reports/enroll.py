@@ -1,8 +1,8 @@
 """The report of `enroll`."""
 
-from spkarchive.reports.base import Entry, Report
-from spkarchive.reports.files import FileProblem, duration, problem_lines
-from spkarchive.reports.listing import table
+from spkarchive.reports.base import Entry
+from spkarchive.reports.files import FilesReport, duration, problem_lines
+from spkarchive.reports.tables import table
 
 BUSY = "A run is writing to the archive. It tracks the change when it ends; or run `track` then."
 
@@ -18,13 +18,12 @@ class Enrolled(Entry):
     shows: int = 0
 
 
-class EnrollReport(Report):
+class EnrollReport(FilesReport):
     """The names that were taught, and how much of each the archive holds."""
 
     names: list[Enrolled]
     tracked: bool
     """False if a run was writing to the archive. That run then tracks the names."""
-    failed: list[FileProblem]
 
     def render(self) -> str:
         rows = (
@@ -40,6 +39,3 @@ class EnrollReport(Report):
         lines = [table(("name", ">enrolled", ">others left out", ">found", ">shows"), rows)]
         lines += [] if self.tracked else [BUSY]
         return "\n".join([*lines, *problem_lines("Not enrolled", self.failed)])
-
-    def exit_status(self) -> int:
-        return 3 if self.failed else 0

@@ -1,4 +1,4 @@
-"""What reports say about single files, and about amounts of audio."""
+"""How reports and messages word files, counts and times."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
-from spkarchive.reports.base import Entry
+from spkarchive.reports.base import Entry, Report
 
 LISTED = 20
 """The most files that a report prints in a list that may be long."""
@@ -28,6 +28,15 @@ class FileProblem(Entry):
     cause: Printable
 
 
+class FilesReport(Report):
+    """Of a job in which a file fails alone."""
+
+    failed: list[FileProblem]
+
+    def exit_status(self) -> int:
+        return 3 if self.failed else 0
+
+
 def problem_lines(
     title: str, problems: Sequence[FileProblem], most: int | None = None
 ) -> Iterator[str]:
@@ -47,6 +56,18 @@ def duration(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.1f} s"
     return f"{seconds / 60:.1f} min" if seconds < 3600 else f"{seconds / 3600:,.1f} h"
+
+
+def clock(seconds: float, decimals: int = 1) -> str:
+    """`0:01:10.5`: as a player shows it, and as `fix` takes it."""
+    unit = 10**decimals
+    minutes, rest = divmod(round(seconds * unit), 60 * unit)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest / unit:0{3 + decimals}.{decimals}f}"
+
+
+def short_clock(seconds: float) -> str:
+    """`1:10`: whole seconds, and hours only if there are any."""
+    return clock(int(seconds)).removesuffix(".0").removeprefix("0:").removeprefix("0")
 
 
 def pace(audio_seconds: float, seconds: float) -> str:

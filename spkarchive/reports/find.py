@@ -3,15 +3,14 @@
 from datetime import datetime
 
 from spkarchive.reports.base import Entry
-from spkarchive.reports.files import FileProblem, Printable, counted, duration, problem_lines
+from spkarchive.reports.files import Printable, clock, counted, duration, problem_lines
 from spkarchive.reports.listing import (
     SUGGESTIONS,
     Listing,
-    clock,
-    csv_text,
+    entries_csv,
     shown_name,
-    table,
 )
+from spkarchive.reports.tables import table
 
 
 class FoundTurn(Entry):
@@ -51,12 +50,14 @@ class FindReport(Listing):
     shows: int
     turns: list[FoundTurn]
     airtime: list[Airtime]
-    failed: list[FileProblem]
-    """Shows from which no clip could be cut."""
 
     def render(self) -> str:
         if self.as_csv:
-            return csv_text(Airtime, self.airtime) if self.by else csv_text(FoundTurn, self.turns)
+            return (
+                entries_csv(Airtime, self.airtime)
+                if self.by
+                else entries_csv(FoundTurn, self.turns)
+            )
         if not self.shows:
             return "Nothing found."
         lines = [self._airtime_table() if self.by else self._turn_table(), ""]
@@ -96,6 +97,3 @@ class FindReport(Listing):
             for entry in self.airtime
         )
         return table((*periods, "person", ">airtime", ">confirmed", ">shows", ">turns"), rows)
-
-    def exit_status(self) -> int:
-        return 3 if self.failed else 0

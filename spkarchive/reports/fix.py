@@ -5,7 +5,7 @@ from datetime import datetime
 from spkarchive.reports.base import Entry, Report
 from spkarchive.reports.enroll import BUSY
 from spkarchive.reports.files import Printable
-from spkarchive.reports.listing import table
+from spkarchive.reports.tables import table
 
 
 class EditEntry(Entry):

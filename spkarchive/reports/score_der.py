@@ -6,7 +6,8 @@ from spkarchive.metrics.changes import ChangeErrors
 from spkarchive.metrics.components import error_rate
 from spkarchive.metrics.der import DiarizationErrors
 from spkarchive.reports.base import Entry, Report
-from spkarchive.reports.scores import Unmatched, percent, score_table
+from spkarchive.reports.scores import Unmatched, percent
+from spkarchive.reports.tables import score_table
 
 _HEADINGS = ("show", "scored s", "DER", "miss", "FA", "conf", "purity", "cover", "JER")
 

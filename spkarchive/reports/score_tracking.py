@@ -1,13 +1,14 @@
 """The report of `score tracking`."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from spkarchive.metrics.detection import DetCurve
-from spkarchive.metrics.tracking import TrackingErrors
+from spkarchive.metrics.tracking import TrackingErrors, TrackingScores
 from spkarchive.reports.base import Entry, Report
-from spkarchive.reports.scores import Unmatched, percent, score_table
+from spkarchive.reports.scores import Unmatched, percent
+from spkarchive.reports.tables import score_table
 
 MOST_POINTS = 1000
 
@@ -63,8 +64,8 @@ class DetPoints(Entry):
         )
 
 
-class TrackingReport(TrackingFigures, Report):
-    """How well names were tracked, pooled over all names and for each. Rates are fractions."""
+class PooledTracking(TrackingFigures):
+    """Over all names."""
 
     mean_f: float
     """The mean of each name's F. One that never speaks has 1 if never claimed, else 0."""
@@ -75,6 +76,24 @@ class TrackingReport(TrackingFigures, Report):
     min_dcf: float | None
     """The least detection cost: 10 x 0.01 x miss + 0.99 x false alarm."""
     det: DetPoints | None
+
+    @classmethod
+    def pooling(cls, scores: TrackingScores, curve: DetCurve | None, **others: Any) -> Self:
+        """`others` are the fields that a subclass adds."""
+        return cls(
+            **dict(TrackingFigures.of(scores.pooled)),
+            mean_f=scores.mean_f,
+            mean_f_speaking=scores.mean_f_speaking,
+            eer=curve.eer if curve else None,
+            min_dcf=curve.min_dcf if curve else None,
+            det=DetPoints.of(curve) if curve else None,
+            **others,
+        )
+
+
+class TrackingReport(PooledTracking, Report):
+    """How well names were tracked, pooled over all names and for each. Rates are fractions."""
+
     collar: float
     unmatched: Unmatched
     other_labels: list[str]

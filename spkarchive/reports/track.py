@@ -2,7 +2,7 @@
 
 from spkarchive.reports.base import Entry, Report
 from spkarchive.reports.files import counted, duration
-from spkarchive.reports.listing import table
+from spkarchive.reports.tables import table
 
 
 class Tracked(Entry):

@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from spkarchive.reports.base import Entry, Report
-from spkarchive.reports.files import FileProblem, Printable, duration, problem_lines
+from spkarchive.reports.base import Entry
+from spkarchive.reports.files import FileProblem, FilesReport, Printable, duration, problem_lines
+from spkarchive.reports.tables import table
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -15,7 +16,7 @@ class Iteration(Entry):
     """Per frame of the corpus, before the iteration's update."""
 
 
-class TrainReport(Report):
+class TrainReport(FilesReport):
     """What the model learnt from, and how its mixtures improved."""
 
     output: Printable
@@ -28,30 +29,19 @@ class TrainReport(Report):
     history: dict[str, list[Iteration]]
     """The EM iterations of each mixture that was trained."""
     partial: list[FileProblem]
-    failed: list[FileProblem]
 
     def render(self) -> "RenderableType":
-        from rich.console import Group
-        from rich.table import Table
-
-        table = Table("UBM", "speech", "impostors", box=None)
-        if self.history:
-            table.add_column("log-likelihood per frame")
-        for space, impostors in self.impostors.items():
-            seconds = self.speech_seconds.get(space, sum(self.speech_seconds.values()))
-            steps = self.history.get(f"UBM {space}")
-            rise = (
-                [f"{steps[0].log_likelihood:.2f} to {steps[-1].log_likelihood:.2f}"]
-                if steps
-                else []
-            )
-            table.add_row(space, duration(seconds), str(impostors), *rise)
+        headings = ("UBM", ">speech", ">impostors", "log-likelihood per frame" * bool(self.history))
         lines = [
-            f"Wrote the model to {self.output}.",
+            table(headings, map(self._row, self.impostors)),
+            f"\nWrote the model to {self.output}.",
             *problem_lines("Read in part", self.partial),
             *problem_lines("Failed", self.failed),
         ]
-        return Group(table, "\n".join(lines))
+        return "\n".join(lines)
 
-    def exit_status(self) -> int:
-        return 3 if self.failed else 0
+    def _row(self, space: str) -> tuple[str, ...]:
+        seconds = self.speech_seconds.get(space, sum(self.speech_seconds.values()))
+        steps = self.history.get(f"UBM {space}")
+        rise = f"{steps[0].log_likelihood:.2f} to {steps[-1].log_likelihood:.2f}" if steps else ""
+        return space, duration(seconds), str(self.impostors[space]), rise

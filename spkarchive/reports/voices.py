@@ -3,16 +3,15 @@
 from datetime import datetime
 
 from spkarchive.reports.base import Entry
-from spkarchive.reports.files import FileProblem, Printable, counted, duration, problem_lines
+from spkarchive.reports.files import Printable, clock, counted, duration, problem_lines
 from spkarchive.reports.listing import (
     SUGGESTIONS,
     Listing,
-    clock,
-    csv_text,
     day,
+    entries_csv,
     shown_name,
-    table,
 )
+from spkarchive.reports.tables import table
 
 
 class VoiceEntry(Entry):
@@ -39,12 +38,10 @@ class VoicesReport(Listing):
     total: int
     """All voices in the chosen shows, listed or not."""
     voices: list[VoiceEntry]
-    failed: list[FileProblem]
-    """Shows from which no clip could be cut."""
 
     def render(self) -> str:
         if self.as_csv:
-            return csv_text(VoiceEntry, self.voices)
+            return entries_csv(VoiceEntry, self.voices)
         if not self.voices:
             return "No voices."
         rows = (
@@ -67,6 +64,3 @@ class VoicesReport(Listing):
         if any(voice.name and not voice.confirmed for voice in self.voices):
             lines.append(SUGGESTIONS)
         return "\n".join([*lines, *problem_lines("No clip", self.failed)])
-
-    def exit_status(self) -> int:
-        return 3 if self.failed else 0

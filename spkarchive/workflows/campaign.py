@@ -85,6 +85,6 @@ def _trained(job: CampaignJob, output: str, progress: Progress) -> tuple[str | N
         **dict(job.training), **job.model_dump(include=FROM_CAMPAIGN), output=output
     )
     for problem in train.run(training, progress).failed:
-        progress.note(f"warning: not trained on {problem.path}: {problem.cause}")
+        progress.warn(f"not trained on {problem.path}: {problem.cause}")
     used = find_corpus(training, SILENT)
     return output, [*(file.location for file in used.files), *map(str, used.sources)]

@@ -57,7 +57,7 @@ class Roster:
                 "run `spkarchive enroll NAME AUDIO` on it"
             )
         if lacking := set(labels.people.names) - set(roster.names):
-            progress.note(f"warning: not enrolled from audio, so not identified: {some(lacking)}")
+            progress.warn(f"not enrolled from audio, so not identified: {some(lacking)}")
         return roster
 
     def identify(self, lines: np.ndarray, found: Diarization, model: Model) -> dict[int, str]:

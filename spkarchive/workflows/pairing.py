@@ -42,6 +42,6 @@ def pair(
         (unmatched.without_uem, "not in the UEM, so scored whole"),
     ):
         if shows:
-            progress.note(f"warning: {consequence}: {some(shows)}")
+            progress.warn(f"{consequence}: {some(shows)}")
     pairs = {s: (references[s], hypotheses.get(s, Annotation())) for s in sorted(references)}
     return pairs, unmatched

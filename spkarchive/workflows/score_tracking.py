@@ -8,7 +8,7 @@ from spkarchive.metrics.detection import DetCurve, det_curve
 from spkarchive.metrics.tracking import tracking_scores, tracking_trials
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports.files import some
-from spkarchive.reports.score_tracking import DetPoints, TrackingFigures, TrackingReport
+from spkarchive.reports.score_tracking import TrackingFigures, TrackingReport
 from spkarchive.settings.jobs.score_tracking import ScoreTrackingJob
 from spkarchive.workflows.pairing import read_pairs
 
@@ -19,18 +19,13 @@ def run(job: ScoreTrackingJob, progress: Progress = SILENT) -> TrackingReport:
     names = _names(job, [reference for reference, _ in shows])
     others = {turn.speaker for _, hypothesis in shows for turn in hypothesis.turns} - names.keys()
     if others:
-        progress.note(f"warning: not among the targets, so not scored: {some(others)}")
+        progress.warn(f"not among the targets, so not scored: {some(others)}")
     scores = tracking_scores([(truth, guess.turns) for truth, guess in shows], names, job.collar)
     if not scores.pooled.target:
-        progress.note(f"warning: no target speaks in the reference: {some(names)}")
-    curve = _curve(shows, names, job.collar)
-    return TrackingReport(
-        **dict(TrackingFigures.of(scores.pooled)),
-        mean_f=scores.mean_f,
-        mean_f_speaking=scores.mean_f_speaking,
-        eer=curve.eer if curve else None,
-        min_dcf=curve.min_dcf if curve else None,
-        det=DetPoints.of(curve) if curve else None,
+        progress.warn(f"no target speaks in the reference: {some(names)}")
+    return TrackingReport.pooling(
+        scores,
+        _curve(shows, names, job.collar),
         collar=job.collar,
         unmatched=unmatched,
         other_labels=sorted(others),

@@ -85,7 +85,7 @@ def match_segments(
         (unmatched.without_audio, f"in {source}, but no one file of the audio has that id"),
     ):
         if ids:
-            progress.note(f"warning: {consequence}: {some(ids)}")
+            progress.warn(f"{consequence}: {some(ids)}")
     return {show: in_frames(read[show_id]) for show, show_id in matched.items()}, unmatched
 
 

@@ -59,8 +59,8 @@ class PlannedTuning:
             model = tuner.model
         bench.clear()
         if tuner.people < FEW_PEOPLE:
-            self._progress.note(
-                f"warning: only {tuner.people} labels in these shows; thresholds chosen on so few "
+            self._progress.warn(
+                f"only {tuner.people} labels in these shows; thresholds chosen on so few "
                 "people may not hold for others."
             )
         return model, tuned

@@ -10,6 +10,7 @@ from typing import BinaryIO, NamedTuple, cast
 import numpy as np
 
 from spkarchive.errors import UserError
+from spkarchive.reports.files import clock
 
 MAX_HOURS = 200
 MIN_RATE, MAX_RATE = 4000, 768_000
@@ -119,11 +120,6 @@ def check_format(rate: int, channels: int) -> None:
 def check_length(seconds: float) -> None:
     if seconds > MAX_HOURS * 3600:
         raise UnreadableError(f"it is longer than the limit of {MAX_HOURS} hours: split it")
-
-
-def clock(seconds: float) -> str:
-    minutes, tenths = divmod(round(seconds * 10), 600)
-    return f"{minutes // 60}:{minutes % 60:02}:{tenths / 10:04.1f}"
 
 
 class Losses:

@@ -43,9 +43,7 @@ def listed_names(rows: Sequence[SpeakerRow], model: Model, bench: Bench) -> Name
             "that is clearly theirs; give a start and an end for clips with several speakers"
         )
     if short := {as_field(row.speaker) for row in rows} - names.keys():
-        bench.progress.note(
-            f"warning: too little speech that is clearly theirs, so left out: {some(short)}"
-        )
+        bench.progress.warn(f"too little speech that is clearly theirs, so left out: {some(short)}")
     return names
 
 

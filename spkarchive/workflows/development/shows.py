@@ -107,7 +107,7 @@ def find_shows(given: AnnotatedShows, progress: Progress) -> list[Show]:
         (references.keys() - shows.keys(), f"no audio in {given.audio}"),
     ):
         if left_out:
-            progress.note(f"warning: {cause}, so left out: {some(left_out)}")
+            progress.warn(f"{cause}, so left out: {some(left_out)}")
     return [shows[show_id] for show_id in sorted(shows)]
 
 
@@ -127,7 +127,7 @@ def decoded(shows: list[Show], model: Model, bench: Bench) -> list[Show]:
         if isinstance(outcome, Failure | Crash):
             raise UserError(f"{show.audio}: {outcome.cause}; repair it, or take it out of the set")
         if outcome.losses:
-            bench.progress.note(f"warning: {show.audio} was read in part: {outcome.losses}")
+            bench.progress.warn(f"{show.audio} was read in part: {outcome.losses}")
         ready.append(outcome)
         bench.progress.advance(1, outcome.seconds)
     return ready

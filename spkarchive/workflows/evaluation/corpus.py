@@ -42,7 +42,7 @@ def warn_of_leak(shows: list[Show], heard: Iterable[str], use: str, progress: Pr
     """`heard` are the fingerprints of audio that had that `use`."""
     fingerprints = set(heard)
     if leaked := [show.id for show in shows if show.fingerprint in fingerprints]:
-        progress.note(f"warning: also {use} audio, so their figures flatter: {some(leaked)}")
+        progress.warn(f"also {use} audio, so their figures flatter: {some(leaked)}")
 
 
 def versions() -> dict[str, str]:

@@ -13,7 +13,6 @@ from spkarchive.models.bundle import Model
 from spkarchive.recognition.judge import Judge, best_names
 from spkarchive.recognition.voices import UNNAMED
 from spkarchive.reports.campaign_figures import Strangers, TrackingResult, TrackingRow
-from spkarchive.reports.score_tracking import DetPoints, TrackingFigures
 from spkarchive.settings.development import System
 from spkarchive.settings.tracking import Unit
 from spkarchive.settings.tuning import Calibrated
@@ -116,12 +115,5 @@ def _result(shows: list[Scored], decision: Calibrated, collar: float, seed: int)
     scores = tracking_scores(pairs, names, collar)
     by_show = np.array([astuple(tracking_scores([one], names, collar).pooled) for one in pairs])
     curve = det_curve(show.trials(collar, every_name=True) for show in shows)
-    return TrackingResult(
-        **dict(TrackingFigures.of(scores.pooled)),
-        f_interval=interval(by_show, lambda sums: TrackingErrors(*sums).f, seed),
-        mean_f=scores.mean_f,
-        mean_f_speaking=scores.mean_f_speaking,
-        eer=curve.eer if curve else None,
-        min_dcf=curve.min_dcf if curve else None,
-        det=DetPoints.of(curve) if curve else None,
-    )
+    f_interval = interval(by_show, lambda sums: TrackingErrors(*sums).f, seed)
+    return TrackingResult.pooling(scores, curve, f_interval=f_interval)

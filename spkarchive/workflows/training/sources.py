@@ -137,7 +137,7 @@ def _stored_shows(location: str, options: CorpusOptions, progress: Progress) -> 
     if len(lacking) == len(shows):
         raise UserError(f"{location} holds no features to train on; give the audio instead")
     if lacking:
-        progress.note(f"warning: left out, since their features were not kept: {some(lacking)}")
+        progress.warn(f"left out, since their features were not kept: {some(lacking)}")
     return _annotated([entry for entry in shows if entry[1].features], options.reference, progress)
 
 
@@ -173,5 +173,5 @@ def _annotated(
             f"{some(lacking)}. Rename them, or train with --unlabelled"
         )
     if lacking:
-        progress.note(f"warning: not in {source}, so labelled by the model: {some(lacking)}")
+        progress.warn(f"not in {source}, so labelled by the model: {some(lacking)}")
     return found
