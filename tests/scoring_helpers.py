@@ -8,6 +8,8 @@ import pytest
 from typer.testing import CliRunner
 
 from spkarchive.cli.app import app
+from spkarchive.metrics.annotation import Annotation
+from spkarchive.metrics.der import cross_show_errors
 from spkarchive.turns import Turn
 
 REPOSITORY = Path(__file__).parents[1]
@@ -42,3 +44,9 @@ def score(kind, *arguments):
     report = json.loads(result.stdout)
     validate(report, f"reports/score-{kind}")
     return report
+
+
+def diarization_errors(reference, hypothesis, uem=None, collar=0.25, skip_overlap=False):
+    """Of one show, given as plain turns."""
+    annotation = Annotation(list(reference), None if uem is None else list(uem))
+    return cross_show_errors([(annotation, hypothesis)], collar, skip_overlap)[0]

@@ -13,7 +13,7 @@ import pytest
 from audio_forms import RATE, claiming, encode, find, form, mp3, read, sndfile, speech
 
 from spkarchive.errors import UserError
-from spkarchive.formats.audio import AudioReader, source
+from spkarchive.formats.audio import AudioReader, compressed, source
 
 TIMESTAMPED = ["16-bit.flac", "vorbis.ogg", "opus.opus", "wma.wma", "video.mkv", "video.ts"]
 BARE = ["bare.mp2", "mp2.wav", "constant.mp3", "variable.mp3", "no-xing.mp3", "adts.aac", "5.1.ac3"]
@@ -198,6 +198,26 @@ def test_a_recording_past_the_limit_is_refused_before_its_first_block(tmp_path):
     os.truncate(path, 201 * 3600 * 8000)
     with pytest.raises(UserError, match="limit of 200 hours"):
         next(AudioReader(str(path)).blocks())
+
+
+@pytest.mark.parametrize("name", ["bare.mp2", "no-xing.mp3", "adts.aac"])
+def test_a_stream_that_declares_no_length_is_judged_by_its_bit_rate(name, tmp_path, monkeypatch):
+    for module in (source, compressed):
+        monkeypatch.setattr(module, "MAX_HOURS", 0.1)
+    path = tmp_path / name
+    path.write_bytes(form(name) * 29)  # of 12 s each
+    assert len(next(AudioReader(str(path)).blocks()))
+    path.write_bytes(form(name) * 60)
+    with pytest.raises(UserError, match="longer than the limit"):
+        next(AudioReader(str(path)).blocks())
+
+
+@pytest.mark.parametrize("name", ["plain.wav", "16-bit.flac"])
+def test_excerpts_tell_of_the_losses_that_they_meet(name, tmp_path):
+    (tmp_path / name).write_bytes(form(name)[: len(form(name)) // 2])
+    reader = AudioReader(str(tmp_path / name))
+    [samples] = reader.excerpts([(4, 12)])
+    assert told(reader.losses[-1]) == pytest.approx(4 + len(samples) / RATE, abs=0.1)
 
 
 def test_pipes_folders_and_missing_files_fail_at_once(tmp_path):

@@ -25,6 +25,7 @@ from audio_forms import (
     sndfile,
     speech,
 )
+from scoring_helpers import diarization_errors
 
 from spkarchive.errors import UserError
 from spkarchive.formats.audio import AudioReader, origination_time
@@ -66,7 +67,6 @@ def test_samples_equal_the_ffmpeg_commands(name, file):
 
 def test_forms_give_the_same_turns(cli, cluster, tmp_path):
     from spkarchive.formats.annotations import read_annotations
-    from spkarchive.metrics.der import diarization_errors
 
     names = ["plain.wav", "8-khz.wav", "8-bit.wav", "joined.mp3", "wma.wma", "quiet.wav"]
     names += ["clipped.wav", "offset.wav", "inverted-midway.flac", "one-each-side.wav", "5.1.wav"]

@@ -19,12 +19,12 @@ def all_commands(command, path=()):
         yield from all_commands(below, (*path, name))
 
 
-def test_every_command_has_help_in_which_flags_take_no_value(cli):
+def test_every_command_has_help_that_shows_no_python_types(cli):
     for path in all_commands(get_command(app)):
         result = cli(*path, "--help")
         assert result.exit_code == 0
         assert "--help -h Show this message" in plain(result.output)
-        assert "bool" not in result.output.lower(), path
+        assert not re.search(r"<\w", result.output), path
 
 
 def test_commands_are_listed_in_the_order_of_use(cli):
@@ -40,6 +40,8 @@ def test_commands_are_listed_in_the_order_of_use(cli):
         ("find --archive a one.wav", "--like seeks the speaker"),
         ("find --archive a Anne --since 31/03/2024", "--since: give a day as YYYY-MM-DD"),
         ("report --archive a -o r --audio-root x", "both --audio-root and --audio-url"),
+        ("diarize one.wav -o one.rttm", "--output: give a folder, not a file"),
+        ("report --archive a -o report.html", "--output: give a folder, not a file"),
         ("fix list", "--archive: it must be given"),
     ],
 )
@@ -52,3 +54,9 @@ def test_a_mistake_is_told_in_the_words_of_the_command_line(
     assert result.exit_code == 2
     assert message in plain(result.stderr)
     assert [path.name for path in tmp_path.iterdir()] == ["one.wav"]
+
+
+def test_a_name_that_starts_with_a_tilde_is_a_file(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "~a.rttm").write_text("SPEAKER a 1 0 5 <NA> <NA> anne <NA> <NA>\n")
+    assert cli("score", "der", "~a.rttm", "~a.rttm").exit_code == 0

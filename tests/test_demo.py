@@ -37,7 +37,7 @@ def test_demo_shows_who_spoke_when_and_can_be_run_again(cli, cluster, tmp_path):
         (show, turn.start)
         for show, reference in sorted(references.items())
         for turn in reference.turns
-        if turn.speaker == report["name"].lower()
+        if turn.speaker == report["name"]
     ]
     found = sorted((turn["show"], turn["start"]) for turn in report["found"]["turns"])
     assert found == [(show, pytest.approx(start, abs=1)) for show, start in theirs]

@@ -8,12 +8,12 @@ from itertools import permutations
 import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
-from scoring_helpers import CASES, needs_cases, random_turns, score
+from scoring_helpers import CASES, diarization_errors, needs_cases, random_turns, score
 
 from spkarchive.formats.rttm import format_rttm
 from spkarchive.metrics.annotation import Annotation
 from spkarchive.metrics.changes import ChangeErrors, change_errors
-from spkarchive.metrics.der import DiarizationErrors, cross_show_errors, diarization_errors
+from spkarchive.metrics.der import DiarizationErrors, cross_show_errors
 from spkarchive.metrics.matching import best_matching
 from spkarchive.turns import Turn
 

@@ -38,9 +38,11 @@ def read(folder, content, encoding="utf-8"):
     ],
 )
 def test_every_way_of_saving_gives_the_same_rows(tmp_path, content, encoding):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a/b.wav").touch()
     assert read(tmp_path, content, encoding) == [
-        SpeakerRow(tmp_path / "a/b.wav", "Zoé Roy", "female", "telephone", 70.5, 80, None, ""),
-        SpeakerRow(tmp_path / "c.wav", "Al", None, None, None, None, None, ""),
+        SpeakerRow(tmp_path / "a/b.wav", "Zoé Roy", "female", "telephone", 70.5, 80, ""),
+        SpeakerRow(tmp_path / "c.wav", "Al", None, None, None, None, ""),
     ]
 
 

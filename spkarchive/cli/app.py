@@ -30,17 +30,20 @@ class _Commands(TyperGroup):
         for panel, names in _PANELS.items():
             for name in names:
                 self.commands[name].rich_help_panel = panel  # type: ignore[attr-defined]
-        _show_flags_bare(self, ctx)
+        _hide_types(self, ctx)
         return super().parse_args(ctx, args)
 
 
-def _show_flags_bare(command: Any, ctx: Any) -> None:
-    """Typer would print `--json <bool>`, as if it took a value."""
+def _hide_types(command: Any, ctx: Any) -> None:
+    """Typer would print `--json <bool>`, as if it took a value, and `audio <list[str]>`."""
     for parameter in command.get_params(ctx):
-        if getattr(parameter, "is_flag", False):
+        if parameter.param_type_name == "argument":
+            parameter.metavar = parameter.metavar or parameter.name.upper()
+            parameter.display_type_rich = lambda ctx: None
+        elif parameter.is_flag:
             parameter.metavar = ""
     for subcommand in getattr(command, "commands", {}).values():
-        _show_flags_bare(subcommand, ctx)
+        _hide_types(subcommand, ctx)
 
 
 app = typer.Typer(

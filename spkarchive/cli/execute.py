@@ -3,7 +3,7 @@
 import logging
 import re
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +28,7 @@ def execute(command: str, as_json: bool = False, **flags: Any) -> None:
         job = kind.model_validate({k: v for k, v in flags.items() if v is not None})
     except ValidationError as error:
         raise _in_flags(error.errors()[0], kind) from None
-    execute_job(job, as_json)
+    execute_job(lambda: job, as_json)
 
 
 def _in_flags(mistake: "ErrorDetails", kind: "type[Job]") -> typer.BadParameter:
@@ -50,14 +50,15 @@ def _in_flags(mistake: "ErrorDetails", kind: "type[Job]") -> typer.BadParameter:
     return typer.BadParameter(message, param_hint=flag(place[0]) if place else None)
 
 
-def execute_job(job: "Job", as_json: bool) -> None:
+def execute_job(load: "Callable[[], Job]", as_json: bool) -> None:
+    """A mistake in loading the job is told like one in running it."""
     from spkarchive.cli.progress import ShownProgress
     from spkarchive.workflows.registry import run
 
     progress = ShownProgress()
     try:
         with _as_a_command():
-            report = run(job, progress)
+            report = run(load(), progress)
     except UserError as error:
         progress.note(f"error: {error}")
         raise typer.Exit(1) from None

@@ -14,7 +14,8 @@ _cluster = partial(Option, rich_help_panel="Where to run")
 AUDIO_HELP = "Audio files, folders (searched recursively) or lists of files."
 Audio = Annotated[list[str], Argument(help=AUDIO_HELP)]
 Archive = Annotated[str, Option("--archive", metavar="DIR", help="The archive: a folder or URL.")]
-Output = Annotated[str, Option("--output", "-o", metavar="PATH", help="Where to write.")]
+Output = Annotated[str, Option("--output", "-o", metavar="DIR", help="The folder to write to.")]
+ModelOutput = Annotated[str, Option("--output", "-o", metavar="MODEL", help="The file to write.")]
 FORMATS = "One file per show: rttm (the default), mdtm, etf, csv, vtt, srt, audacity or textgrid"
 WithUem = Annotated[bool, Option("--uem", help="Also write each show's length as a UEM file.")]
 WithGender = Annotated[bool, Option("--gender", help="Add each speaker's guessed gender.")]

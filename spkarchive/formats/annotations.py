@@ -1,12 +1,12 @@
 """References and hypotheses, from one file or a folder."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from spkarchive.errors import UserError
 from spkarchive.formats.audacity import begins_as_labels, parse_labels
 from spkarchive.formats.etf import parse_etf
+from spkarchive.formats.folders import walk
 from spkarchive.formats.ids import id_from_path
 from spkarchive.formats.mdtm import parse_mdtm
 from spkarchive.formats.rttm import parse_rttm
@@ -69,7 +69,7 @@ def _read_file(file: Path, own_id: str) -> dict[str, Annotation]:
 
 def _annotation_files(folder: Path) -> list[Path]:
     """Of files that differ only in their extension, the first in `_SUFFIXES`."""
-    files = [file for file in _walk(folder) if file.suffix.lower() in _SUFFIXES]
+    files = _files_in(folder, *_SUFFIXES)
     chosen: dict[Path, Path] = {}
     for file in sorted(files, key=lambda file: _SUFFIXES.index(file.suffix.lower())):
         chosen.setdefault(file.with_suffix(""), file)
@@ -80,20 +80,12 @@ def _annotation_files(folder: Path) -> list[Path]:
     return sorted(set(chosen.values()) - texts | labels)
 
 
-def _walk(folder: Path) -> Iterator[Path]:
-    """The files that are not hidden, in order."""
-
-    def refuse(error: OSError) -> None:
-        raise UserError(f"{error.filename}: {error.strerror}")
-
-    seen = set()
-    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        if (real := Path(parent).resolve()) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+def _files_in(folder: Path, *suffixes: str) -> Iterator[Path]:
+    for path, _, error in walk(str(folder)):
+        if error:
+            raise UserError(f"{path}: {error.strerror}")
+        if path.lower().endswith(suffixes):
+            yield Path(path)
 
 
 def _uems_at(path: Path) -> list[Path]:
@@ -106,7 +98,7 @@ def _uems_at(path: Path) -> list[Path]:
 def _uems_beside(path: Path, shows: dict[str, Annotation]) -> list[Path]:
     """All in a folder; for a file, the one named after it, or else those named after its shows."""
     if path.is_dir():
-        return [file for file in _walk(path) if file.suffix.lower() == ".uem"]
+        return list(_files_in(path, ".uem"))
     own = [file for file in map(path.with_suffix, (".uem", ".UEM")) if file.is_file()]
     others = path.parent.glob("*.[uU][eE][mM]")
     return own[:1] or sorted(file for file in others if id_from_path(file.name) in shows)

@@ -4,17 +4,17 @@ import re
 from collections.abc import Iterable
 
 from spkarchive.formats.fields import as_field
-from spkarchive.formats.text import parse_span
+from spkarchive.formats.text import opening
+from spkarchive.formats.times import parse_span
 from spkarchive.metrics.annotation import Annotation
 from spkarchive.turns import Turn
 
-_TWO_TIMES = re.compile(rb"\s*([\d.,:]+\t[\d.,:]+|\d+[.,]\d{3,} +\d+[.,]\d{3,})(\s|$)")
+_TWO_TIMES = re.compile(r"\s*([\d.,:]+\t[\d.,:]+|\d+[.,]\d{3,} +\d+[.,]\d{3,})(\s|$)")
 
 
 def begins_as_labels(content: bytes) -> bool:
     """Tells a label track from other .txt files, which may be in any encoding."""
-    start = bytes(byte for byte in content[:200] if 0 < byte < 128)
-    return bool(_TWO_TIMES.match(start))
+    return bool(_TWO_TIMES.match(opening(content)))
 
 
 def format_labels(turns: Iterable[Turn]) -> str:

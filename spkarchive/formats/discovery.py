@@ -1,17 +1,17 @@
 """From what the user names (files, folders, lists, URLs) to the audio files meant."""
 
-# pathlib is slow for 100,000 files, and raises on names that are too long or start with `~`.
-# ruff: noqa: PTH100, PTH111, PTH112, PTH116, PTH118, PTH120
+# pathlib is slow for 100,000 files, and raises on names that are too long.
+# ruff: noqa: PTH100, PTH112, PTH116, PTH120
 
 import os
 import posixpath
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
-from unicodedata import normalize
 
 from spkarchive.errors import UserError
 from spkarchive.formats.audio.headers import looks_like_audio
+from spkarchive.formats.folders import passed_over, typed_path, walk
 from spkarchive.formats.ids import clean_id, id_from_path
 from spkarchive.formats.text import Lines, read_text
 
@@ -30,8 +30,6 @@ _NOT_AUDIO = _suffixes(
     "log html pdf jpg jpeg png gif cue m3u m3u8 pls md5 zip npy npz part tmp crdownload"
 )
 _LISTS = _suffixes("txt lst list")
-_HOUSEKEEPING = frozenset({"@eaDir", "#recycle", "#snapshot", "$RECYCLE.BIN", "lost+found"})
-"""Folders where file servers keep thumbnails, deleted files and old copies."""
 
 
 class AudioFile(NamedTuple):
@@ -54,34 +52,33 @@ def find_audio(inputs: Sequence[str]) -> Iterator[AudioFile]:
                 yield found
 
 
+def require_audio(inputs: Sequence[str]) -> list[AudioFile]:
+    if files := list(find_audio(inputs)):
+        return files
+    raise UserError(f"no audio files in {', '.join(inputs)}")
+
+
 def _suffix(name: str) -> str:
     return posixpath.splitext(name)[1].lower()
 
 
 def _expand(given: str) -> Iterator[AudioFile]:
-    if "://" not in given and not os.path.lexists(given := _on_disk(given)):
+    if "://" not in given and not os.path.lexists(given := typed_path(given)):
         raise UserError(f"{given}: no such file or folder")
     if _suffix(given) in _LISTS and not os.path.isdir(given):
         return _listed(given)
     return _find(given, posixpath.basename(given), must_exist=True)
 
 
-def _on_disk(path: str) -> str:
-    """`path` with its accents in the Unicode form in which the file exists, if it does."""
-    spellings = (path, normalize("NFC", path), normalize("NFD", path))
-    return next(filter(os.path.lexists, spellings), path)
-
-
 def _listed(list_file: str) -> Iterator[AudioFile]:
     """One location a line. Ids are paths below the deepest folder that holds them all."""
     if "://" in list_file:
         raise UserError(f"{list_file}: a list must be a local file, though it may hold URLs")
-    locations = []
+    locations, folder = [], os.path.dirname(os.path.abspath(list_file))
     for line in Lines(read_text(list_file)):
         location = line.strip('"')
         if "://" not in location:
-            folder = os.path.dirname(os.path.abspath(list_file))
-            location = _on_disk(os.path.join(folder, os.path.expanduser(location)))
+            location = typed_path(location, folder)
         if not line.startswith("#") or os.path.lexists(location):
             locations.append(location)
     paths = [posixpath.normpath("/" + place.split("://")[-1].lstrip("/")) for place in locations]
@@ -94,11 +91,15 @@ def _find(location: str, name: str, must_exist: bool) -> Iterator[AudioFile]:
     if "://" in location:
         yield from _find_remote(location, name, must_exist)
         return
-    path = Path(location).absolute()
-    if os.path.isdir(path):
-        yield from _walk(path)
-    else:
-        yield _local_file(str(path), name)
+    path = str(Path(location).absolute())
+    if not os.path.isdir(path):
+        yield _local_file(path, name)
+        return
+    for found in walk(path):
+        if found.error:
+            yield AudioFile(found.path, clean_id(found.relative), 0, 0.0)
+        elif _is_audio(found.path):
+            yield _local_file(found.path, found.relative)
 
 
 def _local_file(path: str, name: str) -> AudioFile:
@@ -109,50 +110,10 @@ def _local_file(path: str, name: str) -> AudioFile:
     return AudioFile(path, id_from_path(name), status.st_size, status.st_mtime)
 
 
-def _passed_over(name: str) -> bool:
-    """Hidden files, which include the `._*` of macOS; `...and finally.mp3` is not one."""
-    return (name.startswith(".") and not name.startswith("..")) or name in _HOUSEKEEPING
-
-
 def _is_audio(location: str) -> bool:
     """By the extension where that is a known one, otherwise by the first bytes."""
     suffix = _suffix(location)
     return suffix in _AUDIO or (suffix not in _NOT_AUDIO and looks_like_audio(location))
-
-
-def _walk(root: Path) -> Iterator[AudioFile]:
-    """Links are followed, after the real folders, and no folder is entered twice."""
-    entered: set[tuple[int, int]] = set()
-    folders = [(str(root), "")]
-    links: list[tuple[str, str]] = []
-    while folders or links:
-        folder, prefix = folders.pop() if folders else links.pop()
-        try:
-            status = Path(folder).stat()
-            if (status.st_dev, status.st_ino) in entered:
-                continue
-            entered.add((status.st_dev, status.st_ino))
-            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-        except OSError:
-            yield AudioFile(folder, clean_id(prefix), 0, 0.0)
-            continue
-        below: list[tuple[str, str]] = []
-        for entry in entries:
-            if _passed_over(entry.name):
-                continue
-            if _is_folder(entry):
-                place = (entry.path, f"{prefix}{entry.name}/")
-                (links if entry.is_symlink() else below).append(place)
-            elif _is_audio(entry.path):
-                yield _local_file(entry.path, prefix + entry.name)
-        folders += reversed(below)
-
-
-def _is_folder(entry: os.DirEntry[str]) -> bool:
-    try:
-        return entry.is_dir()
-    except OSError:  # a link to itself
-        return False
 
 
 def _find_remote(url: str, name: str, must_exist: bool) -> Iterator[AudioFile]:
@@ -175,7 +136,7 @@ def _find_remote(url: str, name: str, must_exist: bool) -> Iterator[AudioFile]:
     for path in sorted(below):
         name = path[len(root) :].lstrip("/")
         location = f"{url.rstrip('/')}/{name}"
-        if not any(map(_passed_over, name.split("/"))) and _is_audio(location):
+        if not any(map(passed_over, name.split("/"))) and _is_audio(location):
             yield _remote_file(location, name, below[path])
 
 

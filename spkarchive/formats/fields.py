@@ -2,14 +2,14 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 
 from spkarchive.formats.ids import clean_id
-from spkarchive.formats.text import parse_seconds
+from spkarchive.formats.times import parse_seconds
 from spkarchive.metrics.annotation import Annotation, Region
+from spkarchive.settings.people import plain_name
 from spkarchive.turns import Turn
 
 GENDER_OF_SUBTYPE = {age + sex: sex for age in ("", "adult_") for sex in ("female", "male")}
@@ -21,7 +21,7 @@ as_show = lru_cache(maxsize=16)(clean_id)
 @lru_cache(maxsize=4096)
 def as_field(label: str) -> str:
     """A label as these formats hold it. Labels are compared in this form."""
-    field = "_".join(unicodedata.normalize("NFC", label).split())
+    field = plain_name(label).replace(" ", "_")
     return f"_{field}" if field.startswith(";;") or field in ("", "<NA>") else field
 
 

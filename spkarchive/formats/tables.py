@@ -3,14 +3,16 @@
 import csv
 import io
 import re
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from spkarchive.errors import UserError
-from spkarchive.formats.text import parse_seconds, read_text
+from spkarchive.formats.folders import typed_path
+from spkarchive.formats.text import read_text
+from spkarchive.formats.times import parse_seconds
+from spkarchive.settings.people import plain_name
 
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 100
@@ -22,7 +24,6 @@ _HEADINGS = {
     "band": ("band", "bandwidth", "channel"),
     "start": ("start", "start time"),
     "end": ("end", "end time"),
-    "recording": ("recording",),
 }
 """Each column's headings. Where a table has several, the first of them counts."""
 _UNKNOWN = dict.fromkeys(("", "-", "?", "u", "unknown", "na", "n/a"))
@@ -49,7 +50,6 @@ class SpeakerRow:
     """`studio` or `telephone`."""
     start: float | None
     end: float | None
-    recording: str | None
     where: str
     """The list and the line, for messages."""
 
@@ -57,7 +57,7 @@ class SpeakerRow:
 def read_speakers(path: str | Path) -> list[SpeakerRow]:
     """The rows of a list with the columns `audio` and `speaker`."""
     rows = []
-    folder = Path(path).absolute().parent
+    folder = str(Path(path).absolute().parent)
     for where, cells in _read_table(path, required=("speaker", "audio")):
         try:
             rows.append(_speaker_row(cells, folder, where))
@@ -69,28 +69,20 @@ def read_speakers(path: str | Path) -> list[SpeakerRow]:
 def read_names(path: str | Path) -> list[str]:
     """The names in a list's `speaker` column, each once."""
     rows = _read_table(path, required=("speaker",))
-    return list(dict.fromkeys(_name(cells["speaker"]) for _, cells in rows))
+    return list(dict.fromkeys(plain_name(cells["speaker"]) for _, cells in rows))
 
 
-def _name(cell: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", cell).split())
-
-
-def _speaker_row(cells: dict[str, str], folder: Path, where: str) -> SpeakerRow:
+def _speaker_row(cells: dict[str, str], folder: str, where: str) -> SpeakerRow:
     start, end = (parse_seconds(cells[key]) if cells.get(key) else None for key in ("start", "end"))
     if end is not None and end <= (start or 0):
         raise ValueError(f"the end, {cells['end']}, is not after the start")
-    audio = folder / Path(cells["audio"]).expanduser()
-    if "\\" in cells["audio"] and not audio.exists():
-        audio = folder / cells["audio"].replace("\\", "/")
     return SpeakerRow(
-        audio=audio,
-        speaker=_name(cells["speaker"]),
+        audio=Path(typed_path(cells["audio"], folder)),
+        speaker=plain_name(cells["speaker"]),
         gender=_choice(cells, "gender", _GENDERS),
         band=_choice(cells, "band", _BANDS),
         start=start,
         end=end,
-        recording=cells.get("recording") or None,
         where=where,
     )
 
@@ -134,9 +126,8 @@ def _delimiter(text: str, required: tuple[str, ...]) -> str:
     """The one that makes a header of the earliest line."""
     for line in islice(io.StringIO(text), _TITLE_LINES):
         for delimiter in _DELIMITERS:
-            if _columns([cell.strip(' "\n') for cell in line.split(delimiter)]).keys() >= {
-                *required
-            }:
+            header = [cell.strip(' "\n') for cell in line.split(delimiter)]
+            if _columns(header).keys() >= set(required):
                 return delimiter
     return ","
 

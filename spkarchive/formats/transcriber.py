@@ -6,7 +6,8 @@ from xml.etree import ElementTree
 from spkarchive.errors import UserError
 from spkarchive.formats.fields import GENDER_OF_SUBTYPE, as_field
 from spkarchive.formats.ids import id_from_path
-from spkarchive.formats.text import parse_span, read_bytes
+from spkarchive.formats.text import read_bytes
+from spkarchive.formats.times import parse_span
 from spkarchive.metrics.annotation import Annotation, Region
 from spkarchive.turns import Turn
 

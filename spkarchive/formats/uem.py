@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from spkarchive.formats.fields import as_show, records
-from spkarchive.formats.text import parse_span
+from spkarchive.formats.times import parse_span
 from spkarchive.metrics.annotation import Region
 
 

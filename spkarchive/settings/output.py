@@ -4,14 +4,14 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from spkarchive.settings.base import Location, Settings
+from spkarchive.settings.base import Folder, Settings
 
 TurnFormat = Literal["rttm", "mdtm", "etf", "csv", "vtt", "srt", "audacity", "textgrid"]
 Labels = Literal["speaker", "voice", "name"]
 
 
 class OutputOptions(Settings):
-    output: Location
+    output: Folder
     """The folder to write to."""
     format: str
     """Each job says which formats it can write."""

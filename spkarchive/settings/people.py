@@ -6,13 +6,19 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, model_validator
 
-from spkarchive.settings.base import Location, Settings
+from spkarchive.settings.base import Folder, Location, Settings
 
 LONGEST_NAME = 200
 
 
+def plain_name(text: str) -> str:
+    """With accents composed, and single spaces."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
 def tidy_name(text: str) -> str:
-    name = " ".join(unicodedata.normalize("NFC", text).split())
+    """Raises `ValueError` for what cannot be enrolled."""
+    name = plain_name(text)
     if not name.strip("_ "):
         raise ValueError("the name is empty")
     if len(name) > LONGEST_NAME:
@@ -47,5 +53,5 @@ class ShowFilter(Settings):
 class ListingOptions(ShowFilter):
     csv: bool = False
     """Print CSV instead of a table."""
-    clips: Location | None = None
+    clips: Folder | None = None
     """A folder for the audio of each row, as WAV files."""

@@ -19,8 +19,8 @@ from spkarchive.workflows.development.shows import needs_of
 from spkarchive.workflows.evaluation import corpus
 from spkarchive.workflows.evaluation.inputs import read_inputs
 from spkarchive.workflows.evaluation.trial import Trial
+from spkarchive.workflows.model_files import save_tuned
 from spkarchive.workflows.training.sources import find_corpus
-from spkarchive.workflows.tune import save_tuned
 
 
 def run(job: CampaignJob, progress: Progress = SILENT) -> CampaignReport:

@@ -92,5 +92,5 @@ def _heard_in_sample(voice: VoiceEntry) -> str:
     """A user would listen to the voice's sample. The demo looks it up in the references."""
     reference = read_annotations(SAMPLE / "shows").get(voice.sample_show, Annotation())
     middle = (voice.sample_start + voice.sample_end) / 2
-    names = (turn.speaker.title() for turn in reference.turns if turn.start <= middle <= turn.end)
+    names = (turn.speaker for turn in reference.turns if turn.start <= middle <= turn.end)
     return next(names, "Presenter")

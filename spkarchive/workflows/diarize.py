@@ -11,7 +11,7 @@ from spkarchive.archive.model_store import load_model
 from spkarchive.compute.pool import Crash, InProcessPool, open_pool
 from spkarchive.compute.preflight import Needs, some_of
 from spkarchive.errors import UserError
-from spkarchive.formats.discovery import AudioFile, find_audio
+from spkarchive.formats.discovery import AudioFile, require_audio
 from spkarchive.formats.ids import TakenIds, unique_id
 from spkarchive.formats.writers import suffix_of
 from spkarchive.progress import SILENT, Progress
@@ -30,9 +30,7 @@ _Diarized = tuple[np.ndarray, np.ndarray, dict[str, str], float, str]
 
 
 def run(job: DiarizeJob, progress: Progress = SILENT) -> DiarizeReport:
-    files = list(find_audio(job.audio))
-    if not files:
-        raise UserError(f"no audio files in {', '.join(job.audio)}")
+    files = require_audio(job.audio)
     # Loaded here, so that a bad one is one error, before any cluster.
     model = load_model(job.model, job.embedding)
     ids = _ids(files)

@@ -7,6 +7,7 @@ from spkarchive.progress import Progress
 from spkarchive.reports.files import some
 from spkarchive.reports.scores import Unmatched
 from spkarchive.settings.scoring import ScoreOptions
+from spkarchive.workflows.matching import no_match
 
 Pairs = dict[str, tuple[Annotation, Annotation]]
 """Reference and hypothesis by show id."""
@@ -26,10 +27,7 @@ def pair(
 ) -> tuple[Pairs, Unmatched]:
     """Every reference show, in order of id. `source` names the hypotheses in messages."""
     if references.keys().isdisjoint(hypotheses) and any(h.turns for h in hypotheses.values()):
-        raise UserError(
-            f"{source}: no show id matches the reference. It has {some(hypotheses)}; "
-            f"the reference has {some(references)}"
-        )
+        raise UserError(no_match(source, hypotheses, "the reference", references))
     whole = sorted(show for show, reference in references.items() if reference.uem is None)
     unmatched = Unmatched(
         without_hypothesis=sorted(references.keys() - hypotheses.keys()),

@@ -1,8 +1,6 @@
 """Turns that the user gives with `--segments`: whose they are, and how they fit the audio."""
 
-from collections import Counter
 from collections.abc import Collection, Mapping
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +9,12 @@ from spkarchive.errors import UserError
 from spkarchive.features.blocks import BLOCK
 from spkarchive.features.frames import FRAME_RATE
 from spkarchive.formats.annotations import read_hypotheses
-from spkarchive.formats.ids import clean_id
 from spkarchive.progress import Progress
 from spkarchive.reports.files import duration, some
 from spkarchive.reports.segments import UnmatchedSegments
 from spkarchive.turns import Turn
 from spkarchive.workflows.decoding import Decoded
+from spkarchive.workflows.matching import match_ids, no_match
 
 MOST_OVERLAP = 20
 """The segments of a show may add up to this many times its length."""
@@ -54,21 +52,12 @@ def match_segments(
     progress: Progress,
     others: Collection[str] = (),
 ) -> tuple[dict[str, np.ndarray], UnmatchedSegments]:
-    """The turns of each of `shows`, which gives the ids that a show may go by, the best first.
+    """The turns of each of `shows`, which are as `match_ids` takes them.
 
-    Diarizers name a show after its file, so an id without its folders does too. An id that
-    several shows could go by is none's. `others` are ids that need no audio in this run.
+    `others` are ids that need no audio in this run.
     """
-    read = {clean_id(show): found.turns for show, found in read_hypotheses(source).items()}
-    options = {show: (*ids, PurePosixPath(ids[-1]).name) for show, ids in shows.items()}
-    matched: dict[str, str] = {}
-    for rank in range(max(map(len, options.values()), default=0)):
-        free = read.keys() - matched.values()
-        claims = {show: ids[min(rank, len(ids) - 1)] for show, ids in options.items()}
-        claimants = Counter(claims.values())
-        for show, claim in claims.items():
-            if show not in matched and claim in free and claimants[claim] == 1:
-                matched[show] = claim
+    read = {show: found.turns for show, found in read_hypotheses(source).items()}
+    matched = match_ids(shows, read).ids
     unmatched = UnmatchedSegments(
         without_segments=sorted(
             {ids[0] for ids in shows.values()} - {shows[s][0] for s in matched}
@@ -76,10 +65,7 @@ def match_segments(
         without_audio=sorted(read.keys() - matched.values() - set(others)),
     )
     if not matched and read.keys().isdisjoint(others):
-        raise UserError(
-            f"{source}: no show id matches the audio. It has {some(read)}; "
-            f"the audio has {some(unmatched.without_segments)}"
-        )
+        raise UserError(no_match(source, read, "the audio", unmatched.without_segments))
     for ids, consequence in (
         (unmatched.without_segments, f"not in {source}, so diarized as without it"),
         (unmatched.without_audio, f"in {source}, but no one file of the audio has that id"),

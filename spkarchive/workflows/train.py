@@ -5,15 +5,11 @@ from spkarchive.models.bundle import Model
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports.tune import TrainAndTuneReport
 from spkarchive.settings.jobs.train import TrainJob
+from spkarchive.workflows.model_files import check_output
 from spkarchive.workflows.training.classifiers import train_classifiers
 from spkarchive.workflows.training.finishing import derive_thresholds, extract_impostors, publish
 from spkarchive.workflows.training.mixtures import FAMILIES, train_mixtures
-from spkarchive.workflows.training.parts import (
-    check_output,
-    prepare_parts,
-    require_enough,
-    workers_for,
-)
+from spkarchive.workflows.training.parts import prepare_parts, require_enough, workers_for
 from spkarchive.workflows.training.sources import find_corpus
 from spkarchive.workflows.training.world import train_world
 from spkarchive.workflows.tune import PlannedTuning

@@ -1,7 +1,7 @@
 """`tune`: a model and annotated shows to a model with its own thresholds."""
 
 from spkarchive.archive.archive import Archive, is_archive
-from spkarchive.archive.model_store import load_model, save_model
+from spkarchive.archive.model_store import load_model
 from spkarchive.compute.pool import Pool, open_pool
 from spkarchive.formats.tables import read_speakers
 from spkarchive.models.bundle import Model
@@ -14,7 +14,7 @@ from spkarchive.workflows.development.bench import Bench
 from spkarchive.workflows.development.names import listed_names
 from spkarchive.workflows.development.shows import decoded, find_shows, needs_of
 from spkarchive.workflows.development.tuner import Tuner
-from spkarchive.workflows.training.parts import check_output
+from spkarchive.workflows.model_files import check_output, save_tuned
 
 FEW_PEOPLE = 20
 
@@ -29,11 +29,6 @@ def run(job: TuneJob, progress: Progress = SILENT) -> TuneReport:
         model, [tuned] = tuning.apply(model, pool)
     save_tuned(model, load_model(source), job.output)
     return TuneReport(**dict(tuned), output=job.output, key=load_model(job.output).key)
-
-
-def save_tuned(model: Model, before: Model, location: str) -> None:
-    """A network stays out of the file, unless it came in one. Its thresholds are kept."""
-    save_model(model if before.network else model.with_network(None), location)
 
 
 class PlannedTuning:

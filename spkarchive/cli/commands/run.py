@@ -6,7 +6,6 @@ import typer
 
 from spkarchive.cli import options
 from spkarchive.cli.execute import execute_job
-from spkarchive.errors import UserError
 
 
 def run(
@@ -31,12 +30,7 @@ def run(
         if not equals:
             raise typer.BadParameter(f"{change!r} is not NAME=VALUE", param_hint="--set")
         overrides[name.strip()] = typed_value(value)
-    try:
-        loaded = load_job(job, overrides)
-    except UserError as error:
-        typer.echo(f"error: {error}", err=True)
-        raise typer.Exit(1) from None
-    execute_job(loaded, as_json)
+    execute_job(lambda: load_job(job, overrides), as_json)
 
 
 def register(app: typer.Typer) -> None:

@@ -39,7 +39,7 @@ Seed = Annotated[int | None, Option(metavar="N", help="The seed of every random 
 
 def train(
     corpus: Corpus,
-    output: options.Output,
+    output: options.ModelOutput,
     model: Model = None,
     from_scratch: Annotated[
         bool, Option("--from-scratch", help="Grow new UBMs, rather than go on from the model's.")
@@ -66,7 +66,7 @@ def train(
 
 def impostors(
     corpus: Corpus,
-    output: options.Output,
+    output: options.ModelOutput,
     model: Model = None,
     reference: Reference = None,
     unlabelled: Unlabelled = False,

@@ -12,7 +12,7 @@ def tune(
     audio: Annotated[
         str, Option(metavar="DIR", help="The development shows, or an archive that holds them.")
     ],
-    output: options.Output,
+    output: options.ModelOutput,
     reference: Annotated[
         str | None, Option(metavar="DIR", help="Their annotations; by default those beside them.")
     ] = None,

@@ -10,19 +10,21 @@ import numpy as np
 
 from spkarchive.formats.audio.headers import Extent, tag_bytes
 from spkarchive.formats.audio.ogg import ogg_links
-from spkarchive.formats.audio.promises import is_joined
+from spkarchive.formats.audio.promises import format_of, is_joined
 from spkarchive.formats.audio.source import (
     CHUNK_SECONDS,
     JOINED,
+    MAX_HOURS,
     Chunk,
     Losses,
     Silence,
     UnreadableError,
     Window,
     check_format,
+    check_length,
     read_at,
 )
-from spkarchive.formats.audio.timeline import timeline_type
+from spkarchive.formats.audio.timeline import BARE, timeline_type
 
 # No playlist format is among these, so nothing that a file refers to is opened.
 _FORMATS = (
@@ -33,6 +35,8 @@ _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
 _PLAYLIST = rb"(?i)#EXTM3U|\[playlist\]|ffconcat|<asx|<smil|<MPD|<playlist|^\s*\w+://"
 _ADTS = rb"\xff[\xf0\xf1\xf8\xf9]"
 _MAX_FAILED_READS = 1000
+_LOWEST_BYTE_RATE = 1000
+_SAMPLES, _SAMPLE_BYTES = 32, 1 << 16
 
 
 def read_compressed(
@@ -64,6 +68,8 @@ def read_compressed(
             stream = _choose(container, track)
             if is_joined(stream, file, length):
                 raise UnreadableError(JOINED)
+            if format_of(stream) in BARE and length > MAX_HOURS * 3600 * _LOWEST_BYTE_RATE:
+                check_length(_least_seconds(file, length))
             timeline = timeline_type(stream)(stream, file, part, losses, position)
             for piece in _chunks(timeline.follow(_packets(container, stream))):
                 decoded = decoded or isinstance(piece, Chunk)
@@ -82,6 +88,16 @@ def claimed_seconds(file: BinaryIO) -> float | None:
             return container.duration / av.time_base if container.duration else None
     except av.FFmpegError:
         return None
+
+
+def _least_seconds(file: BinaryIO, length: int) -> float:
+    """The length of a bare stream at the highest bit rate that is found along it.
+
+    FFmpeg's estimate goes by the first frames, which may be silence at a tenth of the rate.
+    """
+    starts = np.linspace(0, max(0, length - _SAMPLE_BYTES), _SAMPLES, dtype=np.int64).tolist()
+    pieces = (io.BytesIO(read_at(file, start, _SAMPLE_BYTES)) for start in starts)
+    return min(claimed_seconds(piece) or 0 for piece in pieces) * length / _SAMPLE_BYTES
 
 
 def _open(window: Window, options: dict[str, str]) -> Any:

@@ -19,7 +19,7 @@ from spkarchive.formats.audio.source import (
 _SAMPLE_BYTES = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
 
 
-def read_pcm(file: BinaryIO, extent: Extent, losses: Losses, start: int = 0) -> Iterator[Chunk]:
+def read_pcm(file: BinaryIO, extent: Extent, losses: Losses, start: int) -> Iterator[Chunk]:
     """The samples of `extent`, from second `start` on.
 
     soundfile would stop where the header says, so it is given the extent as headerless audio.

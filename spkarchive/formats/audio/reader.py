@@ -55,20 +55,24 @@ class AudioReader:
         """The samples of each (start, end) in seconds; fewer where the recording ends first.
 
         Compressed audio is decoded once, from its start to the last span, because seeking in it
-        would not give the times that `blocks` counts.
+        would not give the times that `blocks` counts. `losses` has those that were met on the way.
         """
+        losses = Losses()
         with opened(self.location) as file:
             extent = self._extent(file)
-            if not (extent and extent.plain):
-                return _cut(self._resampled(self._decode(file, extent, Losses()), Losses()), spans)
-            from spkarchive.formats.audio.pcm import read_pcm
+            if extent and extent.plain:
+                found = [self._sought(file, extent, *span, losses) for span in spans]
+            else:
+                found = _cut(self._resampled(self._decode(file, extent, losses), losses), spans)
+        self.losses = losses.describe()
+        return found
 
-            found = []
-            for start, end in spans:
-                first = max(0, math.floor(start) - 1)  # the resampler needs a run-up
-                pieces = read_pcm(file, extent, Losses(), first)
-                found += _cut(self._resampled(pieces, Losses()), [(start - first, end - first)])
-            return found
+    def _sought(
+        self, file: BinaryIO, extent: Extent, start: float, end: float, losses: Losses
+    ) -> np.ndarray:
+        first = max(0, math.floor(start) - 1)  # the resampler needs a run-up
+        pieces = self._decode(file, extent, losses, first)
+        return _cut(self._resampled(pieces, losses, first), [(start - first, end - first)])[0]
 
     def _extent(self, file: BinaryIO) -> Extent | None:
         if not file.seek(0, io.SEEK_END):
@@ -79,20 +83,21 @@ class AudioReader:
         return extent
 
     def _decode(
-        self, file: BinaryIO, extent: Extent | None, losses: Losses
+        self, file: BinaryIO, extent: Extent | None, losses: Losses, start: int = 0
     ) -> Iterator[Chunk | Silence]:
+        """Only uncompressed audio takes a `start`."""
         # Each library is imported only for the files that need it.
         if extent and extent.plain:
             from spkarchive.formats.audio.pcm import read_pcm
 
-            return read_pcm(file, extent, losses)
+            return read_pcm(file, extent, losses, start)
         from spkarchive.formats.audio.compressed import read_compressed
 
         return read_compressed(file, extent, self.track, losses)
 
-    def _resampled(self, pieces: Iterable[Chunk | Silence], losses: Losses) -> Iterator[np.ndarray]:
-        position = 0.0
-
+    def _resampled(
+        self, pieces: Iterable[Chunk | Silence], losses: Losses, position: float = 0
+    ) -> Iterator[np.ndarray]:
         def mono(chunks: Iterable[Chunk]) -> Iterator[np.ndarray]:
             nonlocal position
             for chunk in chunks:

@@ -18,6 +18,8 @@ from spkarchive.formats.audio.headers import Extent, tag_bytes
 from spkarchive.formats.audio.mpeg import counted_seconds, frame_header
 from spkarchive.formats.audio.source import Losses, Silence, check_length, read_at
 
+BARE = ("mp3", "aac", "ac3", "eac3", "loas")
+"""Formats that are a stream of frames, with no container."""
 _JITTER = 0.1
 """Seconds, beyond one frame, by which sound timestamps may stray from the samples counted."""
 _EXACT_JITTER = {"flac": 0.001, "mpegts": 0.03}
@@ -218,4 +220,4 @@ class _ByBytes(Timeline):
 def timeline_type(stream: Any) -> type[Timeline]:
     name = promises.format_of(stream)
     wrapped = name in ("wav", "w64") and stream.codec_context.name.startswith("mp")
-    return _ByBytes if wrapped or name in ("mp3", "aac", "ac3", "eac3", "loas") else _ByTimestamps
+    return _ByBytes if wrapped or name in BARE else _ByTimestamps

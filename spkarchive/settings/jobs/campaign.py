@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from spkarchive.settings.base import ClusterOptions, Job, Location
+from spkarchive.settings.base import ClusterOptions, Folder, Job, Location
 from spkarchive.settings.campaign import Entrant, Training
 from spkarchive.settings.development import AnnotatedShows, TuningOptions
 
@@ -13,7 +13,7 @@ class CampaignJob(Job, TuningOptions, ClusterOptions):
     """Train or take a model, tune it on development shows, and report on evaluation shows."""
 
     command: Literal["campaign"] = "campaign"
-    output: Location
+    output: Folder
     """The folder for the report, each system's turns, the models and the decoded features."""
     title: str = "Evaluation campaign"
     about: str = ""

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from spkarchive.settings.base import Job, Location
+from spkarchive.settings.base import Folder, Job, Location
 
 
 class ReportJob(Job):
@@ -13,7 +13,7 @@ class ReportJob(Job):
     command: Literal["report"] = "report"
     archive: Location
     """The archive."""
-    output: Location
+    output: Folder
     """A new or empty folder, or that of an earlier report."""
     title: str | None = None
     """By default, the name of the archive's folder."""

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +29,7 @@ from spkarchive.settings.diarizer import DiarizerOptions
 from spkarchive.workflows.decoding import Decoded, Failure, decode, isolated
 from spkarchive.workflows.development.bench import Bench
 from spkarchive.workflows.diarizing import diarize_audio
+from spkarchive.workflows.matching import match_references, no_match
 from spkarchive.workflows.segments import Given
 
 
@@ -82,24 +82,15 @@ def find_shows(given: AnnotatedShows, progress: Progress) -> list[Show]:
     """The shows that have both audio and a reference, in order of id. Nothing is decoded."""
     source = given.reference or given.audio
     references = read_annotations(source, given.uem)
-    shows: dict[str, Show] = {}
-    lacking = []
-    for show in _candidates(given.audio):
-        show_id = show.id if show.id in references else PurePosixPath(show.id).name
-        if show_id not in references:
-            lacking.append(show.id)
-        elif show_id in shows:
-            raise UserError(
-                f"{shows[show_id].audio} and {show.audio} both match the reference {show_id!r}; "
-                "keep one"
-            )
-        else:
-            shows[show_id] = show._replace(id=show_id, reference=references[show_id])
-    if not shows:
-        raise UserError(
-            f"{source}: no show id matches the audio. It has {some(references)}; "
-            f"{given.audio} has {some(lacking) or 'no shows'}"
-        )
+    candidates = dict(_candidates(given.audio))
+    matched = match_references({key: show.id for key, show in candidates.items()}, references)
+    lacking = [show.id for key, show in candidates.items() if key not in matched]
+    if not matched:
+        raise UserError(no_match(source, references, "the audio", lacking))
+    shows = {
+        show_id: candidates[key]._replace(id=show_id, reference=references[show_id])
+        for key, show_id in matched.items()
+    }
     if not any(show.reference.turns for show in shows.values()):
         raise UserError(f"{source}: nobody speaks in these references")
     for left_out, cause in (
@@ -133,24 +124,28 @@ def decoded(shows: list[Show], model: Model, bench: Bench) -> list[Show]:
     return ready
 
 
-def _candidates(location: str) -> Iterator[Show]:
+def _candidates(location: str) -> Iterator[tuple[str, Show]]:
+    """Each under its path or, since a path may have held several of an archive's, its id."""
     if not is_archive(location):
         for file in find_audio([location]):
-            yield Show(file.suggested_id, file.location, Annotation())
+            yield file.location, Show(file.suggested_id, file.location, Annotation())
         return
     archive = Archive(location)
     for show in archive.shows.values():
-        yield Show(
-            id=show.id,
-            audio=show.location,
-            reference=Annotation(),
-            channel=show.choices.get("channel"),
-            track=show.choices.get("audio_track"),
-            features=archive.features_location(show) or "",
-            summary=archive.summary_location(show),
-            fingerprint=show.fingerprint,
-            seconds=show.seconds,
-            losses=show.losses,
+        yield (
+            show.id,
+            Show(
+                id=show.id,
+                audio=show.location,
+                reference=Annotation(),
+                channel=show.choices.get("channel"),
+                track=show.choices.get("audio_track"),
+                features=archive.features_location(show) or "",
+                summary=archive.summary_location(show),
+                fingerprint=show.fingerprint,
+                seconds=show.seconds,
+                losses=show.losses,
+            ),
         )
 
 

@@ -9,9 +9,7 @@ import numpy as np
 
 from spkarchive import __version__
 from spkarchive.archive.archive import ZIPPED
-from spkarchive.archive.files import locate, size_of, sizes_in, writing
-from spkarchive.archive.model_store import MODEL
-from spkarchive.archive.store import Store
+from spkarchive.archive.files import locate, sizes_in, writing
 from spkarchive.compute.pool import Crash, Pool, open_pool
 from spkarchive.compute.preflight import Needs, some_of
 from spkarchive.errors import UserError
@@ -61,15 +59,6 @@ class Parts:
         """Remove what this and earlier runs left in the work folder."""
         work = self.folder.rpartition("/")[0]
         _remove_all_but(work, None)
-
-
-def check_output(output: str) -> None:
-    """Only a model may be replaced by one, and that is best known before hours of work."""
-    if size_of(output) is not None:
-        try:
-            Store(output, MODEL).close()
-        except UserError:
-            raise UserError(f"{output} exists and is not a model; name another file") from None
 
 
 def workers_for(

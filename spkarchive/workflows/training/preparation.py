@@ -54,8 +54,7 @@ class _Problems:
     def read(self, location: str, start: float, end: float) -> np.ndarray:
         """The samples in a span of seconds; none from a file that cannot be read."""
         reader = AudioReader(location)
-        reading = (reader.excerpts([span])[0] for span in [(start, end)])
-        found = isolated(location, lambda: next(watched(reading)))
+        found = isolated(location, lambda: next(watched(map(reader.excerpts, [[(start, end)]])))[0])
         if isinstance(found, Failure):
             self.failed.append(FileProblem(path=location, cause=found.cause))
             return np.zeros(0, np.float32)
@@ -107,17 +106,18 @@ def _show(
     if source.features:
         features, lines = read_features(source.features), None
     else:
-        features, _, losses, lines, _ = decode(source.location, None, None, with_mlsf=True)
-        if losses:
-            problems.partial.append(FileProblem(path=source.location, cause=losses))
+        read = decode(source.location, None, None, with_mlsf=True)
+        features, lines = read.features, read.mlsf
+        if read.losses:
+            problems.partial.append(FileProblem(path=source.location, cause=read.losses))
     model = load_model(options.model)
     if source.reference is None:
         activity, speakers = labelling.by_model(features, model)
     else:
         activity, speakers = labelling.by_reference(features, source.reference, model)
     excerpts = capped(speakers, options.speaker_seconds, options.show_seconds, rng)
-    voices = [] if lines is None else [speech_of(lines, excerpt.blocks) for excerpt in excerpts]
-    return gather(features, activity, excerpts, voices, rng)
+    spoken = [] if lines is None else [speech_of(lines, excerpt.blocks) for excerpt in excerpts]
+    return gather(features, activity, excerpts, spoken, rng)
 
 
 def _listed(

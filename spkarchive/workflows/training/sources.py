@@ -10,12 +10,13 @@ import numpy as np
 from spkarchive.archive.archive import Archive, is_archive
 from spkarchive.errors import UserError
 from spkarchive.formats.annotations import holds_annotations, read_annotations
-from spkarchive.formats.discovery import AudioFile, find_audio
+from spkarchive.formats.discovery import AudioFile, find_audio, require_audio
 from spkarchive.formats.tables import SpeakerRow, read_speakers
 from spkarchive.metrics.annotation import Annotation
 from spkarchive.progress import Progress
 from spkarchive.reports.files import some
 from spkarchive.settings.corpus import CorpusOptions
+from spkarchive.workflows.matching import match_references, no_match
 
 SPEAKERS_PER_SOURCE = 12
 MUSIC_PER_SOURCE, NOISE_PER_SOURCE = 6, 3
@@ -79,12 +80,14 @@ def find_corpus(options: CorpusOptions, progress: Progress) -> Corpus:
         elif is_archive(location):
             shows |= {show.features: show for show in _stored_shows(location, options, progress)}
         else:
-            files = _audio([location])
+            files = require_audio([location])
             corpus.files += files
             shows |= {show.location: show for show in _shows(location, files, options, progress)}
     if (options.music or options.noise) and not rows:
         raise UserError("music and noise are mixed with listed speech, but no CSV list was given")
-    music, noise = (_audio(given) if given else [] for given in (options.music, options.noise))
+    music, noise = (
+        require_audio(given) if given else [] for given in (options.music, options.noise)
+    )
     corpus.files += [*music, *noise, *_listed_files(rows)]
     corpus.sources += _listed(rows, music, noise, rng)
     if len(shows) > options.max_shows:
@@ -92,13 +95,6 @@ def find_corpus(options: CorpusOptions, progress: Progress) -> Corpus:
     found = list(shows.values())
     corpus.sources += [found[i] for i in sorted(rng.permutation(len(found))[: options.max_shows])]
     return corpus
-
-
-def _audio(locations: list[str]) -> list[AudioFile]:
-    files = list(find_audio(locations))
-    if not files:
-        raise UserError(f"no audio files in {', '.join(locations)}")
-    return files
 
 
 def _listed_files(rows: list[SpeakerRow]) -> list[AudioFile]:
@@ -152,26 +148,20 @@ def _shows(
 def _annotated(
     shows: list[tuple[str, ShowSource]], source: str | None, progress: Progress
 ) -> list[ShowSource]:
-    """Each show, given with its id, gets the reference in `source` of that id or its last part."""
+    """Each show, given with its id, gets its reference in `source`."""
     if source is None:
         return [show for _, show in shows]
     references = read_annotations(source)
-    claims: dict[str, ShowSource] = {}
-    found, lacking = [], []
-    for show_id, show in shows:
-        name = show_id if show_id in references else Path(show_id).name
-        if name not in references:
-            lacking.append(show_id)
-        elif claims.setdefault(name, show) is not show:
-            raise UserError(
-                f"{claims[name]} and {show} both match the reference {name!r}; keep one"
-            )
-        found.append(replace(show, reference=references.get(name)))
-    if not claims:
-        raise UserError(
-            f"{source}: no show id matches the audio. It has {some(references)}; the audio has "
-            f"{some(lacking)}. Rename them, or train with --unlabelled"
-        )
+    keys = [show_id if show.features else show.location for show_id, show in shows]
+    ids = {key: show_id for key, (show_id, _) in zip(keys, shows, strict=True)}
+    matched = match_references(ids, references)
+    lacking = [show_id for key, show_id in ids.items() if key not in matched]
+    if not matched:
+        mismatch = no_match(source, references, "the audio", lacking)
+        raise UserError(f"{mismatch}. Rename them, or train with --unlabelled")
     if lacking:
         progress.warn(f"not in {source}, so labelled by the model: {some(lacking)}")
-    return found
+    return [
+        replace(show, reference=references[matched[key]] if key in matched else None)
+        for key, (_, show) in zip(keys, shows, strict=True)
+    ]

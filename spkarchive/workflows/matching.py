@@ -1,0 +1,55 @@
+"""Which annotation is which show's."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from spkarchive.errors import UserError
+from spkarchive.reports.files import some
+
+
+class Matches(NamedTuple):
+    ids: dict[str, str]
+    """The id of each show's annotation."""
+    contested: dict[str, list[str]]
+    """Ids that are nobody's, with the shows that could all go by them."""
+
+
+def match_ids(shows: Mapping[str, tuple[str, ...]], annotated: Collection[str]) -> Matches:
+    """`shows` gives the ids that each may go by, the best first.
+
+    Other programs name a show after its file, so the last id without its folders does too.
+    """
+    options = {show: (*ids, PurePosixPath(ids[-1]).name) for show, ids in shows.items()}
+    matches, free = Matches({}, {}), set(annotated)
+    for rank in range(max(map(len, options.values()), default=0)):
+        claims = defaultdict(list)
+        for show, ids in options.items():
+            claims[ids[min(rank, len(ids) - 1)]].append(show)
+        for claim in claims.keys() & free:
+            if len(claims[claim]) > 1:
+                matches.contested[claim] = claims[claim]
+            elif claims[claim][0] not in matches.ids:
+                matches.ids[claims[claim][0]] = claim
+                matches.contested.pop(claim, None)
+                free.remove(claim)
+    return matches
+
+
+def match_references(shows: Mapping[str, str], annotated: Collection[str]) -> dict[str, str]:
+    """The same for shows of one id each, where a reference must not be left in doubt."""
+    matches = match_ids({show: (show_id,) for show, show_id in shows.items()}, annotated)
+    for claim, rivals in sorted(matches.contested.items()):
+        if not all(show in matches.ids for show in rivals):
+            raise UserError(
+                f"{rivals[0]} and {rivals[1]} both match the reference {claim!r}; keep one"
+            )
+    return matches.ids
+
+
+def no_match(source: str, annotated: Iterable[str], other: str, ids: Iterable[str]) -> str:
+    return (
+        f"{source}: no show id matches {other}. It has {some(annotated)}; "
+        f"{other} has {some(ids) or 'no shows'}"
+    )
