@@ -1,6 +1,7 @@
 """The one policy for compiling loops with numba."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -21,3 +22,9 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # neither the package nor the home folder is writable
         return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def is_cached(function: Any) -> bool:
+    """Whether an earlier run kept machine code for this kernel."""
+    folder = function.stats.cache_path
+    return bool(folder) and any(Path(folder).glob(f"*.{function.__name__}-*.nbi"))

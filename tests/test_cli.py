@@ -1,6 +1,9 @@
 """The help, and mistakes on the command line."""
 
+import os
 import re
+import subprocess
+import sys
 
 import pytest
 from typer.main import get_command
@@ -60,3 +63,16 @@ def test_a_name_that_starts_with_a_tilde_is_a_file(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "~a.rttm").write_text("SPEAKER a 1 0 5 <NA> <NA> anne <NA> <NA>\n")
     assert cli("score", "der", "~a.rttm", "~a.rttm").exit_code == 0
+
+
+def test_a_terminal_is_told_of_compiling_only_while_nothing_is_cached(tmp_path):
+    code = (
+        "from spkarchive.cli.execute import _must_compile as must;"
+        "from spkarchive.settings.jobs.demo import DemoJob;"
+        "from spkarchive.diarization.viterbi import decode; import numpy as np;"
+        "print(must(DemoJob())); decode(np.ones((1, 1), 'f4'), np.ones(1, 'f4'));"
+        "print(must(DemoJob()))"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    said = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
+    assert said.split() == ["True", "False"]

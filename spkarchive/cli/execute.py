@@ -3,6 +3,7 @@
 import logging
 import re
 import signal
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -58,7 +59,10 @@ def execute_job(load: "Callable[[], Job]", as_json: bool) -> None:
     progress = ShownProgress()
     try:
         with _as_a_command():
-            report = run(load(), progress)
+            job = load()
+            if sys.stderr.isatty() and _must_compile(job):
+                progress.note("The first run compiles some code, which takes up to half a minute.")
+            report = run(job, progress)
     except UserError as error:
         progress.note(f"error: {error}")
         raise typer.Exit(1) from None
@@ -74,6 +78,17 @@ def execute_job(load: "Callable[[], Job]", as_json: bool) -> None:
 
         Console(markup=False, highlight=False, emoji=False).print(shown)
     raise typer.Exit(report.exit_status())
+
+
+def _must_compile(job: "Job") -> bool:
+    from spkarchive.settings.base import ClusterOptions
+
+    if not isinstance(job, ClusterOptions) or job.cluster:
+        return False
+    from spkarchive.diarization.viterbi import decode
+    from spkarchive.jit import is_cached
+
+    return not is_cached(decode)
 
 
 @contextmanager

@@ -26,5 +26,5 @@ class Annotation:
     """`female` or `male` by speaker, where the file tells."""
 
 
-Show = tuple[Annotation, Sequence[Turn]]
+Pair = tuple[Annotation, Sequence[Turn]]
 """A reference, and the turns to score against it."""

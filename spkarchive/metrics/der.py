@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spkarchive.metrics.annotation import Annotation, Region, Show
+from spkarchive.metrics.annotation import Annotation, Pair, Region
 from spkarchive.metrics.components import Components, error_rate
 from spkarchive.metrics.matching import best_matching, largest_of_each
 from spkarchive.metrics.timeline import TICKS, collars, cut, depth, first_of_each, ranges, spans
@@ -61,7 +61,7 @@ def diarization_errors(
 
 
 def cross_show_errors(
-    shows: Iterable[Show], collar: float = 0.25, skip_overlap: bool = False
+    shows: Iterable[Pair], collar: float = 0.25, skip_overlap: bool = False
 ) -> list[DiarizationErrors]:
     """Each show's errors, under one mapping of speakers for all the shows."""
     references: dict[str, int] = {}
@@ -134,7 +134,7 @@ class _Tally(NamedTuple):
 
 
 def _tally(
-    show: Show,
+    show: Pair,
     references: dict[str, int],
     hypotheses: dict[str, int],
     collar: float,

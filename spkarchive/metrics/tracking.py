@@ -7,7 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-from spkarchive.metrics.annotation import Annotation, Show
+from spkarchive.metrics.annotation import Annotation, Pair
 from spkarchive.metrics.components import Components, error_rate
 from spkarchive.metrics.detection import Trials
 from spkarchive.metrics.timeline import TICKS, cut, depth, ranges, spans
@@ -61,7 +61,7 @@ class TrackingScores:
 
 
 def tracking_scores(
-    shows: Iterable[Show], names: Iterable[str], collar: float = 0.25
+    shows: Iterable[Pair], names: Iterable[str], collar: float = 0.25
 ) -> TrackingScores:
     """Turns whose label is not among `names` are passed over."""
     errors = dict.fromkeys(names, TrackingErrors())

@@ -78,7 +78,7 @@ def pace(audio_seconds: float, seconds: float) -> str:
     )
 
 
-def some(labels: Iterable[str], shown: int = 5) -> str:
-    ordered = sorted(labels)
+def some(labels: Iterable[str]) -> str:
+    ordered, shown = sorted(labels), 5
     rest = f" and {len(ordered) - shown} more" if len(ordered) > shown else ""
     return ", ".join(map(repr, ordered[:shown])) + rest
