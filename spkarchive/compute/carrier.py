@@ -9,6 +9,7 @@ from distributed.protocol import pickle
 from threadpoolctl import threadpool_limits
 
 from spkarchive.compute import watchdog
+from spkarchive.compute.garbage import collect_rarely
 from spkarchive.errors import UserError
 
 Check = Callable[[], str | None]
@@ -35,6 +36,7 @@ class Carrier(WorkerPlugin):
 
     @cached_property
     def call(self) -> Callable:
+        collect_rarely()
         if self._check and self._check not in _passed:
             if complaint := pickle.loads(self._check)():
                 raise UserError(complaint)
