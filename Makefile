@@ -16,6 +16,7 @@ help:
 
 demo: $(VENV)/.installed
 	$(BIN)/spkarchive demo demo
+	@echo "To put spkarchive on your PATH: . $(abspath $(BIN))/activate"
 
 test: $(VENV)/.installed-test
 	$(BIN)/python -m pytest -n 2

@@ -76,3 +76,10 @@ def test_a_terminal_is_told_of_compiling_only_while_nothing_is_cached(tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     said = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
     assert said.split() == ["True", "False"]
+
+
+def test_output_is_utf_8_in_any_locale(tmp_path):
+    (rttm := tmp_path / "a.rttm").write_bytes("SPEAKER 会议 1 0 5 <NA> <NA> a <NA> <NA>".encode())
+    command = [sys.executable, "-m", "spkarchive", "score", "der", rttm, rttm]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "latin-1"})
+    assert "会议" in printed.decode()

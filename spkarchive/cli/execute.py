@@ -72,7 +72,7 @@ def execute_job(load: "Callable[[], Job]", as_json: bool) -> None:
     progress.clear()
     shown = report.model_dump_json(indent=2) if as_json else report.render()
     if isinstance(shown, str):
-        typer.echo(shown)  # Unwrapped, so that a path can be copied.
+        typer.echo(shown.encode(errors="backslashreplace"))  # UTF-8, whatever the locale.
     else:
         from rich.console import Console
 
