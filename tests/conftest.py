@@ -5,10 +5,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
+from scoring_helpers import invoke
 
 import spkarchive
-from spkarchive.cli.app import app
 
 
 def pytest_addoption(parser):
@@ -36,11 +35,7 @@ def cli():
 
     The result has `exit_code`, `stdout` and `stderr`. A traceback fails the test.
     """
-
-    def run(*arguments):
-        return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-
-    return run
+    return invoke
 
 
 @pytest.fixture(scope="session")

@@ -11,11 +11,13 @@ import pandas as pd
 import pytest
 from praatio import textgrid
 
+from spkarchive.errors import UserError
 from spkarchive.formats.annotations import read_annotations
 from spkarchive.formats.rows import Row
 from spkarchive.formats.uem import format_uem
 from spkarchive.formats.writers import format_show, suffix_of
-from spkarchive.settings.output import TurnFormat
+from spkarchive.settings.output import OutputOptions, TurnFormat
+from spkarchive.workflows.turn_files import write_show
 
 NAMES = [
     *("=SUM(A1)", "<b>", "A --> B", "@cmd", "-1+1", 'say "hi"', "a,b;c", ";; note", "12"),
@@ -150,3 +152,23 @@ def test_a_silent_show_is_a_sound_file(tmp_path):
     assert pd.read_csv(written(tmp_path, [], "csv")).empty
     grid = textgrid.openTextgrid(str(written(tmp_path, [], "textgrid")), False)
     assert grid.maxTimestamp == SECONDS
+
+
+@pytest.mark.parametrize(
+    ("format", "name", "work"),
+    [
+        ("srt", "a.srt", b"1\n00:00:00,000 --> 00:00:01,000\nGood evening\n"),
+        ("vtt", "a.vtt", "WEBVTT\n\n00:00.000 --> 00:01.000\n晚上好\n".encode("gbk")),
+        ("textgrid", "a.TextGrid", 'text = "Good evening"'.encode("utf-16")),
+        ("csv", "a.csv", b"title,presenter\n"),
+        ("rttm", "a.uem", b"a 1 12.0 50.0\n"),
+    ],
+)
+def test_someone_s_work_beside_the_audio_is_kept_and_a_result_is_not(tmp_path, format, name, work):
+    options, audio = OutputOptions(output=tmp_path, format=format, uem=True), str(tmp_path / "a")
+    for speakers in (["S01", "S02"], ["S01"], [], ["S03"]):
+        write_show(options, "a", audio, 9, [Row("a", audio, 0, 1, label) for label in speakers])
+    (tmp_path / name).write_bytes(work)
+    with pytest.raises(UserError, match="so it is kept"):
+        write_show(options, "a", audio, 9, [Row("a", audio, 0, 1, "S01")])
+    assert (tmp_path / name).read_bytes() == work

@@ -9,6 +9,7 @@ from typer.core import TyperGroup
 
 from spkarchive import __version__
 from spkarchive.cli import commands
+from spkarchive.compute.garbage import collect_rarely
 
 _PANELS = {
     "Shows": ("demo", "index", "status", "diarize"),
@@ -75,4 +76,5 @@ for _module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    collect_rarely()
     app(prog_name="spkarchive")

@@ -21,6 +21,11 @@ from spkarchive.settings.output import Labels, OutputOptions, TurnFormat
 from spkarchive.turns import Turn
 
 _OUR_LABELS = re.compile(r"(.*_)?S\d+|v\d+|music")
+_OUR_FILES = {
+    ".uem": re.compile(rb"\S+ 1 0\.000 [\d.]+\n\Z"),
+    ".csv": re.compile(rb"(\xef\xbb\xbf)?show,path,start,end,speaker,"),
+}
+_WORD = re.compile(rb"[A-Za-z\xc0-\xff][\w\x80-\xff]*")
 
 
 def speaker_label(number: int) -> str:
@@ -56,27 +61,36 @@ def write_show(
 ) -> None:
     format = cast(TurnFormat, options.format)
     location = _location(options.output, show_id, suffix_of(format))
+    texts = {location: format_show(show_id, seconds, rows, format, labels, options.gender)}
+    if options.uem:
+        texts[_location(options.output, show_id, ".uem")] = format_uem(show_id, seconds)
     # Other things are called .txt too, such as a show's transcript.
     if format == "audacity" and (old := read_bytes(location)) and not begins_as_labels(old):
         raise UserError(f"{location} is not a label track, so it is kept: choose another folder")
-    if format in ("rttm", "mdtm", "etf", "audacity") and _is_reference(Path(location), Path(audio)):
-        raise UserError(f"{location} looks like a reference, so it is kept: choose another folder")
-    text = format_show(show_id, seconds, rows, format, labels, options.gender)
-    write_bytes(location, text.encode(), durable=False)
-    if options.uem:
-        uem = format_uem(show_id, seconds)
-        write_bytes(_location(options.output, show_id, ".uem"), uem.encode(), durable=False)
+    for location, text in texts.items():
+        if _lies_beside(Path(location), Path(audio)) and _is_someones_work(Path(location), text):
+            raise UserError(
+                f"{location} looks like a reference or a transcript, so it is kept: "
+                "choose another folder"
+            )
+    for location, text in texts.items():
+        write_bytes(location, text.encode(), durable=False)
 
 
-def _is_reference(file: Path, audio: Path) -> bool:
-    """Whether it lies beside its audio, with labels that someone may have given by hand."""
-    if not (file.is_file() and file.parent.resolve() == audio.parent.resolve()):
-        return False
-    return any(
-        not _OUR_LABELS.fullmatch(turn.speaker)
-        for show in read_hypotheses(file).values()
-        for turn in show.turns
-    )
+def _lies_beside(file: Path, audio: Path) -> bool:
+    return file.is_file() and file.parent.resolve() == audio.parent.resolve()
+
+
+def _is_someones_work(file: Path, replacement: str) -> bool:
+    """Whether it holds what is no earlier result: labels, subtitles or regions to score."""
+    if file.suffix in (".rttm", ".mdtm", ".etf", ".txt"):
+        found = {turn.speaker for show in read_hypotheses(file).values() for turn in show.turns}
+        return not all(map(_OUR_LABELS.fullmatch, found))
+    old = read_bytes(str(file)) or b""
+    if ours := _OUR_FILES.get(file.suffix):
+        return not ours.match(old)
+    lost = set(_WORD.findall(old)) - set(_WORD.findall(replacement.encode())) - {b"v", b"speakers"}
+    return not all(_OUR_LABELS.fullmatch(word.decode("latin-1")) for word in lost)
 
 
 def _location(folder: str, show_id: str, suffix: str) -> str:
