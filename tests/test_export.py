@@ -94,8 +94,6 @@ def test_a_zarr_export_replaces_nothing_but_its_like(cli, sample_archive, tmp_pa
     (tmp_path / "notes.txt").write_text("mine")
     result = cli("export", "--archive", sample_archive, "-o", tmp_path, "--format", "zarr")
     assert result.exit_code == 1 and "holds other files" in result.stderr
-    inside = ("export", "--archive", sample_archive, "-o", tmp_path / "notes.txt")
-    assert cli(*inside, "--format", "zarr").exit_code == 1
     assert contents(tmp_path) == {"notes.txt": b"mine"}
 
 

@@ -92,8 +92,7 @@ def test_bad_files_fail_alone_and_partial_ones_are_kept(station):
     assert [problem["show"] for problem in status["partial"]] == ["cut"]
     shown = station.run("status").stdout
     assert f"[red]\\x1b\\udce9.mp3: {report['failed'][0]['cause']}" in shown
-    assert station.index(status=3)["unchanged"] == 3
-    assert station.index("--retry-failed", status=3)["unchanged"] == 2
+    assert station.index(status=3)["unchanged"] == 2
     page.unlink()
     assert station.counts() == {}
     assert station.report("status")["failed"] == []

@@ -49,6 +49,12 @@ def has_grown(location: str, now: Identity, before: Identity) -> bool:
         return _digest(file, *_body_span(before.size)).hex().startswith(before.body)
 
 
+def still_holds(location: str, before: Identity) -> bool:
+    """Whether the file is what it was `before`, or has only grown."""
+    now = identify(location)
+    return now == before or has_grown(location, now, before)
+
+
 def key_of(*makers: object) -> str:
     """A short hash of the things, all JSON, that decide a result."""
     return hashlib.sha256(json.dumps(makers, sort_keys=True).encode()).hexdigest()[:12]

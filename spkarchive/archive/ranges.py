@@ -22,7 +22,7 @@ class RowReader:
     def __init__(self, location: str, layout: Layout, names: Sequence[str]) -> None:
         self._location = location
         with Store(location, layout) as store:
-            arrays = {name: store[name] for name in names if name in store}
+            arrays = {name: store[name] for name in names}
             self._small = {name: array[...] for name, array in arrays.items() if array.ndim == 1}
             self._offsets = store.offsets()
         self._arrays = {n: (a.dtype, a.shape[1:], a.chunks[0]) for n, a in arrays.items()}

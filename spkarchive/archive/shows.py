@@ -8,7 +8,7 @@ import numpy as np
 from spkarchive.archive.catalog import Show
 from spkarchive.archive.files import size_of
 from spkarchive.archive.layout import Layout, Variable
-from spkarchive.archive.store import Store, write_store
+from spkarchive.archive.store import load_store, write_store
 from spkarchive.diarization.ear import Heard
 from spkarchive.diarization.result import Diarization
 from spkarchive.features.frames import FRAME_RATE, FRONT_END
@@ -114,8 +114,7 @@ def write_features(location: str, features: np.ndarray) -> None:
 
 
 def read_features(location: str) -> np.ndarray:
-    with Store(location, FEATURES) as store:
-        return store["features"][...]
+    return load_store(location, FEATURES)[0]["features"]
 
 
 def speech_seconds(diarization: Diarization) -> np.ndarray:
@@ -150,33 +149,31 @@ def commit_show(location: str, show: Show, found: Diarization, attrs: Mapping[st
     return show._replace(summary_bytes=size_of(location) or 0)
 
 
-def statistics_in(arrays: Mapping[str, np.ndarray], space: str) -> Statistics:
-    """The "matched" or "common" statistics of a summary's or a table's speakers."""
-    return Statistics.from_supervectors(arrays[f"{space}_counts"], arrays[f"{space}_supervector"])
+def diarization_in(arrays: Mapping[str, np.ndarray]) -> Diarization:
+    """From a summary's variables, or some rows of a table's."""
+    matched, common = (
+        Statistics.from_supervectors(arrays[f"{space}_counts"], arrays[f"{space}_supervector"])
+        for space in ("matched", "common")
+    )
+    excerpts = [arrays[variable.name] for variable in EXCERPT_VARIABLES if variable.name in arrays]
+    return Diarization(
+        turns=arrays.get("turns", np.zeros((0, 3), np.int32)),
+        music=arrays.get("music", np.zeros((0, 2), np.int32)),
+        gender=arrays["gender"],
+        band=arrays["band"],
+        matched=matched,
+        common=common,
+        embeddings=arrays["embedding"],
+        heard=Heard(*excerpts) if excerpts else None,
+    )
 
 
 def read_summary(location: str) -> Diarization:
-    with Store(location, SUMMARY) as store:
-        arrays = store.load()
-    return Diarization(
-        turns=arrays["turns"],
-        music=arrays["music"],
-        gender=arrays["gender"],
-        band=arrays["band"],
-        matched=statistics_in(arrays, "matched"),
-        common=statistics_in(arrays, "common"),
-        embeddings=arrays["embedding"],
-        heard=_heard_in(arrays),
-    )
+    return diarization_in(load_store(location, SUMMARY)[0])
 
 
 def read_heard(location: str, network: str) -> Heard | None:
     """A summary's excerpts, if that network embedded any."""
-    with Store(location, SUMMARY) as store:
-        heard = _heard_in(store.load()) if store.attrs["network"] == network else None
+    arrays, attrs = load_store(location, SUMMARY)
+    heard = diarization_in(arrays).heard if attrs["network"] == network else None
     return heard if heard and len(heard.spans) else None
-
-
-def _heard_in(arrays: Mapping[str, np.ndarray]) -> Heard | None:
-    found = [arrays[variable.name] for variable in EXCERPT_VARIABLES if variable.name in arrays]
-    return Heard(*found) if found else None

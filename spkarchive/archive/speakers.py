@@ -13,10 +13,9 @@ from spkarchive.archive.ledger import VOICES_FOLDER, Ledger, numbers_within
 from spkarchive.archive.manifest import Part
 from spkarchive.archive.model_store import load_model
 from spkarchive.archive.ranges import RowReader
-from spkarchive.archive.shows import SPEAKER_VARIABLES, SPEAKERS_PER_CHUNK, statistics_in
+from spkarchive.archive.shows import SPEAKER_VARIABLES, SPEAKERS_PER_CHUNK, diarization_in
 from spkarchive.archive.store import Store, load_store, write_store
 from spkarchive.archive.tables import TABLE
-from spkarchive.diarization.result import Diarization
 from spkarchive.diarization.units import voiceprints_of
 from spkarchive.recognition.sketch import NO_SPACE, Sketches, sketch, words_of
 from spkarchive.recognition.speakers import Speakers
@@ -36,27 +35,15 @@ _NAMES = [variable.name for variable in SPEAKER_VARIABLES]
 _NOWHERE = -1
 
 
-def voiceprints_in(arrays: Mapping[str, np.ndarray]) -> list[Voiceprint]:
-    """Of the rows of a summary or a table."""
-    found = Diarization(
-        turns=np.zeros((0, 3), np.int32),
-        music=np.zeros((0, 2), np.int32),
-        gender=arrays["gender"],
-        band=arrays["band"],
-        matched=statistics_in(arrays, "matched"),
-        common=statistics_in(arrays, "common"),
-        embeddings=arrays["embedding"],
-    )
-    return voiceprints_of(found)
-
-
 def _speakers_of_part(location: str) -> Iterator[list[Voiceprint]]:
     """All of a table's speakers, some at a time."""
     with Store(location, TABLE) as store:
-        arrays = store.load(*(name for name in _NAMES if name in store))
+        arrays = store.load(*_NAMES)
     for first in range(0, len(arrays["gender"]), SPEAKERS_PER_CHUNK):
         rows = slice(first, first + SPEAKERS_PER_CHUNK)
-        yield voiceprints_in({name: values[rows] for name, values in arrays.items()})
+        yield voiceprints_of(
+            diarization_in({name: values[rows] for name, values in arrays.items()})
+        )
 
 
 def sketch_part(model_location: str, location: str) -> Sketches:
@@ -110,7 +97,9 @@ class StoredSpeakers:
                 self._readers[number] = RowReader(location, TABLE, _NAMES)
             here = wanted[self._part[wanted] == number]
             here = here[np.argsort(self._row[here])]
-            voiceprints = voiceprints_in(self._readers[number].read(self._row[here]))
+            voiceprints = voiceprints_of(
+                diarization_in(self._readers[number].read(self._row[here]))
+            )
             found.update(zip(here.tolist(), voiceprints, strict=True))
         return [found[speaker] for speaker in speakers]
 

@@ -60,7 +60,7 @@ class Table:
         """The rows of the shows in `live`, which goes by summary name; others are superseded."""
         with Store(location, TABLE) as store:
             summaries = store["summary"][...].tolist()
-            arrays = store.load(*(names or [name for name in _DIM_OF if name in store]))
+            arrays = store.load(*(names or _DIM_OF))
             owners = {dim: store[f"{dim}_show"][...] for dim in {_DIM_OF[name] for name in arrays}}
         kept = np.array([summary in live for summary in summaries])
         if not kept.all():

@@ -4,7 +4,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -100,3 +100,12 @@ def open_pool(
         pool = ClusterPool(client, profile, fleet, needs or Needs(), progress.note)
         pool.check_workers()
         yield pool
+
+
+def open_pool_if(
+    worth_it: bool, options: ClusterOptions, tasks: int, needs: Needs, progress: Progress
+) -> AbstractContextManager[Pool]:
+    """Work that is not worth a cluster stays in this process, unless the user has named one."""
+    if tasks and (worth_it or options.cluster or options.workers):
+        return open_pool(options, tasks, needs, progress)
+    return nullcontext(InProcessPool())

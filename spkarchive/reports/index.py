@@ -1,12 +1,19 @@
 """The report of `index`."""
 
-from spkarchive.reports.base import Report
-from spkarchive.reports.files import LISTED, FileProblem, Printable, counted, pace, problem_lines
+from spkarchive.reports.files import (
+    LISTED,
+    FileProblem,
+    FilesReport,
+    Printable,
+    counted,
+    pace,
+    problem_lines,
+)
 from spkarchive.reports.plan import Plan
 from spkarchive.reports.segments import UnmatchedSegments
 
 
-class IndexReport(Report):
+class IndexReport(FilesReport):
     """What one run added to an archive."""
 
     archive: Printable
@@ -16,7 +23,7 @@ class IndexReport(Report):
     redone: int = 0
     """Shows whose file had grown, whose stores were damaged, or whose settings had changed."""
     unchanged: int
-    """Files that were not read again."""
+    """Files that were not read again, other than those in `failed`."""
     moved: int = 0
     copies: int = 0
     """Files with the same content as another. They are one show."""
@@ -56,6 +63,3 @@ class IndexReport(Report):
         if self.failed:
             lines.append("A file is tried again when it changes, or with --retry-failed.")
         return "\n".join(lines)
-
-    def exit_status(self) -> int:
-        return 3 if self.failed else 0

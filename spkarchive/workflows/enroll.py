@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -12,15 +11,14 @@ from spkarchive.archive.clips import is_complete, write_clip
 from spkarchive.archive.edits import Edit, add_edit, name_key, remove_edit
 from spkarchive.archive.labels import Labels
 from spkarchive.archive.lease import Lease
-from spkarchive.archive.manifest import Manifest, write_manifest
 from spkarchive.archive.model_store import load_model
 from spkarchive.archive.people import Person
 from spkarchive.archive.voices import describe_voices
-from spkarchive.compute.pool import Crash, InProcessPool, open_pool
+from spkarchive.compute.pool import Crash, open_pool_if
 from spkarchive.compute.preflight import Needs
 from spkarchive.diarization.enrolment import LEAST_SECONDS, Enrolment, own_speech
 from spkarchive.errors import UserError
-from spkarchive.formats.discovery import find_audio
+from spkarchive.formats.discovery import require_audio
 from spkarchive.formats.tables import read_speakers
 from spkarchive.progress import SILENT, Progress
 from spkarchive.recognition.voiceprint import Voiceprint
@@ -30,7 +28,8 @@ from spkarchive.reports.files import FileProblem, printable
 from spkarchive.settings.jobs.enroll import EnrollJob
 from spkarchive.settings.jobs.index import IndexJob
 from spkarchive.workflows.decoding import Failure
-from spkarchive.workflows.indexing.recipe import choose_recipe, chosen_model, keep_model
+from spkarchive.workflows.indexing.opening import open_writer
+from spkarchive.workflows.indexing.recipe import chosen_model
 from spkarchive.workflows.recognising.names import Teaching, teachings
 from spkarchive.workflows.recognising.recordings import (
     Clip,
@@ -103,22 +102,18 @@ def _requests(job: EnrollJob) -> dict[str, list[Request]]:
         return listed_requests(read_speakers(job.list))
     requests = defaultdict(list)
     if job.name:
-        for file in find_audio(job.audio):
+        for file in require_audio(job.audio):
             requests[file.location].append(Request(job.name, range_of(job.start, job.end)))
-        if not requests:
-            raise UserError(f"no audio files in {', '.join(job.audio)}")
     return requests
 
 
 def _open(job: EnrollJob) -> Labels:
     first = IndexJob(archive=job.archive, model=job.model, embedding=job.embedding, verify=True)
     if not is_archive(job.archive):
-        model = load_model(job.model, job.embedding)  # Before anything is written.
+        load_model(job.model, job.embedding)  # Before anything is written.
         with Lease(job.archive, brief=True) as lease:
             if not is_archive(job.archive):
-                recipe = choose_recipe(first, lease.root, None)
-                keep_model(model, f"{lease.root}/{recipe.model}")
-                write_manifest(lease.root, Manifest(recipe=recipe))
+                open_writer(first, lease, SILENT).commit()
     labels = Labels.open(job.archive)
     root, recipe = labels.archive.root, labels.archive.manifest.recipe
     if first.chooses_a_model and chosen_model(first, root, recipe).key != recipe.model_key:
@@ -152,14 +147,8 @@ def _hear(
     else:
         hear, tasks = Listener(archive.model_location, job, known), list(requests.items())
     progress.stage("Listening", len(tasks))
-    spread = job.cluster or job.workers or len(tasks) >= FILES_FOR_A_CLUSTER
     needs = Needs(reads=[(archive.model_location,)])
-    pools = (
-        open_pool(job, len(tasks), needs, progress)
-        if spread and tasks
-        else nullcontext(InProcessPool())
-    )
-    with pools as pool:
+    with open_pool_if(len(tasks) >= FILES_FOR_A_CLUSTER, job, len(tasks), needs, progress) as pool:
         for task, result in pool.attempt(hear, tasks, ordered=True):
             if isinstance(result, Crash | Failure):
                 failed.append(FileProblem(path=task[0], cause=result.cause))

@@ -1,18 +1,12 @@
 """`index`: take in what is new, redo what must be redone, and gather the tables."""
 
-import os
-import posixpath
 from contextlib import suppress
 from datetime import UTC, datetime
-from pathlib import PurePosixPath
 
-from spkarchive.archive.archive import REPAIR, is_archive
-from spkarchive.archive.damage import DamagedStore
+from spkarchive.archive.archive import is_archive
 from spkarchive.archive.lease import Lease
-from spkarchive.archive.manifest import Manifest, read_manifest
 from spkarchive.archive.model_store import load_model
 from spkarchive.archive.problems import failures, partial_shows
-from spkarchive.archive.writer import ArchiveWriter
 from spkarchive.compute.profiles import chosen_profile
 from spkarchive.errors import UserError
 from spkarchive.formats.discovery import AudioFile, find_audio
@@ -21,7 +15,7 @@ from spkarchive.reports.index import IndexReport
 from spkarchive.settings.jobs.index import IndexJob
 from spkarchive.workflows.indexing.completion import complete
 from spkarchive.workflows.indexing.intake import Intake
-from spkarchive.workflows.indexing.recipe import choose_recipe, chosen_model, keep_model
+from spkarchive.workflows.indexing.opening import open_writer, require_apart
 from spkarchive.workflows.indexing.session import Session
 from spkarchive.workflows.indexing.upkeep import find_damage, redo_shows
 from spkarchive.workflows.recognising.erasing import erase_forgotten
@@ -39,17 +33,17 @@ def run(job: IndexJob, progress: Progress = SILENT) -> IndexReport:
                 if job.audio
                 else f"{job.archive} is not an archive: name the audio to index"
             )
-        _require_apart(job.archive, files)
+        require_apart(job.archive, files)
         load_model(job.model, job.embedding)  # Before anything is written.
     elif job.audio and not files:  # As when a share is not mounted.
-        progress.note(f"warning: no audio files in {', '.join(job.audio)}")
+        progress.warn(f"no audio files in {', '.join(job.audio)}")
     if job.dry_run:
         from spkarchive.workflows.indexing.planning import dry_run  # It loads every decoder.
 
         return dry_run(job, files, progress)
     with (
         Lease(job.archive, progress) as lease,
-        Session(job, files, _open(job, lease, progress), progress, started) as session,
+        Session(job, files, open_writer(job, lease, progress), progress, started) as session,
     ):
         session.commit()
         try:
@@ -61,19 +55,6 @@ def run(job: IndexJob, progress: Progress = SILENT) -> IndexReport:
         session.commit(finished=True)
         session.archive.sweep()
         return _report(session, intake, files)
-
-
-def _require_apart(archive: str, files: list[AudioFile]) -> None:
-    def real(location: str) -> PurePosixPath:
-        return PurePosixPath(location if "://" in location else os.path.realpath(location))
-
-    root = real(archive)
-    for folder in {posixpath.dirname(file.location) for file in files}:
-        if real(folder).is_relative_to(root):
-            raise UserError(
-                f"{archive} holds the audio, and an archive needs a folder of its own, "
-                f"such as {archive.rstrip('/')}/archive"
-            )
 
 
 def _index(session: Session, files: list[AudioFile]) -> Intake:
@@ -91,24 +72,6 @@ def _index(session: Session, files: list[AudioFile]) -> Intake:
     session.commit()
     complete(session, damaged)
     return intake
-
-
-def _open(job: IndexJob, lease: Lease, progress: Progress) -> ArchiveWriter:
-    old = read_manifest(lease.root)
-    recipe = choose_recipe(job, lease.root, old)
-    try:
-        tell = progress.note if job.verify else None
-        archive = ArchiveWriter(lease, old or Manifest(recipe=recipe), tell)
-    except DamagedStore as error:
-        raise DamagedStore(f"{error}; {REPAIR}") from None
-    archive.change(recipe=recipe)
-    if job.features is not None:
-        archive.change(keep_features=job.features)
-    if job.chooses_a_model or not old:
-        keep_model(
-            chosen_model(job, lease.root, old.recipe if old else None), archive.model_location
-        )
-    return archive
 
 
 def _report(session: Session, intake: Intake, files: list[AudioFile]) -> IndexReport:

@@ -10,6 +10,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import xarray as xr
+from pydantic import TypeAdapter
 
 from spkarchive.archive.archive import summary_name
 from spkarchive.archive.broadcast import broadcast_times
@@ -22,15 +23,14 @@ from spkarchive.archive.tables import TABLE
 from spkarchive.errors import UserError
 from spkarchive.features.frames import BANDS, FRAME_RATE
 from spkarchive.recognition.voices import NO_VOICE, UNNAMED, voice_id
+from spkarchive.settings.base import Location
 from spkarchive.workflows.recognising.typed import ShowFinder
 from spkarchive.workflows.turn_files import speaker_label
 
 
 def open_archive(path: str | Path) -> "OpenArchive":
     """Open an archive for reading. It takes no lock, and shows the archive as it is now."""
-    return OpenArchive(
-        Labels.open(str(path) if "://" in str(path) else str(Path(path).expanduser().absolute()))
-    )
+    return OpenArchive(Labels.open(TypeAdapter(Location).validate_python(path)))
 
 
 class OpenArchive:
@@ -98,9 +98,7 @@ class OpenArchive:
     def _speakers(self, location: str, live: Mapping) -> xr.Dataset:
         with Store(location, TABLE) as store:
             summaries, owners = store["summary"][...].tolist(), store["speaker_show"][...]
-            variables = {
-                v.name: _labelled(v, _lazy(store, v)) for v in SPEAKER_VARIABLES if v.name in store
-            }
+            variables = {v.name: _labelled(v, _lazy(store, v)) for v in SPEAKER_VARIABLES}
         shows = np.array([live[s].id if s in live else "" for s in summaries], object)[owners]
         labels = np.array([speaker_label(n) for n in numbers_within(owners)], object)
         whole = xr.Dataset(variables, {"show": ("speaker", shows), "label": ("speaker", labels)})

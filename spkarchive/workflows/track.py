@@ -1,12 +1,10 @@
 """`track`: from stored statistics or features, never from audio."""
 
-from contextlib import nullcontext
-
 import numpy as np
 
 from spkarchive.archive.labels import Labels
 from spkarchive.archive.model_store import load_model
-from spkarchive.compute.pool import open_pool
+from spkarchive.compute.pool import open_pool_if
 from spkarchive.compute.preflight import Needs
 from spkarchive.errors import UserError
 from spkarchive.progress import SILENT, Progress
@@ -28,12 +26,7 @@ def run(job: TrackJob, progress: Progress = SILENT) -> TrackReport:
             raise UserError(f"{job.archive} keeps no features, which --unit and --scoring read")
         heavy = options.needs_features and sum(featured) >= SECONDS_FOR_A_CLUSTER
         needs = Needs(reads=[(archive.model_location,)], writes=[archive.root])
-        spread = heavy or job.cluster or job.workers
-        with (
-            open_pool(job, len(featured) or None, needs, progress)
-            if spread
-            else nullcontext() as pool
-        ):
+        with open_pool_if(heavy, job, len(archive.shows), needs, progress) as pool:
             recognise(archive, pool, progress, options)
     labels = Labels.open(job.archive)
     turns, names = labels.turns, []

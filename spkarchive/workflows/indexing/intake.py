@@ -78,7 +78,8 @@ class Intake:
         waiting = {(file.location, file.size) for file in self._changed()} if orphans else set()
         self._adopt(o for o in orphans if (o.show.location, o.show.size) not in waiting)
         changed = self._changed()
-        self.unchanged = len(self._files) - len(changed)
+        settled = set(self._files).difference(changed)
+        self.unchanged = sum(not self._archive.files[file.location].failure for file in settled)
         if changed:
             self._take(changed)
         if not self._session.left:

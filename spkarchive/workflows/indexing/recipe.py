@@ -1,14 +1,12 @@
 """Which model and settings a show is diarized with, and the keys that follow from them."""
 
-from contextlib import suppress
-
 from pydantic import ValidationError
 
 from spkarchive.archive.catalog import reading_in
 from spkarchive.archive.damage import DamagedStore
 from spkarchive.archive.identity import key_of
 from spkarchive.archive.manifest import Manifest, Recipe
-from spkarchive.archive.model_store import load_model, save_model
+from spkarchive.archive.model_store import load_model
 from spkarchive.diarization.pipeline import DIARIZER
 from spkarchive.errors import UserError
 from spkarchive.features.frames import FRONT_END
@@ -66,8 +64,7 @@ def choose_recipe(job: IndexJob, root: str, manifest: Manifest | None) -> Recipe
 def chosen_model(job: IndexJob, root: str, old: Recipe | None) -> Model:
     """The job's model and network; where it names none, the archive's own."""
     if old and job.model is None:
-        _own_model(own := f"{root}/{old.model}")
-        model = load_model(own, job.embedding)
+        model = _own_model(f"{root}/{old.model}", job.embedding)
     else:
         model = load_model(job.model, job.embedding)
     if job.no_embedding:
@@ -77,9 +74,9 @@ def chosen_model(job: IndexJob, root: str, old: Recipe | None) -> Model:
     return model
 
 
-def _own_model(location: str) -> Model:
+def _own_model(location: str, embedding: str | None = None) -> Model:
     try:
-        return load_model(location)
+        return load_model(location, embedding)
     except DamagedStore:
         raise DamagedStore.at(
             location,
@@ -96,11 +93,3 @@ def _refusal(job: IndexJob, old: Recipe, new: Recipe) -> str:
         f"{job.archive} was indexed with {' and '.join(changes)}, and results are never mixed. "
         "Leave that out to go on as before, or add --redo to redo every show from its features"
     )
-
-
-def keep_model(model: Model, target: str) -> None:
-    """Store the archive's own copy, unless it is there and sound."""
-    with suppress(DamagedStore):
-        if load_model(target).key == model.key:
-            return
-    save_model(model, target)

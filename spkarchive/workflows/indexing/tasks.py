@@ -13,7 +13,7 @@ from spkarchive.archive.catalog import Show, reading_in
 from spkarchive.archive.damage import DamagedStore
 from spkarchive.archive.edits import Frames
 from spkarchive.archive.files import size_of
-from spkarchive.archive.identity import Identity, has_grown, identify
+from spkarchive.archive.identity import Identity, has_grown, identify, still_holds
 from spkarchive.archive.manifest import Recipe
 from spkarchive.archive.model_store import load_model
 from spkarchive.archive.shows import (
@@ -234,10 +234,9 @@ def _as_it_is_now(location: str) -> tuple[int, float] | None:
 
 def _require_unreplaced(file: AudioFile, identity: Identity) -> None:
     """What was decoded must be what was identified, though it may have grown or gone since."""
-    if _as_it_is_now(file.location) not in (None, (file.size, file.modified)):
-        now = identify(file.location)
-        if now != identity and not has_grown(file.location, now, identity):
-            raise UserError("it was replaced while it was being read")
+    touched = _as_it_is_now(file.location) not in (None, (file.size, file.modified))
+    if touched and not still_holds(file.location, identity):
+        raise UserError("it was replaced while it was being read")
 
 
 def _has_audio(show: Show) -> bool:

@@ -8,7 +8,7 @@ import soundfile
 
 from spkarchive.archive.catalog import Show, reading_in
 from spkarchive.archive.files import commit
-from spkarchive.archive.identity import has_grown, identify
+from spkarchive.archive.identity import still_holds
 from spkarchive.errors import UserError
 from spkarchive.features.frames import SAMPLE_RATE
 from spkarchive.formats.audio import AudioReader
@@ -55,7 +55,6 @@ def cut_clips(
 
 def _reader(show: Show) -> AudioReader:
     """Loggers reuse names, and a clip of another recording would pass for the person."""
-    now = identify(show.location)
-    if now != show.identity and not has_grown(show.location, now, show.identity):
+    if not still_holds(show.location, show.identity):
         raise UserError("the file now holds another recording")
     return AudioReader(show.location, *reading_in(show.choices))

@@ -9,7 +9,7 @@ from spkarchive.archive.catalog import Show
 from spkarchive.archive.edits import Edit, forgetting
 from spkarchive.errors import UserError
 from spkarchive.formats.ids import clean_id
-from spkarchive.formats.text import parse_seconds
+from spkarchive.formats.times import parse_seconds
 from spkarchive.recognition.voices import voice_number
 from spkarchive.settings.people import tidy_name
 
