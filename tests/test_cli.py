@@ -83,3 +83,9 @@ def test_output_is_utf_8_in_any_locale(tmp_path):
     command = [sys.executable, "-m", "spkarchive", "score", "der", rttm, rttm]
     printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "latin-1"})
     assert "会议" in printed.decode()
+
+
+def test_files_that_fail_while_they_are_resampled_leave_no_library_noise(sample, tmp_path):
+    arguments = ["diarize", sample / "shows", "-o", tmp_path, "--channel", "3", "--workers", "1"]
+    done = subprocess.run([sys.executable, "-m", "spkarchive", *arguments], capture_output=True)
+    assert (done.returncode, done.stderr) == (3, b"")

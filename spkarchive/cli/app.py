@@ -1,6 +1,9 @@
 """The `spkarchive` command."""
 
+import atexit
+import os
 import pkgutil
+import sys
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -75,6 +78,13 @@ for _module in pkgutil.iter_modules(commands.__path__):
     import_module(f"{commands.__name__}.{_module.name}").register(app)
 
 
+def _silence_the_exit() -> None:
+    """soxr's bindings report a leak if the decoding of a file was cut off, as by Ctrl-C."""
+    sys.stderr.flush()
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+
 def main() -> None:
+    atexit.register(_silence_the_exit)  # First, so that it runs last.
     collect_rarely()
     app(prog_name="spkarchive")

@@ -8,7 +8,6 @@ from pathlib import Path
 import webencodings
 
 from spkarchive.errors import UserError
-from spkarchive.formats.times import parse_seconds as parse_seconds
 
 MAX_BYTES = 2**31
 """Ten years of unbroken radio in one RTTM file stay below this."""

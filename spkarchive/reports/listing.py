@@ -7,7 +7,6 @@ from pydantic import Field
 
 from spkarchive.reports.base import Entry
 from spkarchive.reports.files import FileProblem, FilesReport
-from spkarchive.reports.files import clock as clock
 from spkarchive.reports.spreadsheets import csv_text
 
 SUGGESTIONS = "A name with ? is a suggestion; `spkarchive fix` confirms or denies it."

@@ -133,9 +133,12 @@ def _resample(parts: Iterable[np.ndarray], rate: int) -> Iterator[np.ndarray]:
     import soxr
 
     resampler = soxr.ResampleStream(rate, SAMPLE_RATE, 1, "float32")
-    for part in parts:
-        yield resampler.resample_chunk(part)
-    yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+    try:
+        for part in parts:
+            yield resampler.resample_chunk(part)
+        yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+    finally:
+        del resampler  # A traceback would keep it, and soxr would report a leak as a worker ends.
 
 
 def _gathered(parts: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
