@@ -71,7 +71,7 @@ def test_small_items_share_tasks_but_not_a_crash():
 
     pool = Fragile()
     results = bundles.attempt_bundled(pool, operator.neg, range(640), size, math.inf)
-    assert sorted(results) == [(n, Crash() if n == 3 else -n) for n in range(640)]
+    assert list(results) == [(n, Crash() if n == 3 else -n) for n in range(640)]
     assert [100] in pool.tasks and list(range(10, 20)) in pool.tasks
 
 

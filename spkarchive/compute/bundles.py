@@ -19,17 +19,14 @@ def attempt_bundled(
     until: float,
 ) -> Iterator[tuple[Item, Result | Crash]]:
     """As `Pool.attempt`. `size` gives an item's bytes, and `function` must be safe to repeat."""
-    suspects: list[Item] = []
     bundles = list(_bundles(items, size))
     for bundle, results in pool.attempt(partial(_each, function), bundles, until=until):
         if not isinstance(results, Crash):
             yield from zip(bundle, results, strict=True)
         elif len(bundle) == 1:
             yield bundle[0], results
-        else:
-            suspects += bundle
-    if suspects:
-        yield from pool.attempt(function, suspects, until=until)
+        else:  # It ran alone, so the pool is idle now.
+            yield from pool.attempt(function, bundle, until=until)
 
 
 def _bundles(items: Sequence[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
