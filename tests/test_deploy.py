@@ -26,7 +26,7 @@ KUBERNETES = DEPLOY / "kubernetes"
 def job_of(cli, monkeypatch):
     """The job that a command line gives, without running it."""
     jobs = []
-    monkeypatch.setattr(execute, "execute_job", lambda job, _: jobs.append(job))
+    monkeypatch.setattr(execute, "execute_job", lambda load, _: jobs.append(load()))
 
     def parse(arguments):
         assert cli(*arguments).exit_code == 0
