@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spkarchive.recognition import lift
 from spkarchive.recognition.fusion import Fusion
 from spkarchive.recognition.voiceprint import Voiceprint
 
@@ -12,7 +13,7 @@ BRIEF_SECONDS = 10.0
 BRIEF_BONUS = 0.1
 """A brief speaker scores low even on themselves, and is more often a piece of someone else."""
 
-_LIFTS = -0.05, 0.3  # a higher median is that of one person's pieces, not of a channel
+_LIFTS = -0.05, lift.MOST
 _PRIOR_PAIRS = 3
 _HALF_TRUSTED = 15.0  # seconds
 _WITNESSES = 40

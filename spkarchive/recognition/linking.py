@@ -100,12 +100,13 @@ class Linker:
     ) -> np.ndarray:
         """(known, rows): scores, less the lift that this show or the archive bears witness to."""
         speakers, judge, spaces = self._speakers, self._judge, self._speakers.sketches.spaces
-        cohort = cohort_of(others, speakers.voices, spaces)
+        shared = np.intersect1d(spaces[known], spaces[rows])
+        cohort = cohort_of(others[np.isin(spaces[others], shared)], speakers.voices, spaces)
         tested = np.unique(np.concatenate([known, *cohort.values()]))
         tests = judge.prepare(speakers.voiceprints(tested.tolist()))
         table = judge.scores(tests, judge.prepare(voiceprints))
         scores = table[np.searchsorted(tested, known)]
-        for space in np.intersect1d(spaces[known], spaces[rows]).tolist():
+        for space in shared.tolist():
             theirs, ours = (np.flatnonzero(spaces[side] == space) for side in (known, rows))
             in_show = lift(scores[np.ix_(theirs, mates_of(ours, speakers.seconds[rows]))].T)
             witnesses = np.searchsorted(tested, cohort.get(space, []))

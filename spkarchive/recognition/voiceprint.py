@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -35,8 +36,11 @@ class Voiceprint:
         )
 
     def seconds(self, space: int = COMMON) -> float:
-        found = self.statistics.get(space)
-        return float(found.counts.sum()) / FRAME_RATE if found else 0.0
+        return self._seconds.get(space, 0.0)
+
+    @cached_property
+    def _seconds(self) -> dict[int, float]:
+        return {s: float(found.counts.sum()) / FRAME_RATE for s, found in self.statistics.items()}
 
     @property
     def is_heard(self) -> bool:
