@@ -13,6 +13,7 @@ from benchmarks.material import SHARED
 NEEDS_SHARED = {
     "indexing": True,
     "accuracy": True,
+    "channels": True,
     "crowding": True,
     "training": True,
     "interviews": True,
