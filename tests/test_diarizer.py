@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import soxr
+from scoring_helpers import diarization_errors
 from speech_helpers import RATE, SAMPLE, samples_of, voices
 
 import spkarchive
@@ -11,7 +12,6 @@ from spkarchive.diarization.pipeline import diarize
 from spkarchive.features.frames import BANDS
 from spkarchive.features.frontend import extract
 from spkarchive.formats.annotations import read_annotations
-from spkarchive.metrics.der import diarization_errors
 from spkarchive.models.classes import GENDERS
 from spkarchive.settings.diarizer import DiarizerOptions
 from spkarchive.training import channels

@@ -7,13 +7,12 @@ import numpy as np
 import pytest
 import soundfile
 from archive_helpers import RATE, Station, record
-from scoring_helpers import validate
+from scoring_helpers import diarization_errors, validate
 
 import spkarchive
 from spkarchive.formats.annotations import read_hypotheses
 from spkarchive.formats.audio import AudioReader
 from spkarchive.formats.rttm import format_rttm
-from spkarchive.metrics.der import diarization_errors
 from spkarchive.turns import Turn
 
 METHODS = ["mlsf-two-models", "mlsf-one-model"]

@@ -1,8 +1,10 @@
 """Diarizing and indexing with an embedding network."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 from tiny_network import write_network
 
@@ -11,7 +13,14 @@ from spkarchive.archive.archive import Archive
 from spkarchive.archive.model_store import load_model
 from spkarchive.archive.shows import read_summary
 from spkarchive.diarization.ear import Ear
+from spkarchive.diarization.given import merge_groups
 from spkarchive.errors import UserError
+from spkarchive.models.compensation import Compensation
+from spkarchive.models.embedder import Embedder
+from spkarchive.recognition.neural import NeuralScorer
+from spkarchive.recognition.voiceprint import Voiceprint
+from spkarchive.settings.diarizer import DiarizerOptions
+from spkarchive.workflows.decoding import decode
 
 
 def ear_for(people):
@@ -30,8 +39,8 @@ def test_a_pure_speaker_is_heard_for_seconds_and_only_once():
     ear, played = ear_for(np.zeros(3000, int))
     blocks = np.r_[0:8, 100:400, 2000:2600]
     assert not ear.people_in(blocks, short_show=False).any()
-    np.testing.assert_allclose(ear.embedding(blocks), [9, 0, 0, 0])
-    assert len(played) == len(set(played)) == 90
+    np.testing.assert_allclose(ear.embedding(blocks), [6, 0, 0, 0])
+    assert len(played) == len(set(played)) == 60
     assert set(played) < set(blocks[8:])
     assert min(played) < 400 < 2000 < max(played)
 
@@ -44,7 +53,7 @@ def test_a_speaker_who_is_two_people_is_split():
 
 
 def test_a_short_show_is_heard_throughout():
-    people = np.repeat([0, 1, 0], [90, 30, 480])
+    people = np.repeat([0, 1, 0], [100, 20, 480])
     ear, played = ear_for(people)
     found = ear.people_in(np.arange(600), short_show=True)
     assert sorted(played) == list(range(600))
@@ -132,3 +141,55 @@ def test_campplus_tells_a_dev_shows_speakers_apart(shared, tmp_path):
     spkarchive.diarize(audio=[show], output=tmp_path, embedding=shared / "models" / "campplus.onnx")
     scored = spkarchive.score_der(reference=show.with_suffix(".rttm"), hypothesis=tmp_path)
     assert scored.confusion < 0.005
+
+
+def embedder(path, seed=0, size=64):
+    return load_model(None, str(write_network(path, seed, size=size))).network
+
+
+def test_compensation_lets_a_caller_meet_themselves_and_not_another_caller(tmp_path):
+    rng, network = np.random.default_rng(0), embedder(tmp_path / "tiny.onnx")
+    line, person, other = np.linalg.qr(rng.normal(size=(64, 3)))[0].T
+    moves = 2 * line + 0.03 * rng.normal(size=(300, 64))
+    people = [Voiceprint({}, embedding=e) for e in (person + 2 * line, person, other + 2 * line)]
+
+    def scores(compensation):
+        scorer = NeuralScorer(compensation)
+        return scorer.score(scorer.models(people[:1]), scorer.tests(people[1:]))[0]
+
+    np.testing.assert_allclose(scores(None), [5**-0.5, 0.8], atol=1e-6)
+    np.testing.assert_allclose(scores(Compensation.of(network, moves)), [1, 0], atol=0.03)
+    np.testing.assert_allclose(scores(Compensation.of(network, moves[:0])), scores(None), atol=1e-6)
+
+
+def test_a_network_is_known_by_its_weights_whatever_the_file(tmp_path):
+    network = embedder(tmp_path / "tiny.onnx")
+    compensation = Compensation.of(network, np.zeros((0, 64)))
+    exported = onnx.load(tmp_path / "tiny.onnx")
+    exported.producer_name = "another exporter"
+    again = Embedder(np.frombuffer(exported.SerializeToString(), np.uint8))
+    assert again.key != network.key
+    assert compensation.fits(again)
+    assert not compensation.fits(embedder(tmp_path / "other.onnx", seed=1))
+    assert not compensation.fits(embedder(tmp_path / "smaller.onnx", size=32))
+
+
+def test_the_bundled_model_knows_campplus(shared):
+    assert load_model(None, str(shared / "models" / "campplus.onnx")).knows_network
+
+
+def test_given_segments_are_clustered_by_what_the_network_hears(sample):
+    features = decode(str(sample / "enrol" / "john.opus"), None, None).features
+    middle = len(features) // 20
+    segments = np.array([[0, middle], [middle, 2 * middle]]) * 10
+    model = load_model(None).with_network(Embedder(np.zeros(0, np.uint8)))
+    model = replace(model, compensation=None)
+
+    def speakers(second):
+        def embed(start, _):
+            return np.array([second if start >= middle else 1.0])
+
+        groups, ear = np.arange(2), Ear.fresh(1, embed)
+        return len(merge_groups(features, model, DiarizerOptions(), segments, groups, ear).gender)
+
+    assert (speakers(1.0), speakers(-1.0)) == (1, 2)

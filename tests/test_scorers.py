@@ -136,7 +136,9 @@ def test_fusion_is_the_weighted_mean_of_the_scorers_that_can_judge(model):
         replace(p, embedding=np.array(e))
         for p, e in zip(people, ([3, 0], [3, 4], [0, 0]), strict=True)
     ]
-    both = Fusion([Term(StatisticsScorer(space_of(model, True), True), 1), Term(NeuralScorer(), 3)])
+    both = Fusion(
+        [Term(StatisticsScorer(space_of(model, True), True), 1), Term(NeuralScorer(None), 3)]
+    )
     expected = [(gmm[0, 1] + 3 * 0.6) / 4, gmm[0, 2]]
     np.testing.assert_allclose(score(both, heard[:1], heard[1:])[0], expected, atol=1e-4)
 
@@ -161,7 +163,7 @@ def test_a_long_show_is_clustered_in_groups_to_the_same_people(model, monkeypatc
 
 def test_a_channel_that_lifts_every_score_merges_nobody():
     rng = np.random.default_rng(0)
-    cosine = Fusion([Term(NeuralScorer(), 1)])
+    cosine = Fusion([Term(NeuralScorer(None), 1)])
     minute = {COMMON: Statistics(np.array([6000.0]), np.zeros((1, 1)))}
     own = np.eye(20)[:10]
     people = [

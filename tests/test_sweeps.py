@@ -11,7 +11,13 @@ from spkarchive.recognition.agglomeration import Merge, cut
 from spkarchive.settings.tuning import Calibrated, Decision
 from spkarchive.sweeps import choice, clustering, tracking
 from spkarchive.sweeps.choice import THRESHOLDS
-from spkarchive.sweeps.decisions import SVM_WEIGHTS, choose, weighted
+from spkarchive.sweeps.decisions import (
+    CHEAPEST_FIRST,
+    SVM_WEIGHTS,
+    choose,
+    default_method,
+    weighted,
+)
 from spkarchive.turns import Turn
 
 
@@ -59,12 +65,18 @@ def test_a_threshold_that_may_not_be_lowered_can_still_rise():
 
 @pytest.mark.parametrize(
     ("dearer", "expected"),
-    [([5] * 8, "dear"), ([9.9] * 8, "cheap")],
+    [(0.05, "dear"), (0.099, "cheap")],
     ids=["clearly better", "better by a hair"],
 )
 def test_a_dearer_method_must_be_clearly_better(dearer, expected):
-    errors = {"cheap": [[10, 100]] * 8, "dear": [[lost, 100] for lost in dearer]}
-    assert choice.cheapest_of_the_best({k: np.array(v) for k, v in errors.items()}) == expected
+    assert choice.first_of_the_best({"cheap": 0.1, "dear": dearer}) == expected
+
+
+def test_a_method_is_not_chosen_for_its_luck_at_one_threshold():
+    candidates = [Decision(svm_weight=0, threshold=0.4)]
+    losses = valley(0.38, 0.42, floor=0), valley(0.2, 0.6), valley(0.2, 0.6, floor=0.1)
+    found = [choose(candidates, as_errors(own[None])) for own in losses]
+    assert default_method(dict(zip(CHEAPEST_FIRST, found, strict=True)), CHEAPEST_FIRST) == "svm"
 
 
 def test_the_bootstrap_interval_is_that_of_the_normal_approximation():

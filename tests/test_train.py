@@ -30,7 +30,7 @@ def listed(tmp_path_factory):
     by_gender = {gender: samples for _, gender, samples in voices()}
     rows = ["audio,speaker,gender"]
     for gender, samples in by_gender.items():
-        for number, speed in enumerate(np.linspace(0.8, 1.25, 10)):
+        for number, speed in enumerate(np.geomspace(0.7, 1.4, 10)):
             name = f"{gender}{number}"
             soundfile.write(
                 folder / f"{name}.wav", channels.faster(samples, speed)[: 14 * RATE], RATE
@@ -168,6 +168,29 @@ def test_a_person_heard_in_many_shows_is_one_impostor():
     people = rng.normal(size=(60, 500))
     heard = np.vstack([people, people[[3, 3, 7]] + rng.normal(size=(3, 500))])
     assert supervectors.distinct(heard).tolist() == [True] * 60 + [False] * 3
+
+
+def test_two_hosts_heard_daily_are_two_people_and_two_impostors():
+    rng, ubm = np.random.default_rng(0), load_model(None).ubms[-1]
+    people = rng.normal(size=(40, ubm.means.size))
+
+    def worth(who):
+        heard = people[who] + rng.normal(size=(len(who), ubm.means.size))
+        rows = np.hstack([np.full((len(who), len(ubm.weights)), 50), heard])
+        return supervectors.people_among(rows, ubm, people[:0]), supervectors.distinct(heard).sum()
+
+    assert worth(np.arange(40)) == (40, 40)
+    assert worth(np.arange(300) % 2) == (2, 2)
+    assert worth(np.arange(0)) == (1, 0)
+
+
+def test_retraining_on_two_people_spoils_nothing_for_others(shared, cluster, tmp_path):
+    dev, model = shared / "radio" / "dev", tmp_path / "model.zip"
+    corpus = [dev / "interviews" / "dev_interview1.opus"]
+    spkarchive.train(corpus=corpus, unlabelled=True, output=model, cluster=cluster)
+    show = dev / "shows" / "dev_show7.opus"
+    spkarchive.diarize(audio=[show], output=tmp_path, model=model)
+    assert spkarchive.score_der(reference=show.with_suffix(".rttm"), hypothesis=tmp_path).der < 0.05
 
 
 def test_a_draw_is_the_same_in_any_grouping():

@@ -4,6 +4,7 @@ import json
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from scoring_helpers import validate
 
@@ -103,6 +104,9 @@ def test_a_network_gets_thresholds_of_its_own(cluster, sample, detuned, tmp_path
     report = spkarchive.tune(**settings, output=output)
     assert not load_model(str(output)).network
     assert load_model(str(output)).tuning == swapped.tuning
+    assert not load_model(None, str(network)).knows_network
+    assert load_model(str(output), str(network)).knows_network
+    assert np.linalg.eigvalsh(load_model(str(output)).compensation.matrix).min() < 0.5
     spkarchive.diarize(**settings, output=tmp_path / "turns")
     der = spkarchive.score_der(reference=shows, hypothesis=tmp_path / "turns").der
     assert der == pytest.approx(report.clustering[f"{report.method}/statistics"].der, abs=0.005)

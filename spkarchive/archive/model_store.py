@@ -18,6 +18,7 @@ from spkarchive.features.frames import FRONT_END
 from spkarchive.models.bundle import Model
 from spkarchive.models.classes import SPACES
 from spkarchive.models.classifier import Classifier
+from spkarchive.models.compensation import Compensation
 from spkarchive.models.embedder import Embedder
 from spkarchive.models.impostors import Impostors
 from spkarchive.models.mixture import Mixture
@@ -68,6 +69,20 @@ MODEL = Layout(
         Variable("world_initial", ("initial_codeword", "mlsf"), "float16", "World codebook, 128."),
         Variable("world_final", ("final_codeword", "mlsf"), "float16", "World codebook, 1024."),
         Variable("network", ("byte",), "uint8", "An embedding network, in ONNX.", optional=True),
+        Variable(
+            "network_signature",
+            ("embedding",),
+            "float32",
+            "What the network that the model was tuned with gives for a fixed noise.",
+            optional=True,
+        ),
+        Variable(
+            "network_compensation",
+            ("embedding", "compensated"),
+            "float32",
+            "The matrix that takes channels out of that network's embeddings.",
+            optional=True,
+        ),
     ),
     {
         "front_end": (str, "The features that the model is for."),
@@ -108,6 +123,9 @@ def save_model(model: Model, location: str) -> None:
     }
     if model.network:
         arrays["network"] = model.network.onnx
+    if model.compensation:
+        arrays["network_signature"] = model.compensation.signature
+        arrays["network_compensation"] = model.compensation.matrix
     attrs = {
         "front_end": FRONT_END,
         "tuning": model.tuning.model_dump(mode="json"),
@@ -152,7 +170,7 @@ def _with_network(model: Model, location: str, _version: str) -> Model:
         raise UserError(f"{location}: a network may be at most {LARGEST_NETWORK >> 20} MB")
     network = Embedder(np.frombuffer(read_bytes(location) or b"", np.uint8))
     try:
-        _ = network.size
+        _ = network.signature
     except ValueError as error:
         raise UserError(
             f"{location} is not an ONNX network from (batch, frames, {FILTERS}) filter banks "
@@ -182,5 +200,8 @@ def _load(location: str, _version: str) -> Model:
         tuning=Tuning.model_validate(attrs["tuning"]),
         spare_tuning=Tuning.model_validate(attrs["spare_tuning"]),
         network=Embedder(arrays["network"]) if "network" in arrays else None,
+        compensation=Compensation(arrays["network_signature"], arrays["network_compensation"])
+        if "network_signature" in arrays
+        else None,
         provenance=attrs["provenance"],
     )

@@ -8,12 +8,12 @@ from spkarchive.diarization import viterbi
 from spkarchive.features.blocks import BLOCK_RATE
 from spkarchive.features.context import SUMMARY, context
 from spkarchive.models.bundle import Model
-from spkarchive.models.classes import MUSIC, SPEECH_OVER_MUSIC
+from spkarchive.models.classes import MUSIC, is_speech
 
 MIXTURE_WEIGHT = 0.1
 """Of the GMMs' log-likelihoods, whose dimensions overlap, beside the classifiers' log posterior."""
-SPEECH_BONUS = 1.5
-"""Nats per block. Lost speech cannot be found again, while a false speaker can be dropped."""
+MUSIC_HANDICAP = 1.5
+"""Nats per block. Speech lost to its bed cannot be found again, while a singer can be dropped."""
 PENALTY = 4.0
 """For a change of activity, in nats."""
 DOUBT = 0.6
@@ -34,7 +34,7 @@ class Activity:
     @property
     def speech(self) -> np.ndarray:
         """The indices of the blocks that hold speech."""
-        return np.flatnonzero(self.kinds <= SPEECH_OVER_MUSIC)
+        return np.flatnonzero(is_speech(self.kinds))
 
 
 def detect_activity(features: np.ndarray, model: Model) -> Activity:
@@ -43,7 +43,7 @@ def detect_activity(features: np.ndarray, model: Model) -> Activity:
     summary = np.ascontiguousarray(described[:, :SUMMARY])
     likelihoods = np.column_stack([gmm.log_likelihoods(summary) for gmm in model.activity])
     scores = np.log(posteriors + np.float32(1e-3)) + np.float32(MIXTURE_WEIGHT) * likelihoods
-    scores[:, : SPEECH_OVER_MUSIC + 1] += SPEECH_BONUS
+    scores[:, MUSIC] -= MUSIC_HANDICAP
     penalties = np.full(len(scores), PENALTY, np.float32)
     kinds = viterbi.decode(np.ascontiguousarray(scores), penalties)
     return Activity(kinds, posteriors, np.exp(described[:, 0] / 2))

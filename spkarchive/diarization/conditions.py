@@ -11,6 +11,7 @@ from spkarchive.models.classes import GENDERS, space_of
 DIMENSIONS = CEPSTRA + 1
 DOUBT = 1.0
 """Nats per frame. A gender that wins by less is no reason to keep two speakers apart."""
+_MOST_FRAMES = 3000
 
 
 class Condition(NamedTuple):
@@ -22,12 +23,12 @@ class Condition(NamedTuple):
         return space_of(self.gender, self.band)
 
 
-def condition_frames(speech: np.ndarray, most: int = 1500) -> np.ndarray:
+def condition_frames(speech: np.ndarray) -> np.ndarray:
     """Unwarped cepstra of the louder frames, and their energy outside the telephone band.
 
     The quiet frames would describe the music or noise behind the speaker.
     """
-    some = speech[:: max(2, -(-len(speech) // (2 * most)))].astype(np.float32)
+    some = speech[:: max(2, -(-len(speech) // _MOST_FRAMES))].astype(np.float32)
     loud = some[some[:, TELEPHONE, ENERGY] >= np.median(some[:, TELEPHONE, ENERGY])]
     loud[:, STUDIO, ENERGY] -= loud[:, TELEPHONE, ENERGY]
     return loud[:, STUDIO]

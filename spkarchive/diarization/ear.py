@@ -4,20 +4,22 @@ BIC's speakers are nearly pure, so a few seconds of each are enough. Only a spea
 excerpts disagree, or a short show, is heard throughout.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from spkarchive.features.blocks import BLOCK_RATE, regions
+from spkarchive.features.blocks import BLOCK_RATE
 
 EXCERPT = 3 * BLOCK_RATE
+CLOSE_EXCERPT = 2 * BLOCK_RATE
+"""Where the network listens for changes of person, and turns may be short."""
 SHORTEST = BLOCK_RATE // 2
 SHORT_SHOW = 180 * BLOCK_RATE
 """Blocks of speech up to which a show is heard throughout."""
 MOST_EXCERPTS = 40
-"""Of one speaker, even a doubtful one."""
+"""Of one speaker of a longer show, even a doubtful one."""
 DISAGREE = 0.3
 """The cosine below which two excerpts may be two people."""
 
@@ -55,10 +57,12 @@ class Ear:
         """For each of one speaker's blocks, which of the people that the speaker holds it is."""
         from scipy.cluster.hierarchy import fcluster, linkage
 
-        rows = self._attend(blocks, MOST_EXCERPTS if short_show else _usual(len(blocks)))
+        if short_show:
+            self._attend(blocks, len(blocks), CLOSE_EXCERPT)
+        rows = self._attend(blocks, _usual(len(blocks)))
         if self._cosines(rows).min(initial=1) >= DISAGREE:
             return np.zeros(len(blocks), np.int32)
-        rows = self._attend(blocks, MOST_EXCERPTS)
+        rows = self._attend(blocks, MOST_EXCERPTS, CLOSE_EXCERPT)
         distances = np.maximum(1 - self._cosines(rows)[np.triu_indices(len(rows), 1)], 0)
         people = fcluster(linkage(distances, "average"), 1 - DISAGREE, "distance") - 1
         start, end = self.heard.spans[rows].T
@@ -72,14 +76,14 @@ class Ear:
         vectors = self.heard.vectors[rows] / trust[:, None]
         return vectors @ vectors.T
 
-    def _attend(self, blocks: np.ndarray, wanted: int) -> np.ndarray:
+    def _attend(self, blocks: np.ndarray, wanted: int, length: int = EXCERPT) -> np.ndarray:
         """The rows of the excerpts that lie mostly in `blocks`, after hearing up to `wanted`."""
         blocks, spans = np.sort(blocks), self.heard.spans
         inside = np.diff(np.searchsorted(blocks, spans)).ravel()
         rows = np.flatnonzero(2 * inside > np.diff(spans).ravel())
-        if self._embed is None or len(rows) >= wanted or len(blocks) < SHORTEST:
+        if self._embed is None or len(rows) >= wanted:
             return rows
-        new = _choose(_candidates(blocks), spans[rows], wanted - len(rows))
+        new = excerpts_of(blocks, wanted - len(rows), spans[rows], length)
         vectors = np.array([self._embed(start, end) for start, end in new], np.float16)
         self.heard = Heard(
             np.vstack([spans, new], dtype=np.int32),
@@ -88,28 +92,13 @@ class Ear:
         return np.r_[rows, len(spans) : len(spans) + len(new)]
 
 
-def _usual(blocks: int) -> int:
-    """Excerpts for so much speech: two, a third from 20 s, and one more every two minutes."""
-    return min(2 + (blocks >= 20 * BLOCK_RATE) + blocks // (120 * BLOCK_RATE), 12)
-
-
-def _candidates(blocks: np.ndarray) -> np.ndarray:
-    """(excerpts, 3): start, end and blocks to the nearer edge, tiling each unbroken stretch."""
-    mask = np.zeros(blocks[-1] + 1 - blocks[0], bool)
-    mask[blocks - blocks[0]] = True
-    found = []
-    for start, end in (regions(mask) + blocks[0]).tolist():
-        if end - start >= SHORTEST:
-            count = max(round((end - start) / EXCERPT), 1)
-            edges = [start + (end - start) * i // count for i in range(count + 1)]
-            found += [(a, b, min(a - start, end - b)) for a, b in pairwise(edges)]
-    return np.array(found, np.int32).reshape(-1, 3)
-
-
-def _choose(candidates: np.ndarray, taken: np.ndarray, count: int) -> np.ndarray:
-    """Whole excerpts from inside turns, each as far as can be from those already taken."""
+def excerpts_of(
+    blocks: np.ndarray, count: int, taken: Iterable[np.ndarray] = (), length: int = EXCERPT
+) -> np.ndarray:
+    """(excerpts, 2): whole ones from inside turns, each as far as can be from those taken."""
+    candidates = tiles(blocks, length)
     start, end, margin = candidates.T
-    merit = np.minimum(end - start, EXCERPT) / EXCERPT + 0.2 * (margin > 0)
+    merit = np.minimum(end - start, length) / length + 0.2 * (margin > 0)
     middles = (start + end) / 2
     chosen: list[int] = []
     apart = np.full(len(candidates), np.inf)
@@ -120,3 +109,20 @@ def _choose(candidates: np.ndarray, taken: np.ndarray, count: int) -> np.ndarray
         chosen.append(best := int(np.where(apart > 0, worth, -np.inf).argmax()))
         apart = np.minimum(apart, np.maximum(start[best] - middles, middles - end[best]))
     return candidates[chosen, :2]
+
+
+def _usual(blocks: int) -> int:
+    """Excerpts for so much speech: two, and one more every two minutes."""
+    return min(2 + blocks // (120 * BLOCK_RATE), 12)
+
+
+def tiles(blocks: np.ndarray, length: int = EXCERPT) -> np.ndarray:
+    """(excerpts, 3): start, end and blocks to the nearer edge, tiling each unbroken stretch."""
+    found = []
+    for stretch in np.split(blocks, np.flatnonzero(np.diff(blocks) > 1) + 1):
+        if len(stretch) >= SHORTEST:
+            start, end = int(stretch[0]), int(stretch[-1]) + 1
+            count = max(round((end - start) / length), 1)
+            edges = [start + (end - start) * i // count for i in range(count + 1)]
+            found += [(a, b, min(a - start, end - b)) for a, b in pairwise(edges)]
+    return np.array(found, np.int32).reshape(-1, 3)

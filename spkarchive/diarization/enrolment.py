@@ -2,20 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 
 from spkarchive.diarization.conditions import condition_scores, likeliest, plausible_spaces
-from spkarchive.diarization.ear import EXCERPT, SHORTEST
+from spkarchive.diarization.ear import SHORTEST, tiles
 from spkarchive.diarization.pipeline import diarize
 from spkarchive.diarization.segmentation import listen
 from spkarchive.diarization.speakers import describe, speech_of
-from spkarchive.features.blocks import BLOCK, BLOCK_RATE, regions
+from spkarchive.features.blocks import BLOCK, BLOCK_RATE
 from spkarchive.features.frames import BANDS, FRAME_RATE, SAMPLE_RATE, TELEPHONE
 from spkarchive.models.bundle import Model
-from spkarchive.models.classes import SPEECH_OVER_MUSIC, space_of
+from spkarchive.models.classes import is_speech, space_of
 from spkarchive.models.embedder import Embedder
 from spkarchive.recognition.judge import Judge, confidence
 from spkarchive.recognition.voiceprint import Voiceprint
@@ -102,7 +101,7 @@ def speech_within(
     for start, end in (spans + BLOCK // 2) // BLOCK:
         inside[start:end] = True
     blocks = np.flatnonzero(inside)
-    blocks = blocks[listen(speech_of(features, blocks), model) <= SPEECH_OVER_MUSIC]
+    blocks = blocks[is_speech(listen(speech_of(features, blocks), model))]
     if not len(blocks):
         return None
     speech = speech_of(features, blocks)
@@ -113,14 +112,7 @@ def speech_within(
 
 def _excerpts(inside: np.ndarray, speech: np.ndarray) -> np.ndarray:
     """(excerpts, 2) in blocks: of the half that holds most speech, some from all over."""
-    tiles = [
-        tile
-        for start, end in regions(inside).tolist()
-        for tile in pairwise(
-            np.linspace(start, end, max(round((end - start) / EXCERPT), 1) + 1, dtype=int)
-        )
-    ]
-    spans = np.array(tiles)
+    spans = tiles(np.flatnonzero(inside))[:, :2]
     spoken = np.diff(np.searchsorted(speech, spans)).ravel()
     best = np.sort(np.argsort(-spoken, kind="stable")[: max(EXCERPTS, len(spans) // 2)])
     best = best[spoken[best] >= SHORTEST]

@@ -3,11 +3,12 @@
 import numpy as np
 
 from spkarchive.diarization import bic, gaussians
+from spkarchive.diarization.ear import Ear
 from spkarchive.diarization.pipeline import attribute, summarize
 from spkarchive.diarization.resegmentation import renumbered
 from spkarchive.diarization.result import Diarization
 from spkarchive.diarization.segmentation import CLUSTER_PENALTY, NOBODY, Segmentation
-from spkarchive.diarization.speakers import blocks_by_label
+from spkarchive.diarization.speakers import rows_by_label
 from spkarchive.features.blocks import BLOCK, block_spans
 from spkarchive.models.bundle import Model
 from spkarchive.models.classes import SILENCE
@@ -17,7 +18,11 @@ _TOGETHER = 500  # segments that BIC clusters at a time, which keeps its time li
 
 
 def cluster_segments(
-    features: np.ndarray, model: Model, options: DiarizerOptions, segments: np.ndarray
+    features: np.ndarray,
+    model: Model,
+    options: DiarizerOptions,
+    segments: np.ndarray,
+    ear: Ear | None = None,
 ) -> Diarization:
     """`segments` is (segments, 2): start and end frames, in order. There is at least one."""
     spans, groups = block_spans(segments, len(features) // BLOCK), np.zeros(0, np.int32)
@@ -25,7 +30,7 @@ def cluster_segments(
         moments = np.array([_moments(features[start * BLOCK : end * BLOCK]) for start, end in some])
         owners = bic.cluster(moments, CLUSTER_PENALTY, options.fewest)
         groups = np.append(groups, renumbered(owners) + groups.max(initial=-1) + 1)
-    return merge_groups(features, model, options, segments, groups)
+    return merge_groups(features, model, options, segments, groups, ear)
 
 
 def merge_groups(
@@ -34,16 +39,17 @@ def merge_groups(
     options: DiarizerOptions,
     segments: np.ndarray,
     groups: np.ndarray,
+    ear: Ear | None,
 ) -> Diarization:
     """Make speakers of the groups of segments, merging those that are one person."""
     count = len(features) // BLOCK
     spans = block_spans(segments, count)
     painted = painted_blocks(spans, groups, count)
     found = Segmentation(painted, np.full(count, SILENCE, np.int8))
-    turns = attribute(features, model, options, found).turns
+    turns = attribute(features, model, options, found, ear).turns
     people = painted_blocks(turns[:, :2] // BLOCK, turns[:, 2], count)
     speakers = np.zeros(len(segments), np.int32)
-    for rows in filter(len, blocks_by_label(groups)):
+    for rows in filter(len, rows_by_label(groups)):
         blocks = np.concatenate([np.arange(*span) for span in spans[rows]])
         speakers[rows] = np.bincount(people[blocks]).argmax()
     return summarize(features, model, np.column_stack([segments, renumbered(speakers)]))

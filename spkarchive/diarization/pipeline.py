@@ -10,8 +10,8 @@ import numpy as np
 from spkarchive.diarization.ear import Ear
 from spkarchive.diarization.result import Diarization
 from spkarchive.diarization.segmentation import NOBODY, Segmentation, segment, split_mixed
-from spkarchive.diarization.speakers import Speaker, blocks_by_label, describe, own_blocks
-from spkarchive.features.blocks import BLOCK, BLOCK_RATE, regions, runs
+from spkarchive.diarization.speakers import Speaker, describe, own_blocks, rows_by_label
+from spkarchive.features.blocks import BLOCK, BLOCK_RATE, bridged, regions, runs
 from spkarchive.models.bundle import Model
 from spkarchive.models.classes import COMMON, MUSIC
 from spkarchive.models.statistics import Statistics
@@ -44,7 +44,7 @@ def attribute(
     """Gender and bandwidth detection, then CLR clustering, of the speakers in `found`."""
     speakers = [
         describe(features, blocks, model, keep_frames=options.scoring == "frames", ear=ear)
-        for blocks in blocks_by_label(found.speakers)
+        for blocks in rows_by_label(found.speakers)
     ]
     voiceprints = [speaker.voiceprint for speaker in speakers]
     tuning = model.tuning if any(v.is_heard for v in voiceprints) else model.plain_tuning
@@ -52,7 +52,7 @@ def attribute(
     fusion = fuse(model, decision.svm_weight, options.scoring)
     owners = cluster(voiceprints, fusion, decision.threshold, options.fewest, options.most)
 
-    people = [[speakers[i] for i in members] for members in blocks_by_label(owners)]
+    people = [[speakers[i] for i in members] for members in rows_by_label(owners)]
     turns = turns_of(np.append(owners, NOBODY)[found.speakers])
     return _conclude(features, model, people, turns, found.activity == MUSIC)
 
@@ -82,10 +82,9 @@ def with_embeddings(found: Diarization, ear: Ear | None) -> Diarization:
 def turns_of(speakers: np.ndarray) -> np.ndarray:
     """Each block's speaker -> turns in frames, which run on through short pauses."""
     found = runs(speakers)
-    start, end, speaker = found[found[:, 2] != NOBODY].T
-    opens = np.ones(len(start), bool)
-    opens[1:] = (speaker[1:] != speaker[:-1]) | (start[1:] - end[:-1] > LONGEST_PAUSE)
-    return np.column_stack([start[opens] * BLOCK, end[np.roll(opens, -1)] * BLOCK, speaker[opens]])
+    turns = bridged(found[found[:, 2] != NOBODY], LONGEST_PAUSE)
+    turns[:, :2] *= BLOCK
+    return turns
 
 
 def _conclude(

@@ -12,10 +12,10 @@ from spkarchive.diarization.activity import detect_activity, without_false_speak
 from spkarchive.diarization.changes import detect_changes
 from spkarchive.diarization.ear import SHORT_SHOW, Ear
 from spkarchive.diarization.resegmentation import renumbered, resegment
-from spkarchive.diarization.speakers import blocks_by_label
+from spkarchive.diarization.speakers import rows_by_label
 from spkarchive.features.blocks import BLOCK, BLOCK_RATE
 from spkarchive.models.bundle import Model
-from spkarchive.models.classes import SILENCE, SPEECH_OVER_MUSIC
+from spkarchive.models.classes import SILENCE, is_speech
 
 WINDOW = 30 * 60 * BLOCK_RATE
 """The most blocks that are clustered together, which keeps time and memory linear."""
@@ -52,7 +52,7 @@ def segment(
             continue
         found = _speakers(window, speech, 1, until)
         kinds[first:last] = without_false_speakers(activity, found)
-        spoken = kinds[first + speech] <= SPEECH_OVER_MUSIC
+        spoken = is_speech(kinds[first + speech])
         speech, found = speech[spoken], renumbered(found[spoken])
         if len(speech) and found.max() + 1 < fewest:
             found = _speakers(window, speech, fewest, until)
@@ -66,7 +66,7 @@ def split_mixed(found: Segmentation, ear: Ear | None) -> Segmentation:
         return found
     speakers, taken = found.speakers.copy(), 0
     short_show = int(np.sum(speakers != NOBODY)) <= SHORT_SHOW
-    for blocks in blocks_by_label(found.speakers):
+    for blocks in rows_by_label(found.speakers):
         speakers[blocks] = taken + renumbered(ear.people_in(blocks, short_show))
         taken = speakers[blocks].max() + 1
     return Segmentation(speakers, found.activity)

@@ -38,12 +38,11 @@ def speech_of(features: np.ndarray, blocks: np.ndarray) -> np.ndarray:
     return in_blocks(features)[blocks].reshape(-1, *features.shape[1:])
 
 
-def blocks_by_label(labels: np.ndarray) -> list[np.ndarray]:
-    """The blocks of each label from 0 up."""
+def rows_by_label(labels: np.ndarray) -> list[np.ndarray]:
+    """The indices that have each label, from 0 up."""
     order = np.argsort(labels, kind="stable")
-    return np.split(order, np.searchsorted(labels[order], np.arange(labels.max(initial=-1) + 1)))[
-        1:
-    ]
+    starts = np.searchsorted(labels[order], np.arange(labels.max(initial=-1) + 1))
+    return np.split(order, starts)[1:]
 
 
 def own_blocks(turns: np.ndarray, count: int) -> list[np.ndarray]:
@@ -51,7 +50,7 @@ def own_blocks(turns: np.ndarray, count: int) -> list[np.ndarray]:
     spans = block_spans(turns[:, :2], count)
     own = [
         np.unique(np.concatenate([np.arange(*span) for span in spans[rows]]))
-        for rows in blocks_by_label(turns[:, 2])
+        for rows in rows_by_label(turns[:, 2])
     ]
     alone = np.bincount(np.concatenate([np.arange(count), *own])) == 2
     return [blocks[alone[blocks]] if alone[blocks].any() else blocks for blocks in own]

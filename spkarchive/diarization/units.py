@@ -7,7 +7,7 @@ import numpy as np
 from spkarchive.diarization.pipeline import turns_of
 from spkarchive.diarization.result import Diarization
 from spkarchive.diarization.segmentation import segment
-from spkarchive.diarization.speakers import blocks_by_label, describe, own_blocks
+from spkarchive.diarization.speakers import describe, own_blocks, rows_by_label
 from spkarchive.features.blocks import BLOCK
 from spkarchive.models.bundle import Model
 from spkarchive.models.classes import COMMON, space_of
@@ -40,6 +40,6 @@ def units_of(
         blocks = own_blocks(turns, len(features) // BLOCK)
     else:
         labels = segment(features, model, until=unit).speakers
-        turns, blocks = turns_of(labels), blocks_by_label(labels)
+        turns, blocks = turns_of(labels), rows_by_label(labels)
     described = (describe(features, b, model, None, keep_frames) for b in blocks)
     return Units(turns, [speaker.voiceprint for speaker in described])

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from spkarchive.features.frames import FRAME_RATE
+from spkarchive.features.frames import FRAME_RATE, SAMPLE_RATE
 
 BLOCK = 10
 """Frames in a block."""
 BLOCK_RATE = FRAME_RATE // BLOCK
+BLOCK_SAMPLES = SAMPLE_RATE // BLOCK_RATE
 
 
 def in_blocks(frames: np.ndarray) -> np.ndarray:
@@ -26,6 +27,16 @@ def regions(mask: np.ndarray) -> np.ndarray:
     """int32 (regions, 2): start and end of each run of True."""
     found = runs(mask)
     return found[found[:, 2] == 1, :2]
+
+
+def bridged(spans: np.ndarray, longest: int) -> np.ndarray:
+    """(spans, start, end and any labels), in order: neighbours whose labels agree are joined
+    across gaps of up to `longest`."""
+    opens = np.ones(len(spans), bool)
+    opens[1:] = (spans[1:, 0] - spans[:-1, 1] > longest) | (spans[1:, 2:] != spans[:-1, 2:]).any(1)
+    joined = spans[opens]
+    joined[:, 1] = spans[np.roll(opens, -1), 1]
+    return joined
 
 
 def block_spans(segments: np.ndarray, blocks: int) -> np.ndarray:

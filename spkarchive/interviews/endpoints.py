@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spkarchive.features.blocks import regions
+from spkarchive.features.blocks import bridged, regions
 from spkarchive.features.frames import FRAME_RATE
 
 EDGE, PEAK = 6.0, 12.0
@@ -24,10 +24,8 @@ def detect_endpoints(levels: np.ndarray) -> np.ndarray:
     above = np.concatenate([stretch - _background(stretch) for stretch in stretches])
     pulses = regions(above > EDGE)
     peaks = np.maximum.reduceat(above, pulses[:, 0])
-    start, end = pulses[(peaks > PEAK) & (pulses[:, 1] - pulses[:, 0] >= SHORTEST_PULSE)].T
-    opens = np.ones(len(start), bool)
-    opens[1:] = start[1:] - end[:-1] >= SHORTEST_PAUSE
-    return np.column_stack([start[opens], end[np.roll(opens, -1)]])
+    strong = (peaks > PEAK) & (pulses[:, 1] - pulses[:, 0] >= SHORTEST_PULSE)
+    return bridged(pulses[strong], SHORTEST_PAUSE - 1)
 
 
 def _background(levels: np.ndarray) -> float:

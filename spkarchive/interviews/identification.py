@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from spkarchive.diarization.result import Diarization
-from spkarchive.diarization.speakers import blocks_by_label
+from spkarchive.diarization.speakers import rows_by_label
 from spkarchive.interviews.clustering import codebook, spread
 from spkarchive.interviews.speech import one_voice
 from spkarchive.interviews.svm import Classifier, against_world, frame_scores
@@ -24,7 +24,7 @@ def name_model(recordings: Sequence[np.ndarray], model: Model) -> Classifier:
 def name_scores(lines: np.ndarray, found: Diarization, names: Sequence[Classifier]) -> np.ndarray:
     """(speakers, names): the frame score of each speaker's turns, taken as a whole."""
     speakers = []
-    for rows in blocks_by_label(found.turns[:, 2]):
+    for rows in rows_by_label(found.turns[:, 2]):
         frames = np.concatenate([lines[start:end] for start, end, _ in found.turns[rows]])
         speakers.append(spread(one_voice(frames), SCORED_FRAMES))
     return np.hstack([frame_scores(name, speakers) for name in names])

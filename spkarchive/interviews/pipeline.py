@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from spkarchive.diarization import viterbi
+from spkarchive.diarization.ear import Ear
 from spkarchive.diarization.given import merge_groups, painted_blocks
 from spkarchive.diarization.pipeline import attribute
 from spkarchive.diarization.resegmentation import renumbered
@@ -34,7 +35,11 @@ PENALTY, PENALTY_WHEN_QUIET, PENALTY_AFTER_PAUSE = 35.0, 20.0, 10.0
 
 
 def diarize_interview(
-    features: np.ndarray, lines: np.ndarray, model: Model, options: DiarizerOptions
+    features: np.ndarray,
+    lines: np.ndarray,
+    model: Model,
+    options: DiarizerOptions,
+    ear: Ear | None = None,
 ) -> Diarization:
     """`lines` are the show's MLSF frames."""
     by_pauses = options.segmenter == "energy"
@@ -53,7 +58,7 @@ def diarize_interview(
     if speakers is None or speakers.max() + 1 < options.fewest:
         whole = _speakers(interview, models, options.fewest)
         speakers = painted_blocks(spans, whole, len(found.speakers))
-    return attribute(features, model, _merging(options), replace(found, speakers=speakers))
+    return attribute(features, model, _merging(options), replace(found, speakers=speakers), ear)
 
 
 def cluster_interview(
@@ -62,11 +67,12 @@ def cluster_interview(
     model: Model,
     options: DiarizerOptions,
     segments: np.ndarray,
+    ear: Ear | None = None,
 ) -> Diarization:
     """The paper's experiment with given `segments`: (segments, 2), start and end frames."""
     interview, _ = _interview(lines, segments, model)
     speakers = _speakers(interview, _models(interview, options), options.fewest)
-    return merge_groups(features, model, _merging(options), segments, speakers)
+    return merge_groups(features, model, _merging(options), segments, speakers, ear)
 
 
 def _interview(

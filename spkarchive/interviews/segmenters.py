@@ -8,7 +8,7 @@ from spkarchive.features.blocks import block_spans
 from spkarchive.features.mlsf import LEVEL
 from spkarchive.interviews.endpoints import detect_endpoints
 from spkarchive.models.bundle import Model
-from spkarchive.models.classes import SPEECH_OVER_MUSIC
+from spkarchive.models.classes import is_speech
 
 
 def by_changes(features: np.ndarray, model: Model, fewest: int) -> Segmentation:
@@ -19,7 +19,7 @@ def by_changes(features: np.ndarray, model: Model, fewest: int) -> Segmentation:
 def by_energy(features: np.ndarray, lines: np.ndarray, model: Model) -> Segmentation:
     """Cut at pauses alone. Energy takes music and noise for speech, so the model rules them out."""
     activity = listen(features, model)
-    spoken = np.flatnonzero(activity <= SPEECH_OVER_MUSIC)
+    spoken = np.flatnonzero(is_speech(activity))
     segments = np.full(len(activity), NOBODY, np.int32)
     if len(spoken):
         spans = block_spans(detect_endpoints(lines[:, LEVEL]), len(activity))

@@ -10,6 +10,7 @@ import numpy as np
 
 from spkarchive.features.frames import FRONT_END
 from spkarchive.models.classifier import Classifier
+from spkarchive.models.compensation import Compensation
 from spkarchive.models.embedder import Embedder
 from spkarchive.models.impostors import Impostors
 from spkarchive.models.mixture import Mixture
@@ -34,6 +35,8 @@ class Model:
     spare_tuning: Tuning = field(default_factory=Tuning)
     """For when the model gets a network or, if it has one, for when it loses it."""
     network: Embedder | None = None
+    compensation: Compensation | None = None
+    """For the network that the thresholds were tuned with. It stays when the network goes."""
     provenance: dict[str, Any] = field(default_factory=dict)
     """What the model was made from. It has no bearing on results."""
 
@@ -41,6 +44,11 @@ class Model:
     def plain_tuning(self) -> Tuning:
         """For people whom no network has heard."""
         return self.spare_tuning if self.network else self.tuning
+
+    @property
+    def knows_network(self) -> bool:
+        """Whether it has the network that it was tuned with."""
+        return bool(self.network and self.compensation and self.compensation.fits(self.network))
 
     def with_network(self, network: Embedder | None) -> "Model":
         if (network is None) == (self.network is None):

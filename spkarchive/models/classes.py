@@ -18,6 +18,10 @@ SPACES = (*(f"{gender} {band}" for gender in GENDERS for band in BANDS), "common
 COMMON = len(SPACES) - 1
 
 
+def is_speech(activities: np.ndarray) -> np.ndarray:
+    return (activities == SPEECH) | (activities == SPEECH_OVER_MUSIC)
+
+
 def space_of(gender: Index, band: Index) -> Index:
     return gender * len(BANDS) + band
 

@@ -2,13 +2,17 @@
 
 import hashlib
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
 from spkarchive.errors import UserError
 from spkarchive.features.filterbank import FILTERS, filter_banks
+from spkarchive.features.frames import SAMPLE_RATE
+
+_HISS = np.float32(10 ** (-42 / 20))
+"""Fills the holes that a thrifty codec leaves in the spectrum, which make all voices more alike."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,24 +28,31 @@ class Embedder:
         """Embeddings can be compared only if they were made under the same key."""
         return hashlib.sha256(self.onnx.data).hexdigest()[:16]
 
-    @cached_property
+    @property
     def size(self) -> int:
-        """Of an embedding. Raises ValueError for a file that is no such network."""
-        probe = np.random.default_rng(0).standard_normal((1, 200, FILTERS), np.float32)
+        """Of an embedding."""
+        return len(self.signature)
+
+    @cached_property
+    def signature(self) -> np.ndarray:
+        """The embedding of a fixed noise, which every export of the same weights shares.
+
+        Raises ValueError for a file that is no such network.
+        """
         try:
-            found = self._run(probe)
+            found = self._run(_noise(200 * FILTERS).reshape(1, -1, FILTERS))
         except UserError:
             raise
         except Exception as error:  # The runtime's errors have no other base class.
             raise ValueError(" ".join(str(error).split())) from None
         if found.ndim != 2 or len(found) != 1 or not np.isfinite(found).all():
             raise ValueError(f"it gives the shape {found.shape}, not one finite vector")
-        return found.shape[1]
+        return _unit(found[0])
 
     def embed(self, samples: np.ndarray) -> np.ndarray:
         """A unit vector."""
-        vector = np.nan_to_num(self._run(filter_banks(samples)[None])[0])
-        return vector / (np.linalg.norm(vector) + 1e-12)
+        filled = samples + _HISS * samples.std() * np.resize(_noise(SAMPLE_RATE), len(samples))
+        return _unit(np.nan_to_num(self._run(filter_banks(filled)[None])[0]))
 
     def _run(self, banks: np.ndarray) -> np.ndarray:
         return self._session.run(None, {self._session.get_inputs()[0].name: banks})[-1]
@@ -58,3 +69,13 @@ class Embedder:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
         return onnxruntime.InferenceSession(self.onnx.tobytes(), options, ["CPUExecutionProvider"])
+
+
+@cache
+def _noise(count: int) -> np.ndarray:
+    """From the one generator whose numbers NumPy promises never to change."""
+    return np.random.RandomState(0).standard_normal(count).astype(np.float32)
+
+
+def _unit(vector: np.ndarray) -> np.ndarray:
+    return (vector / (np.linalg.norm(vector) + 1e-12)).astype(np.float32)

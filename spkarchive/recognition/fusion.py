@@ -22,7 +22,7 @@ COMMON_WEIGHT = 0.6
 """Of the common space, beside 1 for the space of the speakers' own gender and band."""
 TELEPHONE_HANDICAP = 0.1
 """Taken off scores in a telephone space, where one line makes all callers somewhat alike."""
-NETWORK_SHARE = 0.6
+NETWORK_SHARE = 0.75
 """Of the score between two speakers of one gender and band."""
 NETWORK_HANDICAP = 0.25
 """Taken off its cosines, so that they suit about the same threshold as the other scores."""
@@ -92,7 +92,9 @@ def fuse(model: Model, svm_weight: float, scoring: Scoring = "statistics") -> Fu
         terms.append(Term(scorers["svm"], weight * svm_weight, handicap))
     if model.network:
         weight = (1 + COMMON_WEIGHT) * NETWORK_SHARE / (1 - NETWORK_SHARE)
-        terms.append(Term(NeuralScorer(), weight, NETWORK_HANDICAP))
+        fitting = model.tuning.compensate and model.knows_network
+        scorer = NeuralScorer(model.compensation if fitting else None)
+        terms.append(Term(scorer, weight, NETWORK_HANDICAP))
     return Fusion(terms)
 
 

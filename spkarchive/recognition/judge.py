@@ -56,7 +56,7 @@ class Judge:
         scoring: Scoring = "statistics",
         decision: Calibrated | None = None,
     ) -> None:
-        self.method = method or model.tuning.tracking_method
+        self.method = method or getattr(model.tuning, f"{task}_method")
         key = f"{self.method}/{scoring}"
         tuned, plain = (getattr(tuning, task)[key] for tuning in (model.tuning, model.plain_tuning))
         self.decision: Calibrated = decision or tuned

@@ -17,6 +17,13 @@ def weighted(statistics: Statistics, ubm: Mixture) -> np.ndarray:
     return (statistics.supervectors() * _scale(ubm)).reshape(-1, ubm.means.size)
 
 
+def projected(statistics: Statistics, ubm: Mixture, nuisance: np.ndarray) -> np.ndarray:
+    """Weighted supervectors, after nuisance attribute projection."""
+    vectors = weighted(statistics, ubm)
+    vectors -= (vectors @ nuisance.T) @ nuisance
+    return vectors
+
+
 def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors) + 1e-12)[:, None]
 
@@ -43,10 +50,7 @@ class Space:
         self._nuisance = impostors.nuisance if compensate else impostors.nuisance[:0]
 
     def vectors(self, statistics: Statistics) -> np.ndarray:
-        """Weighted supervectors, after nuisance attribute projection."""
-        vectors = weighted(statistics, self.ubm)
-        vectors -= (vectors @ self._nuisance.T) @ self._nuisance
-        return vectors
+        return projected(statistics, self.ubm, self._nuisance)
 
     def compensated(self, statistics: Statistics) -> Statistics:
         supervectors = self.vectors(statistics).reshape(statistics.sums.shape) / _scale(self.ubm)

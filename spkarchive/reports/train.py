@@ -1,13 +1,8 @@
 """The report of `train` and `impostors`."""
 
-from typing import TYPE_CHECKING
-
 from spkarchive.reports.base import Entry
 from spkarchive.reports.files import FileProblem, FilesReport, Printable, duration, problem_lines
 from spkarchive.reports.tables import table
-
-if TYPE_CHECKING:
-    from rich.console import RenderableType
 
 
 class Iteration(Entry):
@@ -30,7 +25,7 @@ class TrainReport(FilesReport):
     """The EM iterations of each mixture that was trained."""
     partial: list[FileProblem]
 
-    def render(self) -> "RenderableType":
+    def render(self) -> str:
         headings = ("UBM", ">speech", ">impostors", "log-likelihood per frame" * bool(self.history))
         lines = [
             table(headings, map(self._row, self.impostors)),

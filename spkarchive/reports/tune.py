@@ -17,7 +17,7 @@ from spkarchive.sweeps.choice import AT_STAKE, LOST, loss
 from spkarchive.sweeps.decisions import Chosen
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
+    pass
 
 _HEADINGS = ("system", "weight", "threshold", "was", "as good")
 
@@ -91,6 +91,7 @@ class Tuned(Entry):
     method: str
     """The default method of clustering."""
     tracking_method: str
+    linking_method: str
     clustering: dict[str, ClusteringChoice]
     """By "method/scoring"."""
     tracking: dict[str, TrackingChoice]
@@ -104,7 +105,7 @@ class Tuned(Entry):
         for title, choices, figures, default in (
             ("Clustering", self.clustering, ("confusion %", "DER %"), self.method),
             ("Tracking", self.tracking, ("F", "strangers %"), self.tracking_method),
-            ("Linking", self.linking, ("confusion %", "DER %"), self.tracking_method),
+            ("Linking", self.linking, ("confusion %", "DER %"), self.linking_method),
         ):
             if choices:
                 yield Table(
@@ -135,8 +136,6 @@ class TrainAndTuneReport(TrainReport):
     tuned: list[Tuned] = Field(default=[])
     """Without a network; and then with it, if one was given."""
 
-    def render(self) -> "RenderableType":
-        from rich.console import Group
-
+    def render(self) -> str:
         tables = [table for tuned in self.tuned for table in tuned.tables()]
-        return Group(*(f"{table.text()}\n" for table in tables), super().render())
+        return "\n\n".join([*map(Table.text, tables), super().render()])

@@ -65,11 +65,12 @@ class Tuning(Settings):
     clustering: dict[str, Decision] = _untuned(0.4, 0.2)
     """Within a show, by "method/scoring"."""
     tracking_method: str = "fusion"
-    """The method of tracking and linking, unless another is asked for."""
+    """The method of tracking, unless another is asked for."""
     tracking: dict[str, Calibrated] = {
         **_calibrated("statistics", 28, gmm=0.35, svm=0.42, fusion=0.36),
         **_calibrated("frames", 25, gmm=0.02, svm=0.4, fusion=0.18),
     }
     """Between a speaker and a name, by "method/scoring"."""
+    linking_method: str = "gmm"
     linking: dict[str, Calibrated] = _calibrated("statistics", 33, gmm=0.34, svm=0.4, fusion=0.36)
     """Between a speaker and a voice, by "method/statistics": linking reads no frames."""

@@ -9,8 +9,8 @@ from scipy.ndimage import gaussian_filter1d
 STEP = 0.01
 THRESHOLDS = np.round(np.arange(-1, 2 + STEP / 2, STEP), 2)
 """Every scorer gives strangers about 0 and the same person about 1."""
-DRIFT = 0.07
-"""How far a score is taken to move from these shows to others: the width of the smoothing."""
+DRIFT = 0.05
+"""The width of the smoothing: about how far a poor codec or room moves the best threshold."""
 RELATIVE_SLACK, ABSOLUTE_SLACK = 0.1, 0.002
 """A loss within a tenth of the least, or within 0.2 points of it, is as good."""
 RESAMPLES = 2000
@@ -61,9 +61,8 @@ def choose_weight(losses: np.ndarray) -> int:
     return (first + last) // 2
 
 
-def cheapest_of_the_best(errors: Mapping[Key, np.ndarray]) -> Key:
-    """The first system that is as good as the best. Each has errors (shows, columns)."""
-    losses = {key: float(loss(own.sum(axis=0))) for key, own in errors.items()}
+def first_of_the_best(losses: Mapping[Key, float]) -> Key:
+    """The first system that is as good as the best."""
     least = min(losses.values())
     return next(key for key, own in losses.items() if own <= least + _slack(least))
 

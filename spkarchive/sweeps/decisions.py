@@ -26,6 +26,8 @@ class Chosen(Generic[D]):
     """(shows, columns), under that decision."""
     plateau: tuple[float, float]
     """The lowest and the highest threshold that are about as good."""
+    expected: float
+    """The loss if the scores drift. The errors at one threshold may be luck."""
 
 
 def weighted(decision: D, svm_weights: Sequence[float]) -> list[D]:
@@ -69,11 +71,11 @@ def choose(candidates: Sequence[D], errors: np.ndarray, may_lower: bool = True) 
         column = max(column, choice.nearest(decision.threshold))
     threshold = float(choice.THRESHOLDS[column])
     moved = decision.rescaled(1, threshold - decision.threshold)
-    low, high = choice.THRESHOLDS[list(choice.plateau(choice.smoothed(losses[row])))].tolist()
-    return Chosen(
-        moved.model_copy(update={"threshold": threshold}), errors[row, :, column], (low, high)
-    )
+    expected = choice.smoothed(losses[row])
+    low, high = choice.THRESHOLDS[list(choice.plateau(expected))].tolist()
+    exact = moved.model_copy(update={"threshold": threshold})
+    return Chosen(exact, errors[row, :, column], (low, high), float(expected[column]))
 
 
-def default_method(chosen: Mapping[System, Chosen]) -> str:
-    return choice.cheapest_of_the_best({s: chosen[s].errors for s in CHEAPEST_FIRST}).method
+def default_method(chosen: Mapping[System, Chosen], order: Sequence[System]) -> str:
+    return choice.first_of_the_best({system: chosen[system].expected for system in order}).method

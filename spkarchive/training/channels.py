@@ -2,7 +2,7 @@
 
 import numpy as np
 import soxr
-from scipy import signal
+from scipy import fft, signal
 
 from spkarchive.features.frames import SAMPLE_RATE, STUDIO, TELEPHONE
 
@@ -44,6 +44,18 @@ def low_pass(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """What AM, tape or a thrifty codec leaves of the treble."""
     taps = signal.firwin(129, rng.uniform(4500, 7500), window="blackman", fs=SAMPLE_RATE)
     return signal.oaconvolve(samples, taps.astype(np.float32), "same")
+
+
+def codec(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A thrifty transform codec: it rounds each band's spectrum, and drops the faint bands."""
+    frames = np.pad(samples, (0, -len(samples) % 512)).reshape(-1, 512)
+    bands = fft.dct(frames, norm="ortho").reshape(len(frames), 32, 16)
+    own = np.sqrt(np.square(bands).mean(axis=2, keepdims=True)) + 1e-9
+    steps = np.maximum(
+        own * rng.uniform(0.3, 1.2), level(samples) * decibels(-rng.uniform(18, 35))
+    ).astype(np.float32)
+    rounded = (np.round(bands / steps) * steps).reshape(frames.shape)
+    return fft.idct(rounded, norm="ortho").ravel()[: len(samples)]
 
 
 def compressor(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:

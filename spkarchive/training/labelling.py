@@ -7,13 +7,13 @@ import numpy as np
 from spkarchive.diarization.conditions import condition_scores
 from spkarchive.diarization.pipeline import diarize
 from spkarchive.diarization.segmentation import NOBODY, listen
-from spkarchive.diarization.speakers import blocks_by_label, speech_of
+from spkarchive.diarization.speakers import rows_by_label, speech_of
 from spkarchive.features.blocks import BLOCK, BLOCK_RATE, regions
 from spkarchive.features.frames import FRAME_RATE
 from spkarchive.features.frontend import extract
 from spkarchive.metrics.annotation import Annotation
 from spkarchive.models.bundle import Model
-from spkarchive.models.classes import GENDERS, SPEECH, SPEECH_OVER_MUSIC
+from spkarchive.models.classes import GENDERS, SPEECH, is_speech
 from spkarchive.settings.diarizer import DiarizerOptions
 from spkarchive.training import channels, scenes
 from spkarchive.training.examples import Excerpt
@@ -35,7 +35,7 @@ def edited(
         first = 0
         for cut in scenes.edit(voices, backgrounds, rng):
             if cut.voice is not None:
-                blocks = first + np.flatnonzero(cut.activity <= SPEECH_OVER_MUSIC)
+                blocks = first + np.flatnonzero(is_speech(cut.activity))
                 excerpts.append(
                     Excerpt(blocks, cut.voice.speaker, cut.voice.gender, cut.band, cut.take)
                 )
@@ -53,7 +53,7 @@ def by_model(features: np.ndarray, model: Model) -> Labels:
     speakers = np.full(len(activity), NOBODY)
     for start, end, speaker in found.turns:
         speakers[start // BLOCK : end // BLOCK] = speaker
-    activity[(activity <= SPEECH_OVER_MUSIC) & (speakers == NOBODY)] = UNKNOWN
+    activity[is_speech(activity) & (speakers == NOBODY)] = UNKNOWN
     return activity, _speakers(features, activity, speakers, model, {})
 
 
@@ -62,20 +62,20 @@ def by_reference(features: np.ndarray, reference: Annotation, model: Model) -> L
     activity = listen(features, model)
     names = sorted({turn.speaker for turn in reference.turns})
     numbers = {name: number for number, name in enumerate(names)}
-    speakers, voices = np.full(len(activity), NOBODY), np.zeros(len(activity), np.int32)
+    speakers, talking = np.full(len(activity), NOBODY), np.zeros(len(activity), np.int32)
     for start, end, name in reference.turns:
-        voices[_span(start, end)] += speakers[_span(start, end)] != numbers[name]
+        talking[_span(start, end)] += speakers[_span(start, end)] != numbers[name]
         speakers[_span(start, end)] = numbers[name]
     annotated = np.zeros(len(activity), bool)
     for region in reference.uem or [(0, len(features) / FRAME_RATE)]:
         annotated[_span(*region)] = True
     for region in reference.gaps:
         annotated[_span(*region)] = False
-    for start, end in regions((voices > 0) & (activity > SPEECH_OVER_MUSIC)):
+    for start, end in regions((talking > 0) & ~is_speech(activity)):
         if end - start > 2 * BLOCK_RATE:  # too long for a pause: speech that the model misses
             activity[start:end] = SPEECH
-    activity[~annotated | ((voices == 0) & (activity <= SPEECH_OVER_MUSIC))] = UNKNOWN
-    speakers[voices > 1] = NOBODY
+    activity[~annotated | ((talking == 0) & is_speech(activity))] = UNKNOWN
+    speakers[talking > 1] = NOBODY
     genders = {numbers[n]: GENDERS.index(g) for n, g in reference.genders.items() if n in numbers}
     return activity, _speakers(features, activity, speakers, model, genders)
 
@@ -93,8 +93,8 @@ def _speakers(
 ) -> list[Excerpt]:
     """Each speaker's speech, divided by band: one person may be on a line, and then come in."""
     found = []
-    spoken = np.isin(activity, (SPEECH, SPEECH_OVER_MUSIC))
-    for speaker, blocks in enumerate(blocks_by_label(np.where(spoken, speakers, NOBODY))):
+    spoken = is_speech(activity)
+    for speaker, blocks in enumerate(rows_by_label(np.where(spoken, speakers, NOBODY))):
         if len(blocks):
             pieces = np.array_split(blocks, -(-len(blocks) // (20 * BLOCK_RATE)))
             scores = np.array([condition_scores(speech_of(features, p), model) for p in pieces])

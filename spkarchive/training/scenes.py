@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import binary_opening
 
-from spkarchive.features.frames import SAMPLE_RATE, STUDIO, TELEPHONE
+from spkarchive.features.blocks import BLOCK_SAMPLES
+from spkarchive.features.frames import STUDIO, TELEPHONE
 from spkarchive.models.classes import MUSIC, NOISE, SILENCE, SPEECH, SPEECH_OVER_MUSIC
 from spkarchive.training import channels
 
@@ -14,7 +15,6 @@ TAKES = 5
 """The ways in which each voice is heard."""
 AS_RECORDED, BY_TELEPHONE, OVER_BED, OTHER_MICROPHONE, WITHOUT_TREBLE = range(TAKES)
 
-_BLOCK = SAMPLE_RATE // 10
 _PAUSE_BLOCKS = 5
 
 
@@ -52,7 +52,7 @@ class Backgrounds:
         sound = sounds[int(rng.integers(len(sounds)))]
         speed = 2 ** rng.uniform(-0.4, 0.5)
         start = rng.integers(max(len(sound) - int(length * speed), 1))
-        played = channels.faster(sound[start : start + int(length * speed) + _BLOCK], speed)
+        played = channels.faster(sound[start : start + int(length * speed) + BLOCK_SAMPLES], speed)
         played = channels.microphone(np.resize(played, length), rng)
         if activity == MUSIC and rng.random() < 0.45:
             return channels.mix(played, channels.beat(length, rng), rng.uniform(-8, 6))
@@ -73,14 +73,14 @@ def edit(
         voice, take, span = turns[index]
         samples = voice.samples[span]
         if take == OVER_BED:  # A bed often starts before the voice, and outlasts it.
-            samples = np.pad(samples, np.maximum(rng.integers(-30, 40, 2), 0) * _BLOCK)
+            samples = np.pad(samples, np.maximum(rng.integers(-30, 40, 2), 0) * BLOCK_SAMPLES)
         spoken, activity = _take(samples, take, backgrounds, rng)
         labels = np.where(_pauses(samples), _BEHIND[activity], activity)
         band = TELEPHONE if take == BY_TELEPHONE else voice.band
         yield Cut(_on_air(spoken, rng), labels, voice, take, band)
         if rng.random() < 0.5:
             length = int(rng.integers(2, 30) if rng.random() < 0.9 else rng.integers(30, 150))
-            quiet = _on_air(channels.hiss(length * _BLOCK, rng), rng)
+            quiet = _on_air(channels.hiss(length * BLOCK_SAMPLES, rng), rng)
             gain = channels.decibels(-rng.uniform(30, 75)) * (rng.random() < 0.9)
             yield Cut(quiet * gain, np.full(length, SILENCE))
         if rng.random() < 0.45:
@@ -96,14 +96,14 @@ _BEHIND = {SPEECH: SILENCE, SPEECH_OVER_MUSIC: MUSIC}
 
 def _spans(length: int, take: int, rng: np.random.Generator) -> Iterator[slice]:
     """Turns of 2 to 20 s. A derived take is at most 40 s, so that long files do not dominate."""
-    blocks = length // _BLOCK
+    blocks = length // BLOCK_SAMPLES
     kept = blocks if take == AS_RECORDED else min(blocks, 400)
     start = int(rng.integers(blocks - kept + 1))
     end = start + kept
     while start < end:
         stop = start + int(rng.integers(20, 200))
         stop = end if end - stop < 20 else stop
-        yield slice(start * _BLOCK, stop * _BLOCK)
+        yield slice(start * BLOCK_SAMPLES, stop * BLOCK_SAMPLES)
         start = stop
 
 
@@ -137,7 +137,7 @@ def _take(
 def _interlude(backgrounds: Backgrounds, rng: np.random.Generator) -> Cut:
     activity = MUSIC if rng.random() < 0.8 else NOISE
     length = int(rng.integers(20, 200))
-    samples = backgrounds.excerpt(activity, length * _BLOCK, rng)
+    samples = backgrounds.excerpt(activity, length * BLOCK_SAMPLES, rng)
     if rng.random() < 0.15:
         samples = channels.telephone(samples, rng)
     elif rng.random() < 0.25:
@@ -149,8 +149,10 @@ def _interlude(backgrounds: Backgrounds, rng: np.random.Generator) -> Cut:
 def _song(voice: np.ndarray, backgrounds: Backgrounds, rng: np.random.Generator) -> Cut:
     """What makes a voice part of the music, sung or rapped, is that the music is as loud."""
     length = int(rng.integers(40, 200))
-    vocal = channels.faster(voice[: 2 * length * _BLOCK], 2 ** rng.uniform(-0.5, 0.4))
-    vocal = channels.compressor(channels.microphone(np.resize(vocal, length * _BLOCK), rng), rng)
+    vocal = channels.faster(voice[: 2 * length * BLOCK_SAMPLES], 2 ** rng.uniform(-0.5, 0.4))
+    vocal = channels.compressor(
+        channels.microphone(np.resize(vocal, length * BLOCK_SAMPLES), rng), rng
+    )
     backing = backgrounds.excerpt(MUSIC, len(vocal), rng)
     if rng.random() < 0.6:
         backing = channels.mix(backing, channels.beat(len(vocal), rng), rng.uniform(-10, 3))
@@ -160,7 +162,7 @@ def _song(voice: np.ndarray, backgrounds: Backgrounds, rng: np.random.Generator)
 
 def _effect(rng: np.random.Generator) -> Cut:
     length = int(rng.integers(6, 25))
-    samples = _on_air(channels.effect(length * _BLOCK, rng), rng)
+    samples = _on_air(channels.effect(length * BLOCK_SAMPLES, rng), rng)
     return Cut(samples * channels.decibels(-rng.uniform(0, 15)), np.full(length, NOISE))
 
 
@@ -170,7 +172,7 @@ def _on_air(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def _pauses(samples: np.ndarray) -> np.ndarray:
     """Which blocks of clean speech lie in a pause of half a second or more."""
-    power = 10 * np.log10(np.square(samples).reshape(-1, _BLOCK).mean(axis=1) + 1e-12)
+    power = 10 * np.log10(np.square(samples).reshape(-1, BLOCK_SAMPLES).mean(axis=1) + 1e-12)
     floor, loud = np.percentile(power, [3, 90])
     quiet = power < np.clip(floor + 8, loud - 35, loud - 18)
     return binary_opening(quiet, np.ones(_PAUSE_BLOCKS, bool))

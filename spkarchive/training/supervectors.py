@@ -12,7 +12,7 @@ from spkarchive.features.frames import FRAME_RATE
 from spkarchive.models.impostors import Impostors
 from spkarchive.models.mixture import Mixture
 from spkarchive.models.statistics import Statistics
-from spkarchive.recognition.space import strangers, unit, weighted
+from spkarchive.recognition.space import projected, unit, weighted
 from spkarchive.training.examples import Examples
 
 DIRECTIONS = 24
@@ -21,8 +21,11 @@ FEWEST_SECONDS = 5.0
 """Of an impostor's speech."""
 ENOUGH_IMPOSTORS = 200
 """Per space. A corpus that has fewer is topped up from the model that training started from."""
+SAME_PERSON = 0.22
+"""The cosine of two supervectors. Under one pair of strangers in a hundred reaches it."""
 
 _DIRECTION_SHARE = 0.005  # of a deviation's squared length that one nuisance direction explains
+_VARIED = 10  # people. The deviations of fewer are mostly their own habits, and count less
 
 
 @dataclass(frozen=True)
@@ -65,10 +68,7 @@ def build(
     speakers: np.ndarray, deviations: np.ndarray, ubm: Mixture, earlier: Impostors | None, seed: int
 ) -> Impostors:
     """`earlier` are the impostors of the UBM that this one was adapted from, if any."""
-    gaussians = len(ubm.weights)
-    found = Statistics.from_supervectors(
-        speakers[:, :gaussians], speakers[:, gaussians:].reshape(-1, *ubm.means.shape)
-    )
+    found = _statistics(speakers, ubm)
     found = found[np.argsort(-found.counts.sum(axis=1), kind="stable")]
     own, moved = len(speakers), deviations.astype(np.float32)
     if earlier is not None:
@@ -76,11 +76,11 @@ def build(
         found = Statistics(
             np.concatenate([found.counts, spare.counts]), np.concatenate([found.sums, spare.sums])
         )
-        weight = np.sqrt(_DIRECTION_SHARE * max(len(moved), 1000), dtype=np.float32)
+        few = max(1, _VARIED / people_among(speakers, ubm, earlier.nuisance))
+        weight = np.sqrt(_DIRECTION_SHARE * max(few * len(moved), 1000), dtype=np.float32)
         moved = np.vstack([moved, weight * earlier.nuisance])
     nuisance = principal_directions(moved, seed)
-    vectors = weighted(found, ubm)
-    kept = np.flatnonzero(distinct(vectors - (vectors @ nuisance.T) @ nuisance))
+    kept = np.flatnonzero(distinct(projected(found, ubm, nuisance)))
     return Impostors.of(found[kept[: max(np.sum(kept < own), ENOUGH_IMPOSTORS)]], nuisance)
 
 
@@ -95,9 +95,23 @@ def principal_directions(deviations: np.ndarray, seed: int) -> np.ndarray:
 
 def distinct(vectors: np.ndarray) -> np.ndarray:
     """Which vectors to keep so that nobody is there twice; earlier ones are preferred."""
-    directions = unit(vectors - vectors.mean(axis=0))
-    apart = strangers(directions @ directions.T)
-    kept = np.ones(len(vectors), bool)
+    same, kept = _same_person(vectors), np.ones(len(vectors), bool)
     for row in range(len(vectors)):
-        kept[row] = (apart[row, :row] | apart[:row, row])[kept[:row]].all()
+        kept[row] = not same[row, :row][kept[:row]].any()
     return kept
+
+
+def people_among(speakers: np.ndarray, ubm: Mixture, nuisance: np.ndarray) -> float:
+    """How many people, all heard equally often, these speakers are worth; at least 1."""
+    same = _same_person(projected(_statistics(speakers, ubm), ubm, nuisance))
+    return float(same.size / same.sum()) if same.any() else 1.0
+
+
+def _same_person(vectors: np.ndarray) -> np.ndarray:
+    directions = unit(vectors)
+    return directions @ directions.T >= SAME_PERSON
+
+
+def _statistics(speakers: np.ndarray, ubm: Mixture) -> Statistics:
+    counts, flat = np.split(speakers, [len(ubm.weights)], axis=1)
+    return Statistics.from_supervectors(counts, flat.reshape(-1, *ubm.means.shape))

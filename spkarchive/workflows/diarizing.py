@@ -45,12 +45,12 @@ def _diarize(
     if given is None:
         if lines is None:
             return diarize(features, model, options, ear)
-        return with_embeddings(diarize_interview(features, lines, model, options), ear)
+        return with_embeddings(diarize_interview(features, lines, model, options, ear), ear)
     turns = given.fitted(decoded)
     if given.keep_speakers or not len(turns):
         found = summarize(features, model, turns)
     elif lines is None:
-        found = cluster_segments(features, model, options, turns[:, :2])
+        found = cluster_segments(features, model, options, turns[:, :2], ear)
     else:
-        found = cluster_interview(features, lines, model, options, turns[:, :2])
+        found = cluster_interview(features, lines, model, options, turns[:, :2], ear)
     return with_embeddings(found, ear)

@@ -8,11 +8,8 @@ import numpy as np
 
 from spkarchive.archive.files import writing
 from spkarchive.diarization.ear import Ear
-from spkarchive.features.blocks import BLOCK_RATE
-from spkarchive.features.frames import SAMPLE_RATE
+from spkarchive.features.blocks import BLOCK_SAMPLES
 from spkarchive.models.embedder import Embedder
-
-_BLOCK_SAMPLES = SAMPLE_RATE // BLOCK_RATE
 
 
 class Spool:
@@ -36,8 +33,8 @@ class Spool:
 
     def ear(self, network: Embedder) -> Ear:
         def embed(start: int, end: int) -> np.ndarray:
-            self._file.seek(4 * start * _BLOCK_SAMPLES)
-            stored = self._file.read(4 * (end - start) * _BLOCK_SAMPLES)
+            self._file.seek(4 * start * BLOCK_SAMPLES)
+            stored = self._file.read(4 * (end - start) * BLOCK_SAMPLES)
             return network.embed(np.frombuffer(stored, np.float32))
 
         return Ear.fresh(network.size, embed)

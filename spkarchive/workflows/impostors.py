@@ -7,7 +7,8 @@ from spkarchive.progress import SILENT, Progress
 from spkarchive.reports.train import TrainReport
 from spkarchive.settings.jobs.impostors import ImpostorsJob
 from spkarchive.workflows.model_files import check_output
-from spkarchive.workflows.training.finishing import derive_thresholds, extract_impostors, publish
+from spkarchive.workflows.training.finishing import derive_thresholds, publish
+from spkarchive.workflows.training.impostors import extract_impostors
 from spkarchive.workflows.training.parts import prepare_parts, require_enough, workers_for
 from spkarchive.workflows.training.sources import find_corpus
 

@@ -7,7 +7,8 @@ from spkarchive.reports.tune import TrainAndTuneReport
 from spkarchive.settings.jobs.train import TrainJob
 from spkarchive.workflows.model_files import check_output
 from spkarchive.workflows.training.classifiers import train_classifiers
-from spkarchive.workflows.training.finishing import derive_thresholds, extract_impostors, publish
+from spkarchive.workflows.training.finishing import derive_thresholds, publish
+from spkarchive.workflows.training.impostors import extract_impostors
 from spkarchive.workflows.training.mixtures import FAMILIES, train_mixtures
 from spkarchive.workflows.training.parts import prepare_parts, require_enough, workers_for
 from spkarchive.workflows.training.sources import find_corpus
@@ -48,7 +49,8 @@ def run(job: TrainJob, progress: Progress = SILENT) -> TrainAndTuneReport:
         trained = dict(publish(model, base, parts, job, history))
         if tuning:
             model = load_model(job.output).with_network(network)
-            model, trained["tuned"] = tuning.apply(model, pool, both=True)
+            speech = [file.location for file in corpus.files]
+            model, trained["tuned"] = tuning.apply(model, pool, both=True, speech=speech)
             save_model(model.with_network(None), job.output)
             trained["key"] = load_model(job.output).key
     return TrainAndTuneReport(**trained)

@@ -1,5 +1,7 @@
 """`tune`: a model and annotated shows to a model with its own thresholds."""
 
+from collections.abc import Sequence
+
 from spkarchive.archive.archive import Archive, is_archive
 from spkarchive.archive.model_store import load_model
 from spkarchive.compute.pool import Pool, open_pool
@@ -11,6 +13,7 @@ from spkarchive.settings.development import Development
 from spkarchive.settings.jobs.tune import TuneJob
 from spkarchive.sweeps.decisions import CHEAPEST_FIRST
 from spkarchive.workflows.development.bench import Bench
+from spkarchive.workflows.development.compensation import Recording, compensated
 from spkarchive.workflows.development.names import listed_names
 from spkarchive.workflows.development.shows import decoded, find_shows, needs_of
 from spkarchive.workflows.development.tuner import Tuner
@@ -40,10 +43,16 @@ class PlannedTuning:
         self._targets = read_speakers(development.targets) if development.targets else None
         self.needs = needs_of(self._shows, self._work)
 
-    def apply(self, model: Model, pool: Pool, both: bool = False) -> tuple[Model, list[Tuned]]:
-        """With `both`, a model that has a network is tuned without it first."""
+    def apply(
+        self, model: Model, pool: Pool, both: bool = False, speech: Sequence[str] = ()
+    ) -> tuple[Model, list[Tuned]]:
+        """With `both`, a model that has a network is tuned without it first.
+
+        A new network's compensation is learnt from the audio files of `speech`, or else the shows.
+        """
         options, network = self._development, model.network
         bench = Bench(pool, self._progress, options.collar, self._work)
+        model = compensated(model, [Recording(location) for location in speech], bench)
         names = listed_names(self._targets, model, bench) if self._targets else None
         shows = decoded(self._shows, model, bench)
         frames = [s._replace(scoring="frames") for s in CHEAPEST_FIRST] if options.frames else []

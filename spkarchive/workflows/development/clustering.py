@@ -9,7 +9,7 @@ from spkarchive.archive.shows import read_features
 from spkarchive.diarization.ear import Ear
 from spkarchive.diarization.pipeline import turns_of
 from spkarchive.diarization.segmentation import NOBODY, segment, split_mixed
-from spkarchive.diarization.speakers import blocks_by_label, describe
+from spkarchive.diarization.speakers import describe, rows_by_label
 from spkarchive.metrics.der import DiarizationErrors, cross_show_errors
 from spkarchive.models.bundle import Model
 from spkarchive.recognition.agglomeration import merges
@@ -48,7 +48,7 @@ def _sweep(
     found = split_mixed(segment(features, model), ear)
     voiceprints = [
         describe(features, blocks, model, keep_frames=scoring == "frames", ear=ear).voiceprint
-        for blocks in blocks_by_label(found.speakers)
+        for blocks in rows_by_label(found.speakers)
     ]
     judged: dict[bytes, DiarizationErrors] = {}  # Most weights pass through the same clusters.
 

@@ -11,6 +11,7 @@ from spkarchive.settings.development import System, TuningOptions
 from spkarchive.sweeps.decisions import CHEAPEST_FIRST, Chosen, choose_decisions, default_method
 from spkarchive.workflows.development.bench import Bench
 from spkarchive.workflows.development.clustering import ClusteringSweep
+from spkarchive.workflows.development.compensation import Recording, compensated
 from spkarchive.workflows.development.linking import linking_sweep, recurring_people
 from spkarchive.workflows.development.names import Names, borrowed_names
 from spkarchive.workflows.development.shows import Show, labels_in
@@ -39,6 +40,8 @@ class Tuner:
 
     def __post_init__(self) -> None:
         self.systems = list(dict.fromkeys([*CHEAPEST_FIRST, *self.extra_systems]))
+        recordings = [Recording(show.audio, show.channel, show.track) for show in self.shows]
+        self.model = compensated(self.model, recordings, self.bench)
         self.people = len(labels_in(self.shows))
         self.clustering_sweep = ClusteringSweep(self.shows, self.model, self.bench)
         self.tracking_sweep: TrackingSweep | None = None
@@ -57,6 +60,7 @@ class Tuner:
             network=self.model.network.key if self.model.network else None,
             method=self.model.tuning.method,
             tracking_method=self.model.tuning.tracking_method,
+            linking_method=self.model.tuning.linking_method,
             clustering=clustering,
             tracking=tracking,
             linking=linking,
@@ -65,7 +69,7 @@ class Tuner:
     def clustering(self) -> dict[str, ClusteringChoice]:
         earlier, weight = self.model.tuning.clustering, self.options.clustering_weight
         chosen = choose_decisions(self.clustering_sweep, earlier, self.systems, weight)
-        self._adopt("clustering", chosen, method=default_method(chosen))
+        self._adopt("clustering", chosen, method=default_method(chosen, CHEAPEST_FIRST))
         return ClusteringChoice.each(chosen, earlier)
 
     def tracking(self, names: Names | None) -> dict[str, TrackingChoice]:
@@ -84,12 +88,14 @@ class Tuner:
             cause = "the targets are not found under their names in the references"
             return self._untuned(tasks, cause if names else f"{_LOCAL_LABELS}; give targets")
         chosen = {system: sweep.calibrate(system.scoring, c) for system, c in found.items()}
-        self._adopt("tracking", chosen, tracking_method=default_method(chosen))
+        # A name's SVM is trained only once, so here the fullest method costs next to nothing.
+        method = default_method(chosen, CHEAPEST_FIRST[::-1])
+        self._adopt("tracking", chosen, tracking_method=method)
         self.tracking_sweep = sweep
         return choices
 
     def linking(self) -> dict[str, ClusteringChoice]:
-        """With the fusion weight of tracking. The two share a method: the dearer of their picks."""
+        """With the fusion weight of tracking."""
         tuning, task = self.model.tuning, "linking stays as it was"
         if not recurring_people(self.shows):
             return self._untuned(task, "no label is in two shows")
@@ -100,13 +106,11 @@ class Tuner:
         choices = ClusteringChoice.each(chosen, tuning.linking)
         if min(choice.confusion for choice in choices.values()) > MOST_CONFUSION:
             return self._untuned(task, _LOCAL_LABELS)
-        agreed = tuning.tracking_method == default_method(chosen)
-        method = tuning.tracking_method if agreed else "fusion"
-        self._adopt("linking", chosen, tracking_method=method)
+        self._adopt("linking", chosen, linking_method=default_method(chosen, CHEAPEST_FIRST))
         return choices
 
     def _untuned(self, consequence: str, cause: str) -> dict[str, Any]:
-        self.bench.progress.note(f"warning: {consequence}: {cause}.")
+        self.bench.progress.warn(f"{consequence}: {cause}.")
         return {}
 
     def _adopt(self, task: str, chosen: Mapping[System, Chosen], **defaults: str) -> None:

@@ -19,6 +19,7 @@ from spkarchive.models.classes import ACTIVITIES, COMMON, SPACES
 from spkarchive.models.mixture import Mixture
 from spkarchive.progress import Progress
 from spkarchive.settings.jobs.train import TrainJob
+from spkarchive.workflows.training.impostors import count_people
 from spkarchive.workflows.training.parts import Parts
 from spkarchive.workflows.training.preparation import read_part
 
@@ -32,6 +33,9 @@ FAMILIES = {  # title, members, dimensions, Gaussians
 }
 PRIOR_FRAMES = 100
 """Per Gaussian: the weight that an earlier model keeps, so that scarce data cannot ruin it."""
+PRIOR_PEOPLE = 50
+"""It also weighs as much as this many of the corpus's people. A UBM that moves to a few people
+makes all others alike, since they then differ from it in the same way."""
 
 
 def train_mixtures(
@@ -49,6 +53,8 @@ def train_mixtures(
     done = max(map(len, history.values()), default=0)
     if done:
         progress.note(f"Resuming after EM iteration {done}.")
+    going_on = len(fresh) < len(FAMILIES)
+    people = count_people(parts, base, job.seed, pool, progress) if base and going_on else []
     progress.stage("Training the mixtures", steps - done)
     for step in range(done, steps):
         if step == 1:
@@ -71,7 +77,9 @@ def train_mixtures(
                 )
             if family not in fresh:
                 earlier = getattr(base, family)[member]
-                moments += em.prior(earlier, PRIOR_FRAMES * len(earlier.weights))
+                share = PRIOR_PEOPLE / people[COMMON if family == "activity" else member]
+                frames = max(PRIOR_FRAMES * len(earlier.weights), share * moments.frames)
+                moments += em.prior(earlier, frames)
             updated[family] += (em.maximise(moments),)
         families = updated
         write_store(checkpoint, CHECKPOINT, pack_mixtures(families), {"history": history})
