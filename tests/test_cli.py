@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from tiny_network import write_network
 from typer.main import get_command
 
 from spkarchive.cli.app import app
@@ -89,3 +90,17 @@ def test_files_that_fail_while_they_are_resampled_leave_no_library_noise(sample,
     arguments = ["diarize", sample / "shows", "-o", tmp_path, "--channel", "3", "--workers", "1"]
     done = subprocess.run([sys.executable, "-m", "spkarchive", *arguments], capture_output=True)
     assert (done.returncode, done.stderr) == (3, b"")
+
+
+@pytest.mark.parametrize(
+    "line", ["diarize -o out", "index --archive out", "enroll --archive out J"]
+)
+def test_a_network_that_the_model_does_not_know_is_warned_of_once(
+    cli, cluster, sample, tmp_path, monkeypatch, line
+):
+    monkeypatch.chdir(tmp_path)
+    network = write_network(tmp_path / "tiny.onnx")
+    audio = sample / "enrol/john.opus"
+    result = cli(*line.split(), audio, "--embedding", network, "--cluster", cluster)
+    assert result.exit_code == 0
+    assert result.stderr.count("warning: the model's thresholds are for another") == 1

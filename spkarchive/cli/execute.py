@@ -71,12 +71,7 @@ def execute_job(load: "Callable[[], Job]", as_json: bool) -> None:
         raise typer.Exit(128 + (stop.args[0] if stop.args else signal.SIGINT)) from None
     progress.clear()
     shown = report.model_dump_json(indent=2) if as_json else report.render()
-    if isinstance(shown, str):
-        typer.echo(shown.encode(errors="backslashreplace"))  # UTF-8, whatever the locale.
-    else:
-        from rich.console import Console
-
-        Console(markup=False, highlight=False, emoji=False).print(shown)
+    typer.echo(shown.encode(errors="backslashreplace"))  # UTF-8, whatever the locale.
     raise typer.Exit(report.exit_status())
 
 

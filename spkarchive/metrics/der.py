@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spkarchive.metrics.annotation import Annotation, Pair, Region
+from spkarchive.metrics.annotation import Pair
 from spkarchive.metrics.components import Components, error_rate
 from spkarchive.metrics.matching import best_matching, largest_of_each
 from spkarchive.metrics.timeline import TICKS, collars, cut, depth, first_of_each, ranges, spans
@@ -46,18 +46,6 @@ class DiarizationErrors(Components):
     @property
     def jer(self) -> float:
         return self.jaccard_error / self.speakers if self.speakers else float(self.hypothesis > 0)
-
-
-def diarization_errors(
-    reference: Sequence[Turn],
-    hypothesis: Sequence[Turn],
-    uem: Sequence[Region] | None = None,
-    collar: float = 0.25,
-    skip_overlap: bool = False,
-) -> DiarizationErrors:
-    """Score one show. `collar` is seconds on each side of a boundary; no `uem` means all time."""
-    annotation = Annotation(list(reference), None if uem is None else list(uem))
-    return cross_show_errors([(annotation, hypothesis)], collar, skip_overlap)[0]
 
 
 def cross_show_errors(

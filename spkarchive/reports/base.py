@@ -1,12 +1,8 @@
 """What every job returns."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ConfigDict
-
-if TYPE_CHECKING:
-    from rich.console import RenderableType
 
 
 class Entry(BaseModel):
@@ -19,7 +15,7 @@ class Report(Entry):
     """The result of a job. `--json` prints its fields; otherwise the terminal gets `render()`."""
 
     @abstractmethod
-    def render(self) -> "RenderableType": ...
+    def render(self) -> str: ...
 
     def exit_status(self) -> int:
         return 0

@@ -20,7 +20,7 @@ _ACTIVITY_SPAN = 6000  # blocks whose context is computed at a time
 _MOST_SPANS = 12
 _EXCERPT = 15 * BLOCK_RATE
 _SHORTEST = BLOCK_RATE
-_WORLD_VECTORS = 500  # of each voice
+_WORLD_VECTORS = 500  # of each recording
 
 
 class Excerpt(NamedTuple):
@@ -82,12 +82,12 @@ def gather(
     features: np.ndarray,
     activity: np.ndarray,
     excerpts: Sequence[Excerpt],
-    voices: Iterable[np.ndarray],
+    spoken: Iterable[np.ndarray],
     rng: np.random.Generator,
 ) -> Examples:
     """`activity` labels each block; a negative label is unknown.
 
-    Each of `voices` is the MLSF frames of some speech of one person.
+    Each of `spoken` is the MLSF frames of some speech of one person.
     """
     excerpts = [excerpt for excerpt in excerpts if len(excerpt.blocks) >= _SHORTEST]
     matched, narrow, unwarped = [], [], []
@@ -104,7 +104,7 @@ def gather(
         known = np.flatnonzero(activity[first : first + _ACTIVITY_SPAN] >= 0)[::ACTIVITY_STRIDE]
         described.append(context.context(span)[known])
         labels.append(activity[first + known])
-    world = [rng.permutation(one_voice(frames))[:_WORLD_VECTORS] for frames in voices]
+    world = [rng.permutation(one_voice(frames))[:_WORLD_VECTORS] for frames in spoken]
     table = np.array([excerpt[1:] for excerpt in excerpts], np.int32).reshape(-1, 4)
     speaker, gender, band, take = table.T
     return Examples(

@@ -25,7 +25,9 @@ Labels = tuple[np.ndarray, list[Excerpt]]
 
 
 def edited(
-    voices: Sequence[scenes.Voice], backgrounds: scenes.Backgrounds, rng: np.random.Generator
+    recordings: Sequence[scenes.Recording],
+    backgrounds: scenes.Backgrounds,
+    rng: np.random.Generator,
 ) -> tuple[np.ndarray, Labels]:
     """The features and labels of a programme edited from clean speech."""
     activity: list[np.ndarray] = [np.zeros(0, np.int8)]
@@ -33,11 +35,11 @@ def edited(
 
     def broadcast() -> Iterator[np.ndarray]:
         first = 0
-        for cut in scenes.edit(voices, backgrounds, rng):
-            if cut.voice is not None:
+        for cut in scenes.edit(recordings, backgrounds, rng):
+            if cut.recording is not None:
                 blocks = first + np.flatnonzero(is_speech(cut.activity))
                 excerpts.append(
-                    Excerpt(blocks, cut.voice.speaker, cut.voice.gender, cut.band, cut.take)
+                    Excerpt(blocks, cut.recording.speaker, cut.recording.gender, cut.band, cut.take)
                 )
             activity.append(cut.activity)
             first += len(cut.activity)

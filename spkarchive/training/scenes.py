@@ -12,15 +12,15 @@ from spkarchive.models.classes import MUSIC, NOISE, SILENCE, SPEECH, SPEECH_OVER
 from spkarchive.training import channels
 
 TAKES = 5
-"""The ways in which each voice is heard."""
+"""The ways in which each recording is heard."""
 AS_RECORDED, BY_TELEPHONE, OVER_BED, OTHER_MICROPHONE, WITHOUT_TREBLE = range(TAKES)
 
 _PAUSE_BLOCKS = 5
 
 
 @dataclass(frozen=True)
-class Voice:
-    """One recording of one person."""
+class Recording:
+    """Of one person."""
 
     samples: np.ndarray
     speaker: int
@@ -35,7 +35,7 @@ class Cut:
     samples: np.ndarray
     activity: np.ndarray
     """Per block."""
-    voice: Voice | None = None
+    recording: Recording | None = None
     take: int = 0
     band: int = STUDIO
 
@@ -60,24 +60,24 @@ class Backgrounds:
 
 
 def edit(
-    voices: Sequence[Voice], backgrounds: Backgrounds, rng: np.random.Generator
+    recordings: Sequence[Recording], backgrounds: Backgrounds, rng: np.random.Generator
 ) -> Iterator[Cut]:
-    """Every take of every voice, in turns, with pauses and music between."""
+    """Every take of every recording, in turns, with pauses and music between."""
     turns = [
-        (voice, take, span)
-        for voice in voices
+        (recording, take, span)
+        for recording in recordings
         for take in range(TAKES)
-        for span in _spans(len(voice.samples), take, rng)
+        for span in _spans(len(recording.samples), take, rng)
     ]
     for index in rng.permutation(len(turns)):
-        voice, take, span = turns[index]
-        samples = voice.samples[span]
-        if take == OVER_BED:  # A bed often starts before the voice, and outlasts it.
+        recording, take, span = turns[index]
+        samples = recording.samples[span]
+        if take == OVER_BED:  # A bed often starts before the speech, and outlasts it.
             samples = np.pad(samples, np.maximum(rng.integers(-30, 40, 2), 0) * BLOCK_SAMPLES)
         spoken, activity = _take(samples, take, backgrounds, rng)
         labels = np.where(_pauses(samples), _BEHIND[activity], activity)
-        band = TELEPHONE if take == BY_TELEPHONE else voice.band
-        yield Cut(_on_air(spoken, rng), labels, voice, take, band)
+        band = TELEPHONE if take == BY_TELEPHONE else recording.band
+        yield Cut(_on_air(spoken, rng), labels, recording, take, band)
         if rng.random() < 0.5:
             length = int(rng.integers(2, 30) if rng.random() < 0.9 else rng.integers(30, 150))
             quiet = _on_air(channels.hiss(length * BLOCK_SAMPLES, rng), rng)
@@ -86,7 +86,7 @@ def edit(
         if rng.random() < 0.45:
             yield _interlude(backgrounds, rng)
         elif rng.random() < 0.2:
-            yield _song(voice.samples, backgrounds, rng)
+            yield _song(recording.samples, backgrounds, rng)
         if rng.random() < 0.2:
             yield _effect(rng)
 
@@ -146,10 +146,10 @@ def _interlude(backgrounds: Backgrounds, rng: np.random.Generator) -> Cut:
     return Cut(_on_air(samples, rng) * gain, np.full(length, activity))
 
 
-def _song(voice: np.ndarray, backgrounds: Backgrounds, rng: np.random.Generator) -> Cut:
+def _song(speech: np.ndarray, backgrounds: Backgrounds, rng: np.random.Generator) -> Cut:
     """What makes a voice part of the music, sung or rapped, is that the music is as loud."""
     length = int(rng.integers(40, 200))
-    vocal = channels.faster(voice[: 2 * length * BLOCK_SAMPLES], 2 ** rng.uniform(-0.5, 0.4))
+    vocal = channels.faster(speech[: 2 * length * BLOCK_SAMPLES], 2 ** rng.uniform(-0.5, 0.4))
     vocal = channels.compressor(
         channels.microphone(np.resize(vocal, length * BLOCK_SAMPLES), rng), rng
     )

@@ -19,12 +19,12 @@ from spkarchive.workflows.development.shows import needs_of
 from spkarchive.workflows.evaluation import corpus
 from spkarchive.workflows.evaluation.inputs import read_inputs
 from spkarchive.workflows.evaluation.trial import Trial
-from spkarchive.workflows.model_files import save_tuned
+from spkarchive.workflows.model_files import save_tuned, warn_if_untuned
 from spkarchive.workflows.training.sources import find_corpus
 
 
 def run(job: CampaignJob, progress: Progress = SILENT) -> CampaignReport:
-    started, progress = time.monotonic(), _Recording(progress)
+    started, progress = time.monotonic(), _KeepingWarnings(progress)
     output = job.output.rstrip("/")
     inputs = read_inputs(job, progress)
     source, training_files = _trained(job, f"{output}/trained-model.zip", progress)
@@ -35,6 +35,7 @@ def run(job: CampaignJob, progress: Progress = SILENT) -> CampaignReport:
         trial.warn_of_leaks(training_files)
         if tuned := trial.tune():
             save_tuned(trial.model, load_model(source), f"{output}/tuned-model.zip")
+        warn_if_untuned(trial.model, progress)
         report = CampaignReport(
             title=job.title,
             about=job.about,
@@ -59,7 +60,7 @@ def run(job: CampaignJob, progress: Progress = SILENT) -> CampaignReport:
 
 
 @dataclass
-class _Recording(Progress):
+class _KeepingWarnings(Progress):
     """Passes everything on, and keeps the warnings for the report."""
 
     shown: Progress
@@ -73,8 +74,10 @@ class _Recording(Progress):
 
     def note(self, text: str) -> None:
         self.shown.note(text)
-        if text.startswith("warning: "):
-            self.warnings.append(printable(text.removeprefix("warning: ")))
+
+    def warn(self, text: str) -> None:
+        self.shown.warn(text)
+        self.warnings.append(printable(text))
 
 
 def _trained(job: CampaignJob, output: str, progress: Progress) -> tuple[str | None, list[str]]:

@@ -22,6 +22,7 @@ from spkarchive.settings.jobs.diarize import DiarizeJob
 from spkarchive.workflows.decoding import Failure, isolated
 from spkarchive.workflows.diarizing import diarize_audio
 from spkarchive.workflows.identifying import Roster
+from spkarchive.workflows.model_files import warn_if_untuned
 from spkarchive.workflows.segments import Given, match_segments
 from spkarchive.workflows.turn_files import show_rows, speaker_label, write_show
 
@@ -33,6 +34,7 @@ def run(job: DiarizeJob, progress: Progress = SILENT) -> DiarizeReport:
     files = require_audio(job.audio)
     # Loaded here, so that a bad one is one error, before any cluster.
     model = load_model(job.model, job.embedding)
+    warn_if_untuned(model, progress)
     ids = _ids(files)
     segments, unmatched = _segments(job, ids.values(), progress)
     roster = Roster.read(job.identify, model, progress) if job.identify else None

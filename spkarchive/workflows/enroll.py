@@ -53,7 +53,7 @@ def run(job: EnrollJob, progress: Progress = SILENT) -> EnrollReport:
         names = [_name_voice(Labels.open(job.archive), job.name, job.voice)]
     else:
         requests = _requests(job)
-        labels = _open(job)
+        labels = _open(job, progress)
         heard = defaultdict(list)
         for one in _hear(job, labels, requests, failed, progress):
             heard[name_key(one.name)].append(one)
@@ -107,13 +107,13 @@ def _requests(job: EnrollJob) -> dict[str, list[Request]]:
     return requests
 
 
-def _open(job: EnrollJob) -> Labels:
+def _open(job: EnrollJob, progress: Progress) -> Labels:
     first = IndexJob(archive=job.archive, model=job.model, embedding=job.embedding, verify=True)
     if not is_archive(job.archive):
         load_model(job.model, job.embedding)  # Before anything is written.
         with Lease(job.archive, brief=True) as lease:
             if not is_archive(job.archive):
-                open_writer(first, lease, SILENT).commit()
+                open_writer(first, lease, progress).commit()
     labels = Labels.open(job.archive)
     root, recipe = labels.archive.root, labels.archive.manifest.recipe
     if first.chooses_a_model and chosen_model(first, root, recipe).key != recipe.model_key:

@@ -1,10 +1,19 @@
-"""The model file that a command writes."""
+"""Checks on the model that a command is given, and on the one that it writes."""
 
 from spkarchive.archive.files import size_of
 from spkarchive.archive.model_store import MODEL, save_model
 from spkarchive.archive.store import Store
 from spkarchive.errors import UserError
 from spkarchive.models.bundle import Model
+from spkarchive.progress import Progress
+
+
+def warn_if_untuned(model: Model, progress: Progress) -> None:
+    if model.network and not model.knows_network:
+        progress.warn(
+            "the model's thresholds are for another embedding network; "
+            "`spkarchive tune --embedding` finds those for this one"
+        )
 
 
 def check_output(output: str) -> None:

@@ -17,6 +17,7 @@ from spkarchive.models.bundle import Model
 from spkarchive.progress import Progress
 from spkarchive.settings.jobs.index import IndexJob
 from spkarchive.workflows.indexing.recipe import choose_recipe, chosen_model
+from spkarchive.workflows.model_files import warn_if_untuned
 
 
 def require_apart(archive: str, files: list[AudioFile]) -> None:
@@ -44,9 +45,9 @@ def open_writer(job: IndexJob, lease: Lease, progress: Progress) -> ArchiveWrite
     if job.features is not None:
         archive.change(keep_features=job.features)
     if job.chooses_a_model or not old:
-        _keep_model(
-            chosen_model(job, lease.root, old.recipe if old else None), archive.model_location
-        )
+        model = chosen_model(job, lease.root, old.recipe if old else None)
+        warn_if_untuned(model, progress)
+        _keep_model(model, archive.model_location)
     return archive
 
 

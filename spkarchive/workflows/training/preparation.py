@@ -127,20 +127,22 @@ def _listed(
         found = (problems.read(location, 0, BACKGROUND_SECONDS) for location in locations)
         return [samples for samples in found if samples.any()]
 
-    voices = [
-        voice
+    recordings = [
+        recording
         for speaker, rows in enumerate(source.speakers)
-        for voice in _voices(speaker, rows, options, problems)
+        for recording in _recordings(speaker, rows, options, problems)
     ]
     backgrounds = scenes.Backgrounds(sounds(source.music), sounds(source.noise))
-    features, (activity, excerpts) = labelling.edited(voices, backgrounds, rng)
-    lines = (mlsf.extract([voice.samples[: WORLD_SECONDS * SAMPLE_RATE]]) for voice in voices)
+    features, (activity, excerpts) = labelling.edited(recordings, backgrounds, rng)
+    lines = (
+        mlsf.extract([recording.samples[: WORLD_SECONDS * SAMPLE_RATE]]) for recording in recordings
+    )
     return gather(features, activity, excerpts, lines, rng)
 
 
-def _voices(
+def _recordings(
     speaker: int, rows: tuple[SpeakerRow, ...], options: CorpusOptions, problems: _Problems
-) -> Iterator[scenes.Voice]:
+) -> Iterator[scenes.Recording]:
     """One speaker's files, until enough has been read."""
     left = options.speaker_seconds
     gender = next((GENDERS.index(row.gender) for row in rows if row.gender), None)
@@ -153,7 +155,7 @@ def _voices(
             scores = condition_scores(extract([samples]), load_model(options.model))
             gender = likeliest(scores).gender
         band = BANDS.index(row.band) if row.band else channels.band_of_clean_speech(samples)
-        yield scenes.Voice(samples, speaker, gender, band)
+        yield scenes.Recording(samples, speaker, gender, band)
         left -= len(samples) / SAMPLE_RATE
         if left < 1:
             return
