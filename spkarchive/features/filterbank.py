@@ -1,6 +1,7 @@
 """Kaldi's log mel filter banks, which speaker embedding networks take."""
 
 import numpy as np
+import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
 from spkarchive.features.frames import SAMPLE_RATE
@@ -19,6 +20,6 @@ def filter_banks(samples: np.ndarray) -> np.ndarray:
     frames = sliding_window_view(samples * (_LEVEL / (samples.std() + 1e-12)), len(_WINDOW))[::STEP]
     frames = frames - frames.mean(axis=1, keepdims=True)
     frames[:, 1:] -= 0.97 * frames[:, :-1]  # the window leaves nothing of the first sample
-    power = np.abs(np.fft.rfft(frames * _WINDOW, FFT_SIZE)) ** 2
+    power = np.abs(scipy.fft.rfft(frames * _WINDOW, FFT_SIZE)) ** 2
     logs = np.log(np.maximum(power @ _BANK, _FLOOR))
     return logs - logs.mean(axis=0)
