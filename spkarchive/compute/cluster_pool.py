@@ -19,7 +19,7 @@ from spkarchive.compute.pool import Crash, Item, Pool, Result
 from spkarchive.compute.preflight import Needs, complaint, installed
 from spkarchive.compute.stream import Stream
 from spkarchive.errors import UserError
-from spkarchive.reports.files import duration
+from spkarchive.reports.wording import duration
 from spkarchive.settings.profiles import LocalProfile, Profile
 
 RECOUNT_SECONDS = 1

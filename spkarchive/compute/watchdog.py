@@ -6,7 +6,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from spkarchive.errors import UserError
-from spkarchive.reports.files import duration
+from spkarchive.reports.wording import duration
 from spkarchive.settings.profiles import HANG_SECONDS
 
 Block = TypeVar("Block")

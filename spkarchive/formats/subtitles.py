@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from html import escape
 
-from spkarchive.reports.files import clock
+from spkarchive.reports.wording import clock
 from spkarchive.turns import Turn
 
 # SRT has no escapes. An invisible word joiner breaks up what players would take for a tag, an

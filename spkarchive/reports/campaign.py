@@ -14,10 +14,10 @@ from spkarchive.reports.campaign_figures import (
     TrackingRow,
     WeightPoint,
 )
-from spkarchive.reports.files import Printable, duration
 from spkarchive.reports.scores import percent
 from spkarchive.reports.tables import Table
 from spkarchive.reports.tune import Tuned
+from spkarchive.reports.wording import Printable, duration
 
 WORST_SHOWS = 5
 UNITS = {"segments": "segments", "bic": "BIC clusters", "speakers": "speakers"}

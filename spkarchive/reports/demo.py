@@ -3,11 +3,11 @@
 import shlex
 
 from spkarchive.reports.base import Entry, Report
-from spkarchive.reports.files import Printable, counted, duration, short_clock
 from spkarchive.reports.find import FindReport
 from spkarchive.reports.scores import percent
 from spkarchive.reports.tables import table
 from spkarchive.reports.voices import VoicesReport
+from spkarchive.reports.wording import Printable, counted, duration, short_clock
 
 _SECONDS_PER_COLUMN = 2
 

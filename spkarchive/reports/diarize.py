@@ -1,15 +1,9 @@
 """The report of `diarize`."""
 
 from spkarchive.reports.base import Entry
-from spkarchive.reports.files import (
-    FileProblem,
-    FilesReport,
-    Printable,
-    counted,
-    duration,
-    problem_lines,
-)
+from spkarchive.reports.files import FileProblem, FilesReport, problem_lines
 from spkarchive.reports.segments import UnmatchedSegments
+from spkarchive.reports.wording import Printable, counted, duration
 
 
 class DiarizedShow(Entry):

@@ -1,8 +1,9 @@
 """The report of `enroll`."""
 
 from spkarchive.reports.base import Entry
-from spkarchive.reports.files import FilesReport, duration, problem_lines
+from spkarchive.reports.files import FilesReport, problem_lines
 from spkarchive.reports.tables import table
+from spkarchive.reports.wording import duration
 
 BUSY = "A run is writing to the archive. It tracks the change when it ends; or run `track` then."
 

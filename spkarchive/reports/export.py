@@ -1,7 +1,7 @@
 """The report of `export`."""
 
 from spkarchive.reports.base import Report
-from spkarchive.reports.files import Printable, counted
+from spkarchive.reports.wording import Printable, counted
 
 
 class ExportReport(Report):

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from spkarchive.reports.base import Entry
-from spkarchive.reports.files import Printable, clock, counted, duration, problem_lines
+from spkarchive.reports.files import problem_lines
 from spkarchive.reports.listing import (
     SUGGESTIONS,
     Listing,
@@ -11,6 +11,7 @@ from spkarchive.reports.listing import (
     shown_name,
 )
 from spkarchive.reports.tables import table
+from spkarchive.reports.wording import Printable, clock, counted, duration
 
 
 class FoundTurn(Entry):

@@ -4,8 +4,8 @@ from datetime import datetime
 
 from spkarchive.reports.base import Entry, Report
 from spkarchive.reports.enroll import BUSY
-from spkarchive.reports.files import Printable
 from spkarchive.reports.tables import table
+from spkarchive.reports.wording import Printable
 
 
 class EditEntry(Entry):

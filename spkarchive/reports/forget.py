@@ -1,7 +1,8 @@
 """The report of `forget`."""
 
 from spkarchive.reports.base import Report
-from spkarchive.reports.files import LISTED, Printable, counted, duration
+from spkarchive.reports.files import LISTED
+from spkarchive.reports.wording import Printable, counted, duration
 
 ELSEWHERE = (
     "their speech where it was not recognised, and in shows that are yet to be indexed",

@@ -1,16 +1,9 @@
 """The report of `index`."""
 
-from spkarchive.reports.files import (
-    LISTED,
-    FileProblem,
-    FilesReport,
-    Printable,
-    counted,
-    pace,
-    problem_lines,
-)
+from spkarchive.reports.files import LISTED, FileProblem, FilesReport, problem_lines
 from spkarchive.reports.plan import Plan
 from spkarchive.reports.segments import UnmatchedSegments
+from spkarchive.reports.wording import Printable, counted, pace
 
 
 class IndexReport(FilesReport):

@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from spkarchive.reports.files import counted, duration, short_clock
+from spkarchive.reports.wording import counted, duration, short_clock
 
 
 @cache

@@ -1,7 +1,7 @@
 """What `index --dry-run` foresees."""
 
 from spkarchive.reports.base import Entry
-from spkarchive.reports.files import Printable, counted, duration
+from spkarchive.reports.wording import Printable, counted, duration
 
 
 class Plan(Entry):

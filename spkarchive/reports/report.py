@@ -1,7 +1,7 @@
 """The report of `report`."""
 
 from spkarchive.reports.base import Report
-from spkarchive.reports.files import Printable, counted
+from spkarchive.reports.wording import Printable, counted
 
 
 class SiteReport(Report):

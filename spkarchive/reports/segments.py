@@ -1,7 +1,7 @@
 """What reports say about the annotations that `--segments` names."""
 
 from spkarchive.reports.base import Entry
-from spkarchive.reports.files import Printable
+from spkarchive.reports.wording import Printable
 
 
 class UnmatchedSegments(Entry):

@@ -4,7 +4,8 @@ from datetime import datetime
 from typing import Any, Literal
 
 from spkarchive.reports.base import Entry, Report
-from spkarchive.reports.files import FileProblem, Printable, counted, duration, pace, problem_lines
+from spkarchive.reports.files import FileProblem, problem_lines
+from spkarchive.reports.wording import Printable, counted, duration, pace
 
 
 class LastRun(Entry):

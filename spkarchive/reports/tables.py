@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
-from spkarchive.reports.files import printable
+from spkarchive.reports.wording import printable
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

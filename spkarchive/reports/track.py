@@ -1,8 +1,8 @@
 """The report of `track`."""
 
 from spkarchive.reports.base import Entry, Report
-from spkarchive.reports.files import counted, duration
 from spkarchive.reports.tables import table
+from spkarchive.reports.wording import counted, duration
 
 
 class Tracked(Entry):

@@ -1,8 +1,9 @@
 """The report of `train` and `impostors`."""
 
 from spkarchive.reports.base import Entry
-from spkarchive.reports.files import FileProblem, FilesReport, Printable, duration, problem_lines
+from spkarchive.reports.files import FileProblem, FilesReport, problem_lines
 from spkarchive.reports.tables import table
+from spkarchive.reports.wording import Printable, duration
 
 
 class Iteration(Entry):

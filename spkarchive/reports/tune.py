@@ -1,23 +1,20 @@
 """The report of `tune`."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
 from pydantic import Field
 
 from spkarchive.reports.base import Entry, Report
-from spkarchive.reports.files import Printable, counted, duration
 from spkarchive.reports.scores import percent
 from spkarchive.reports.tables import Table
 from spkarchive.reports.train import TrainReport
+from spkarchive.reports.wording import Printable, counted, duration
 from spkarchive.settings.development import System
 from spkarchive.settings.tuning import Decision
 from spkarchive.sweeps import clustering, tracking
 from spkarchive.sweeps.choice import AT_STAKE, LOST, loss
 from spkarchive.sweeps.decisions import Chosen
-
-if TYPE_CHECKING:
-    pass
 
 _HEADINGS = ("system", "weight", "threshold", "was", "as good")
 

@@ -9,7 +9,7 @@ from spkarchive.compute.pool import open_pool
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports.campaign import CampaignReport
 from spkarchive.reports.campaign_page import campaign_page
-from spkarchive.reports.files import printable
+from spkarchive.reports.wording import printable
 from spkarchive.settings.campaign import FROM_CAMPAIGN
 from spkarchive.settings.jobs.campaign import CampaignJob
 from spkarchive.settings.jobs.train import TrainJob

@@ -24,7 +24,8 @@ from spkarchive.progress import SILENT, Progress
 from spkarchive.recognition.voiceprint import Voiceprint
 from spkarchive.recognition.voices import UNNAMED, voice_id
 from spkarchive.reports.enroll import Enrolled, EnrollReport
-from spkarchive.reports.files import FileProblem, printable
+from spkarchive.reports.files import FileProblem
+from spkarchive.reports.wording import printable
 from spkarchive.settings.jobs.enroll import EnrollJob
 from spkarchive.settings.jobs.index import IndexJob
 from spkarchive.workflows.decoding import Failure

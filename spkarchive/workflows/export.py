@@ -16,7 +16,7 @@ from spkarchive.models.classes import GENDERS
 from spkarchive.progress import SILENT, Progress
 from spkarchive.recognition.voices import UNNAMED, voice_id
 from spkarchive.reports.export import ExportReport
-from spkarchive.reports.files import counted, printable
+from spkarchive.reports.wording import counted, printable
 from spkarchive.settings import output
 from spkarchive.settings.jobs.export import ExportJob
 from spkarchive.workflows.recognising.selection import open_labels

@@ -10,8 +10,9 @@ from spkarchive.archive.labels import Labels, Turns
 from spkarchive.features.frames import FRAME_RATE
 from spkarchive.progress import SILENT, Progress
 from spkarchive.recognition.voices import NO_VOICE, UNNAMED, voice_id
-from spkarchive.reports.files import FileProblem, printable
+from spkarchive.reports.files import FileProblem
 from spkarchive.reports.find import Airtime, FindReport, FoundTurn
+from spkarchive.reports.wording import printable
 from spkarchive.settings.jobs.find import FindJob
 from spkarchive.workflows.recognising.selection import chosen_shows, open_labels
 

@@ -15,8 +15,8 @@ from spkarchive.features.frames import FRAME_RATE
 from spkarchive.formats.annotations import read_hypotheses
 from spkarchive.progress import SILENT, Progress
 from spkarchive.recognition.voices import UNNAMED, voice_id, voice_number
-from spkarchive.reports.files import clock, counted, duration, printable
 from spkarchive.reports.fix import EditEntry, FixReport
+from spkarchive.reports.wording import clock, counted, duration, printable
 from spkarchive.settings.jobs.fix import FixJob
 from spkarchive.workflows.recognising.typed import ShowFinder, admissible, seconds_in
 

@@ -18,8 +18,8 @@ from spkarchive.archive.writer import ArchiveWriter
 from spkarchive.errors import UserError
 from spkarchive.progress import SILENT, Progress
 from spkarchive.recognition.voices import NO_VOICE, UNNAMED, voice_id
-from spkarchive.reports.files import counted
 from spkarchive.reports.forget import ELSEWHERE, ForgetReport
+from spkarchive.reports.wording import counted
 from spkarchive.settings.jobs.forget import ForgetJob
 from spkarchive.workflows.recognising.steps import recognise, writer_of
 

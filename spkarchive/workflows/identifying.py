@@ -18,7 +18,7 @@ from spkarchive.models.bundle import Model
 from spkarchive.progress import Progress
 from spkarchive.recognition.judge import Judge
 from spkarchive.recognition.voiceprint import Voiceprint
-from spkarchive.reports.files import some
+from spkarchive.reports.wording import some
 
 MOST_NAMES = 300
 """Each has an SVM, which every run trains and every worker holds."""

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from spkarchive.errors import UserError
-from spkarchive.reports.files import some
+from spkarchive.reports.wording import some
 
 
 class Matches(NamedTuple):

@@ -4,8 +4,8 @@ from spkarchive.errors import UserError
 from spkarchive.formats.annotations import read_annotations, read_hypotheses
 from spkarchive.metrics.annotation import Annotation
 from spkarchive.progress import Progress
-from spkarchive.reports.files import some
 from spkarchive.reports.scores import Unmatched
+from spkarchive.reports.wording import some
 from spkarchive.settings.scoring import ScoreOptions
 from spkarchive.workflows.matching import no_match
 

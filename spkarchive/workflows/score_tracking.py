@@ -7,8 +7,8 @@ from spkarchive.metrics.annotation import Annotation
 from spkarchive.metrics.detection import DetCurve, det_curve
 from spkarchive.metrics.tracking import tracking_scores, tracking_trials
 from spkarchive.progress import SILENT, Progress
-from spkarchive.reports.files import some
 from spkarchive.reports.score_tracking import TrackingFigures, TrackingReport
+from spkarchive.reports.wording import some
 from spkarchive.settings.jobs.score_tracking import ScoreTrackingJob
 from spkarchive.workflows.pairing import read_pairs
 

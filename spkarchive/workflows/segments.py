@@ -10,8 +10,8 @@ from spkarchive.features.blocks import BLOCK
 from spkarchive.features.frames import FRAME_RATE
 from spkarchive.formats.annotations import read_hypotheses
 from spkarchive.progress import Progress
-from spkarchive.reports.files import duration, some
 from spkarchive.reports.segments import UnmatchedSegments
+from spkarchive.reports.wording import duration, some
 from spkarchive.turns import Turn
 from spkarchive.workflows.decoding import Decoded
 from spkarchive.workflows.matching import match_ids, no_match

@@ -15,8 +15,8 @@ from spkarchive.archive.identity import key_of
 from spkarchive.archive.labels import Labels
 from spkarchive.features.frames import FRAME_RATE
 from spkarchive.recognition.voices import NO_VOICE, UNNAMED, voice_id
-from spkarchive.reports.files import printable
 from spkarchive.reports.site import SHOWS_FOLDER, Lane, Person, ShowPage, Site
+from spkarchive.reports.wording import printable
 from spkarchive.settings.jobs.report import ReportJob
 from spkarchive.workflows.turn_files import speaker_label
 

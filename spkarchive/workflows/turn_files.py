@@ -16,7 +16,7 @@ from spkarchive.formats.rows import Row
 from spkarchive.formats.uem import format_uem
 from spkarchive.formats.writers import format_show, suffix_of
 from spkarchive.models.classes import GENDERS
-from spkarchive.reports.files import printable
+from spkarchive.reports.wording import printable
 from spkarchive.settings.output import Labels, OutputOptions, TurnFormat
 from spkarchive.turns import Turn
 

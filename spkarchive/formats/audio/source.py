@@ -10,7 +10,7 @@ from typing import BinaryIO, NamedTuple, cast
 import numpy as np
 
 from spkarchive.errors import UserError
-from spkarchive.reports.files import clock
+from spkarchive.reports.wording import clock
 
 MAX_HOURS = 200
 MIN_RATE, MAX_RATE = 4000, 768_000

@@ -20,7 +20,7 @@ from spkarchive.formats.fields import as_field
 from spkarchive.formats.tables import SpeakerRow
 from spkarchive.models.bundle import Model
 from spkarchive.recognition.voiceprint import Voiceprint
-from spkarchive.reports.files import some
+from spkarchive.reports.wording import some
 from spkarchive.settings.base import AudioOptions
 from spkarchive.workflows.decoding import Failure
 from spkarchive.workflows.development.bench import Bench

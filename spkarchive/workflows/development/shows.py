@@ -23,7 +23,7 @@ from spkarchive.formats.discovery import find_audio
 from spkarchive.metrics.annotation import Annotation
 from spkarchive.models.bundle import Model
 from spkarchive.progress import Progress
-from spkarchive.reports.files import some
+from spkarchive.reports.wording import some
 from spkarchive.settings.development import AnnotatedShows
 from spkarchive.settings.diarizer import DiarizerOptions
 from spkarchive.workflows.decoding import Decoded, Failure, decode, isolated

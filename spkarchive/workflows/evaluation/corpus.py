@@ -10,7 +10,7 @@ from spkarchive.archive.files import size_of
 from spkarchive.archive.identity import identify
 from spkarchive.progress import Progress
 from spkarchive.reports.campaign_figures import CorpusFigures, Spread
-from spkarchive.reports.files import some
+from spkarchive.reports.wording import some
 from spkarchive.workflows.development.shows import Show, labels_in
 
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "dask", "av", "soundfile")

@@ -20,7 +20,7 @@ from spkarchive.features.mlsf import extract_with_cepstra
 from spkarchive.formats.audio import AudioReader
 from spkarchive.formats.tables import SpeakerRow
 from spkarchive.models.bundle import Model
-from spkarchive.reports.files import duration
+from spkarchive.reports.wording import duration
 from spkarchive.settings.base import AudioOptions
 from spkarchive.workflows.decoding import Failure, isolated
 from spkarchive.workflows.recognising.typed import seconds_in

@@ -7,7 +7,7 @@ from fnmatch import translate
 
 from spkarchive.archive.labels import Labels
 from spkarchive.progress import Progress
-from spkarchive.reports.files import counted
+from spkarchive.reports.wording import counted
 from spkarchive.settings.people import ShowFilter
 
 

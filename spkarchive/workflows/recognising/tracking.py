@@ -27,7 +27,7 @@ from spkarchive.progress import Progress
 from spkarchive.recognition.judge import Judge, Side, confidence
 from spkarchive.recognition.search import Hits, scores_of, search
 from spkarchive.recognition.voiceprint import Voiceprint
-from spkarchive.reports.files import counted
+from spkarchive.reports.wording import counted
 from spkarchive.settings.tracking import TrackingOptions
 from spkarchive.workflows.recognising.names import teachings
 

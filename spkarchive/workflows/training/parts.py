@@ -17,7 +17,8 @@ from spkarchive.features.frames import TELEPHONE
 from spkarchive.models.bundle import Model
 from spkarchive.models.classes import COMMON, GENDERS, SPACES, band_of
 from spkarchive.progress import Progress
-from spkarchive.reports.files import FileProblem, counted, duration, problem_lines
+from spkarchive.reports.files import FileProblem, problem_lines
+from spkarchive.reports.wording import counted, duration
 from spkarchive.settings.corpus import CorpusOptions
 from spkarchive.workflows.training.preparation import Tally, prepare
 from spkarchive.workflows.training.sources import Corpus

@@ -14,7 +14,7 @@ from spkarchive.formats.discovery import AudioFile, find_audio, require_audio
 from spkarchive.formats.tables import SpeakerRow, read_speakers
 from spkarchive.metrics.annotation import Annotation
 from spkarchive.progress import Progress
-from spkarchive.reports.files import some
+from spkarchive.reports.wording import some
 from spkarchive.settings.corpus import CorpusOptions
 from spkarchive.workflows.matching import match_references, no_match
 
