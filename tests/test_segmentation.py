@@ -7,8 +7,10 @@ import pytest
 from scipy.stats import multivariate_normal
 
 from spkarchive.diarization import bic, changes, gaussians, viterbi
+from spkarchive.diarization.activity import Activity, drowned_phrases
 from spkarchive.diarization.pipeline import turns_of
 from spkarchive.diarization.resegmentation import resegment
+from spkarchive.models.classes import MUSIC, SILENCE, SPEECH_OVER_MUSIC
 
 
 def speech(order, blocks, seed=0):
@@ -97,3 +99,23 @@ def test_changes_are_found_joined_and_moved_to_the_right_place():
 def test_a_turn_runs_through_a_short_pause_only():
     labels = np.array([0] * 5 + [-1] * 3 + [0] * 2 + [-1] * 30 + [0] + [-1] + [1] * 2)
     assert turns_of(labels).tolist() == [[0, 100, 0], [400, 410, 0], [420, 440, 1]]
+
+
+@pytest.mark.parametrize(
+    ("kind", "blocks", "trace", "after", "kept"),
+    [
+        (MUSIC, 30, 0.1, 0, True),
+        (MUSIC, 30, 0.01, 0, False),
+        (MUSIC, 90, 0.1, 0, False),
+        (MUSIC, 30, 0.1, 1, False),
+        (SILENCE, 30, 0.1, 0, False),
+    ],
+    ids=["a phrase", "a jingle", "a song", "between two speakers", "a pause"],
+)
+def test_only_a_phrase_under_its_bed_is_taken_back_from_music(kind, blocks, trace, after, kept):
+    lengths = [20, 50, blocks, 50, 20]
+    kinds = np.repeat([MUSIC, SPEECH_OVER_MUSIC, kind, SPEECH_OVER_MUSIC, MUSIC], lengths)
+    posteriors = np.tile([0, trace, 1 - trace, 0, 0], (len(kinds), 1))
+    activity, speakers = Activity(kinds, posteriors, np.ones(len(kinds))), [-1, 0, -1, after, -1]
+    found = drowned_phrases(activity, kinds, np.repeat(speakers, lengths))
+    assert found == [slice(70, 100)] * kept

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spkarchive.diarization import viterbi
-from spkarchive.features.blocks import BLOCK_RATE
+from spkarchive.features.blocks import BLOCK_RATE, regions
 from spkarchive.features.context import SUMMARY, context
 from spkarchive.models.bundle import Model
 from spkarchive.models.classes import MUSIC, is_speech
@@ -20,6 +20,9 @@ DOUBT = 0.6
 """From this much doubt on, a speaker is none."""
 BRIEF_BLOCKS = 4 * BLOCK_RATE
 """Doubt about a speaker who is this brief counts double."""
+LONGEST_PHRASE = 6 * BLOCK_RATE
+TRACE = 0.05
+"""The posterior of speech in a phrase that its bed nearly drowns. Music alone gets next to none."""
 
 
 @dataclass(frozen=True)
@@ -65,3 +68,20 @@ def without_false_speakers(activity: Activity, speakers: np.ndarray) -> np.ndarr
     false = (doubts.sum(axis=1) * brevity > DOUBT)[speakers]
     kinds[speech[false]] = MUSIC + doubts.argmax(axis=1)[speakers[false]]
     return kinds
+
+
+def drowned_phrases(activity: Activity, kinds: np.ndarray, speakers: np.ndarray) -> list[slice]:
+    """What was taken for music in the middle of one speaker's talk, but has a trace of speech.
+
+    `kinds` and `speakers` label every block.
+    """
+    gaps = (slice(start, end) for start, end in regions(~is_speech(kinds)).tolist())
+    return [
+        gap
+        for gap in gaps
+        if gap.start > 0
+        and gap.stop < min(len(kinds), gap.start + LONGEST_PHRASE)
+        and speakers[gap.start - 1] == speakers[gap.stop]
+        and np.mean(kinds[gap] == MUSIC) > 0.5
+        and activity.posteriors[gap, :MUSIC].sum(axis=1).mean() > TRACE
+    ]

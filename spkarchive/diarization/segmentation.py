@@ -8,14 +8,14 @@ from typing import Literal
 import numpy as np
 
 from spkarchive.diarization import bic, gaussians
-from spkarchive.diarization.activity import detect_activity, without_false_speakers
+from spkarchive.diarization.activity import detect_activity, drowned_phrases, without_false_speakers
 from spkarchive.diarization.changes import detect_changes
 from spkarchive.diarization.ear import SHORT_SHOW, Ear
 from spkarchive.diarization.resegmentation import renumbered, resegment
 from spkarchive.diarization.speakers import rows_by_label
 from spkarchive.features.blocks import BLOCK, BLOCK_RATE
 from spkarchive.models.bundle import Model
-from spkarchive.models.classes import SILENCE, is_speech
+from spkarchive.models.classes import SILENCE, SPEECH_OVER_MUSIC, is_speech
 
 WINDOW = 30 * 60 * BLOCK_RATE
 """The most blocks that are clustered together, which keeps time and memory linear."""
@@ -57,6 +57,9 @@ def segment(
         if len(speech) and found.max() + 1 < fewest:
             found = _speakers(window, speech, fewest, until)
         speakers[first + speech] = found + speakers.max() + 1
+        own, sounds = speakers[first:last], kinds[first:last]
+        for phrase in drowned_phrases(activity, sounds, own):
+            own[phrase], sounds[phrase] = own[phrase.stop], SPEECH_OVER_MUSIC
     return Segmentation(speakers, kinds)
 
 
