@@ -1,3 +1,4 @@
+import gc
 import itertools
 import math
 import operator
@@ -5,6 +6,7 @@ from functools import partial
 
 import dask
 import pytest
+from distributed import LocalCluster
 from pool_tasks import die_on_three, meet_another_process, wait_for
 
 from spkarchive.compute import bundles
@@ -79,3 +81,15 @@ def test_a_bad_address_is_a_clear_error():
     options = ClusterOptions(cluster="nonsense://127.0.0.1:1")
     with pytest.raises(UserError, match="cannot reach a Dask scheduler"), open_pool(options):
         pass
+
+
+def test_workers_in_the_callers_process_leave_its_collector_alone():
+    before = gc.get_threshold()
+    with (
+        LocalCluster(
+            n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+        ) as own,
+        open_pool(ClusterOptions(cluster=own.scheduler_address)) as pool,
+    ):
+        assert list(pool.map(operator.neg, [1])) == [-1]
+    assert gc.get_threshold() == before

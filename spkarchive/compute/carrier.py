@@ -36,7 +36,8 @@ class Carrier(WorkerPlugin):
 
     @cached_property
     def call(self) -> Callable:
-        collect_rarely()
+        if get_worker().nanny:  # Any other may be a thread of the caller's own process.
+            collect_rarely()
         if self._check and self._check not in _passed:
             if complaint := pickle.loads(self._check)():
                 raise UserError(complaint)
