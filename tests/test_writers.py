@@ -161,7 +161,9 @@ def test_a_silent_show_is_a_sound_file(tmp_path):
         ("vtt", "a.vtt", "WEBVTT\n\n00:00.000 --> 00:01.000\n晚上好\n".encode("gbk")),
         ("textgrid", "a.TextGrid", 'text = "Good evening"'.encode("utf-16")),
         ("csv", "a.csv", b"title,presenter\n"),
+        ("csv", "a.csv", b"show,path,start,end,speaker,voice\na,a,0.000,1.000,Ann,\n"),
         ("rttm", "a.uem", b"a 1 12.0 50.0\n"),
+        ("rttm", "a.uem", b"a 1 0.000 5.000\n"),
     ],
 )
 def test_someone_s_work_beside_the_audio_is_kept_and_a_result_is_not(tmp_path, format, name, work):

@@ -1,6 +1,8 @@
 """A show's turns as a file, for `diarize` and `export` alike."""
 
+import os
 import re
+from codecs import BOM_UTF8
 from pathlib import Path
 from typing import cast
 
@@ -21,10 +23,7 @@ from spkarchive.settings.output import Labels, OutputOptions, TurnFormat
 from spkarchive.turns import Turn
 
 _OUR_LABELS = re.compile(r"(.*_)?S\d+|v\d+|music")
-_OUR_FILES = {
-    ".uem": re.compile(rb"\S+ 1 0\.000 [\d.]+\n\Z"),
-    ".csv": re.compile(rb"(\xef\xbb\xbf)?show,path,start,end,speaker,"),
-}
+_OUR_WORDS = {b"v", b"speakers", b"true", b"false", b"gender", b"female", b"male"}
 _WORD = re.compile(rb"[A-Za-z\xc0-\xff][\w\x80-\xff]*")
 
 
@@ -68,7 +67,8 @@ def write_show(
     if format == "audacity" and (old := read_bytes(location)) and not begins_as_labels(old):
         raise UserError(f"{location} is not a label track, so it is kept: choose another folder")
     for location, text in texts.items():
-        if _lies_beside(Path(location), Path(audio)) and _is_someones_work(Path(location), text):
+        file = Path(location)
+        if _lies_beside(file, Path(audio)) and _is_someones_work(file, text, f"{show_id} {audio}"):
             raise UserError(
                 f"{location} looks like a reference or a transcript, so it is kept: "
                 "choose another folder"
@@ -81,15 +81,22 @@ def _lies_beside(file: Path, audio: Path) -> bool:
     return file.is_file() and file.parent.resolve() == audio.parent.resolve()
 
 
-def _is_someones_work(file: Path, replacement: str) -> bool:
-    """Whether it holds what is no earlier result: labels, subtitles or regions to score."""
+def _is_someones_work(file: Path, replacement: str, show: str) -> bool:
+    """Whether it holds what is no earlier result: labels, subtitles or regions to score.
+
+    `show` has the words of its id and path, which a table without turns lacks.
+    """
     if file.suffix in (".rttm", ".mdtm", ".etf", ".txt"):
         found = {turn.speaker for show in read_hypotheses(file).values() for turn in show.turns}
         return not all(map(_OUR_LABELS.fullmatch, found))
-    old = read_bytes(str(file)) or b""
-    if ours := _OUR_FILES.get(file.suffix):
-        return not ours.match(old)
-    lost = set(_WORD.findall(old)) - set(_WORD.findall(replacement.encode())) - {b"v", b"speakers"}
+    old, new = (
+        text.removeprefix(BOM_UTF8) for text in (read_bytes(str(file)) or b"", replacement.encode())
+    )
+    if file.suffix == ".uem":
+        return old != new
+    if file.suffix == ".csv" and not old.startswith(b"show,path,"):
+        return True
+    lost = set(_WORD.findall(old)) - set(_WORD.findall(new + os.fsencode(show))) - _OUR_WORDS
     return not all(_OUR_LABELS.fullmatch(word.decode("latin-1")) for word in lost)
 
 
