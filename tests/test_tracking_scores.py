@@ -127,3 +127,17 @@ def test_turns_without_scores_give_no_curve_and_rttm_needs_targets(files):
     result = invoke("score", "tracking", files[0], files[0])
     assert result.exit_code == 1
     assert "give --targets" in result.stderr
+
+
+def test_names_match_whatever_their_case(files):
+    def report(zoe, bob):
+        scores = {Turn(0, 10, zoe): 0.9, Turn(15, 25, bob): 0.4}
+        files[1].write_text(format_rttm("a", scores, scores), encoding="utf-8")
+        return score("tracking", *files)
+
+    exact = report("Zoé Roy", "Bob")
+    assert 0.5 < exact["f"] < 1
+    assert report("ZOÉ ROY", "bob") == exact
+    files[0].write_text(files[0].read_text("utf-8").replace("Bob", "BOB"), encoding="utf-8")
+    files[3].write_text("speaker\nZoé Roy\nBob\nCarl\nzoé roy\n", encoding="utf-8")
+    assert report("ZOÉ ROY", "bob") == exact

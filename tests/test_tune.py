@@ -6,10 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import soundfile
 from scoring_helpers import validate
 
 import spkarchive
 from spkarchive.archive.model_store import load_model, save_model
+from spkarchive.compute.pool import InProcessPool
+from spkarchive.progress import Progress
+from spkarchive.workflows.development.bench import Bench
+from spkarchive.workflows.development.compensation import Recording, compensated
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +42,8 @@ def test_tuning_repairs_a_model_from_stored_features(cli, cluster, sample, detun
     assert der(audio=shows, model=detuned) > 0.3
     for audio in shows.glob("*.opus"):
         audio.unlink()
+    for reference in shows.glob("*.rttm"):  # The list has "john".
+        reference.write_text(reference.read_text().replace("john", "John"))
     result = cli(
         *("tune", "--audio", archive, "--reference", shows, "--targets", sample / "targets.csv"),
         *("--tracking-weight", 0.4, "-o", output, "--cluster", cluster, "--json"),
@@ -111,3 +118,21 @@ def test_a_network_gets_thresholds_of_its_own(cluster, sample, detuned, tmp_path
     der = spkarchive.score_der(reference=shows, hypothesis=tmp_path / "turns").der
     assert der == pytest.approx(report.clustering[f"{report.method}/statistics"].der, abs=0.005)
     assert der < 0.2
+
+
+def test_compensation_that_found_no_speech_is_told_and_is_learnt_later(sample, tmp_path):
+    pytest.importorskip("onnxruntime")
+    from tiny_network import write_network
+
+    model, warnings = load_model(None, str(write_network(tmp_path / "tiny.onnx"))), []
+    bench = Bench(InProcessPool(), Progress(), 0.25, str(tmp_path))
+    bench.progress.warn = warnings.append
+    for name, samples in (("blip", 10), ("silence", 32_000)):
+        soundfile.write(tmp_path / f"{name}.wav", np.zeros(samples), 16_000)
+    useless = [Recording(str(tmp_path / f"{name}.wav")) for name in ("gone", "blip", "silence")]
+    model = compensated(model, useless, bench)
+    assert model.knows_network
+    assert len(warnings) == 1 and "gone.wav" in warnings[0]
+    model = compensated(model, [*useless, Recording(str(sample / "enrol/john.opus"))], bench)
+    assert np.linalg.eigvalsh(model.compensation.matrix).min() < 0.5
+    assert len(warnings) == 1

@@ -6,7 +6,6 @@ a run, holds at once, outlives every redo, and is undone by deleting its file.
 
 import hashlib
 import re
-import unicodedata
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
@@ -17,6 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from spkarchive.archive.archive import ZIPPED
 from spkarchive.archive.damage import DamagedStore, check_version
 from spkarchive.archive.files import TEMPORARY, locate, read_bytes, remove, sizes_in, write_bytes
+from spkarchive.settings.people import name_key
 
 EDITS_FOLDER, CLIPS_FOLDER = "edits", "names"
 VERSION = 1
@@ -55,11 +55,6 @@ class Edit(BaseModel):
     """Of the speech that `enroll` keeps beside the edit."""
     digest: str = ""
     """Tells enrolled audio again; or, for `forget`, the name, without holding it."""
-
-
-def name_key(name: str) -> str:
-    """Equal for spellings that differ only in case, or as a name does once it is in an RTTM."""
-    return " ".join(unicodedata.normalize("NFC", name).replace("_", " ").casefold().split())
 
 
 def name_digest(name: str, edit_id: str) -> str:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spkarchive.archive.edits import Edit, name_key
+from spkarchive.archive.edits import Edit
 from spkarchive.archive.ledger import Ledger
 from spkarchive.errors import UserError
 from spkarchive.recognition.voices import NO_VOICE, UNNAMED, voice_id, voice_number
+from spkarchive.settings.people import name_key
 
 
 class Person(NamedTuple):

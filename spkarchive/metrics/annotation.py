@@ -1,7 +1,8 @@
 """What a reference or a hypothesis says about one show."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from spkarchive.turns import Turn
 
@@ -24,6 +25,18 @@ class Annotation:
     """Stretches that are said not to be the speaker's: ETF lines whose decision is false."""
     genders: dict[str, str] = field(default_factory=dict)
     """`female` or `male` by speaker, where the file tells."""
+
+    def relabelled(self, label: Callable[[str], str]) -> Self:
+        def moved(turn: Turn) -> Turn:
+            return turn._replace(speaker=label(turn.speaker))
+
+        return replace(
+            self,
+            turns=list(map(moved, self.turns)),
+            scores={moved(turn): score for turn, score in self.scores.items()},
+            denials=list(map(moved, self.denials)),
+            genders={label(speaker): gender for speaker, gender in self.genders.items()},
+        )
 
 
 Pair = tuple[Annotation, Sequence[Turn]]

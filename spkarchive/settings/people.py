@@ -16,6 +16,11 @@ def plain_name(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
+def name_key(name: str) -> str:
+    """Equal for spellings that differ only in case, or as a name does once it is in an RTTM."""
+    return plain_name(name.replace("_", " ")).casefold()
+
+
 def tidy_name(text: str) -> str:
     """Raises `ValueError` for what cannot be enrolled."""
     name = plain_name(text)

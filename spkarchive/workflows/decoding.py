@@ -45,6 +45,12 @@ def decode(
     return Decoded(features, reader.seconds, "; ".join(reader.losses), lines)
 
 
+def read_span(reader: AudioReader, start: float, end: float) -> np.ndarray | Failure:
+    """The samples from one second to another, under the watchdog."""
+    reading = map(reader.excerpts, [[(start, end)]])
+    return isolated(reader.location, lambda: next(watched(reading))[0])
+
+
 def isolated(location: str, work: Callable[[], Result]) -> Result | Failure:
     """The result of work on one file, or why it failed. A failing store stops the whole run."""
     try:

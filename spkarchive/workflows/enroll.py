@@ -8,7 +8,7 @@ import numpy as np
 
 from spkarchive.archive.archive import Archive, is_archive
 from spkarchive.archive.clips import is_complete, write_clip
-from spkarchive.archive.edits import Edit, add_edit, name_key, remove_edit
+from spkarchive.archive.edits import Edit, add_edit, remove_edit
 from spkarchive.archive.labels import Labels
 from spkarchive.archive.lease import Lease
 from spkarchive.archive.model_store import load_model
@@ -28,6 +28,7 @@ from spkarchive.reports.files import FileProblem
 from spkarchive.reports.wording import printable
 from spkarchive.settings.jobs.enroll import EnrollJob
 from spkarchive.settings.jobs.index import IndexJob
+from spkarchive.settings.people import name_key
 from spkarchive.workflows.decoding import Failure
 from spkarchive.workflows.indexing.opening import open_writer
 from spkarchive.workflows.indexing.recipe import chosen_model

@@ -8,7 +8,7 @@ import numpy as np
 
 from spkarchive.archive.broadcast import compile_pattern, time_in
 from spkarchive.archive.catalog import Show
-from spkarchive.archive.edits import Edit, Span, add_edit, name_key, remove_edit
+from spkarchive.archive.edits import Edit, Span, add_edit, remove_edit
 from spkarchive.archive.labels import NOBODY, Labels
 from spkarchive.errors import UserError
 from spkarchive.features.frames import FRAME_RATE
@@ -18,6 +18,7 @@ from spkarchive.recognition.voices import UNNAMED, voice_id, voice_number
 from spkarchive.reports.fix import EditEntry, FixReport
 from spkarchive.reports.wording import clock, counted, duration, printable
 from spkarchive.settings.jobs.fix import FixJob
+from spkarchive.settings.people import name_key
 from spkarchive.workflows.recognising.typed import ShowFinder, admissible, seconds_in
 
 _SPEAKER_LABEL = re.compile(r"(.+_)?S\d{2,}")  # As `export` writes for those who have no other.

@@ -7,7 +7,6 @@ from spkarchive.archive.edits import (
     add_edit,
     forgetting,
     name_digest,
-    name_key,
     remove_edit,
     remove_strays,
 )
@@ -21,6 +20,7 @@ from spkarchive.recognition.voices import NO_VOICE, UNNAMED, voice_id
 from spkarchive.reports.forget import ELSEWHERE, ForgetReport
 from spkarchive.reports.wording import counted
 from spkarchive.settings.jobs.forget import ForgetJob
+from spkarchive.settings.people import name_key
 from spkarchive.workflows.recognising.steps import recognise, writer_of
 
 

@@ -1,12 +1,14 @@
-"""Which annotation is which show's."""
+"""Which annotation is which show's, and which label which name's."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from spkarchive.errors import UserError
 from spkarchive.reports.wording import some
+from spkarchive.settings.people import name_key
 
 
 class Matches(NamedTuple):
@@ -53,3 +55,14 @@ def no_match(source: str, annotated: Iterable[str], other: str, ids: Iterable[st
         f"{source}: no show id matches {other}. It has {some(annotated)}; "
         f"{other} has {some(ids) or 'no shows'}"
     )
+
+
+def speller(names: Iterable[str]) -> Callable[[str], str]:
+    """Spells a name as the first of `names` that an archive would take for the same."""
+    first = {name_key(name): name for name in reversed(dict.fromkeys(names))}
+
+    @cache
+    def spell(name: str) -> str:
+        return first.get(name_key(name), name)
+
+    return spell

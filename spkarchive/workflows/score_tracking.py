@@ -10,13 +10,15 @@ from spkarchive.progress import SILENT, Progress
 from spkarchive.reports.score_tracking import TrackingFigures, TrackingReport
 from spkarchive.reports.wording import some
 from spkarchive.settings.jobs.score_tracking import ScoreTrackingJob
+from spkarchive.workflows.matching import speller
 from spkarchive.workflows.pairing import read_pairs
 
 
 def run(job: ScoreTrackingJob, progress: Progress = SILENT) -> TrackingReport:
     pairs, unmatched = read_pairs(job, progress)
-    shows = list(pairs.values())
-    names = _names(job, [reference for reference, _ in shows])
+    names = _names(job, [reference for reference, _ in pairs.values()])
+    spell = speller(names)
+    shows = [(truth.relabelled(spell), guess.relabelled(spell)) for truth, guess in pairs.values()]
     others = {turn.speaker for _, hypothesis in shows for turn in hypothesis.turns} - names.keys()
     if others:
         progress.warn(f"not among the targets, so not scored: {some(others)}")
@@ -34,13 +36,14 @@ def run(job: ScoreTrackingJob, progress: Progress = SILENT) -> TrackingReport:
 
 
 def _names(job: ScoreTrackingJob, references: list[Annotation]) -> dict[str, str]:
-    """Each target's name, by the label that it has in annotation files."""
+    """Each target's name as it is first spelled, by the label that it has in annotation files."""
     if job.targets:
-        return {as_field(name): name for name in sorted(read_names(job.targets))}
-    if not any(reference.denials for reference in references):
+        names = read_names(job.targets)
+    elif any(reference.denials for reference in references):
+        names = [turn.speaker for truth in references for turn in (*truth.turns, *truth.denials)]
+    else:
         raise UserError(f"{job.reference} does not say which names are sought: give --targets")
-    labels = {turn.speaker for truth in references for turn in (*truth.turns, *truth.denials)}
-    return {label: label for label in sorted(labels)}
+    return {as_field(name): name for name in sorted(set(map(speller(names), names)))}
 
 
 def _curve(

@@ -10,7 +10,6 @@ import numpy as np
 
 from spkarchive.archive.broadcast import broadcast_times
 from spkarchive.archive.catalog import Show
-from spkarchive.archive.edits import name_key
 from spkarchive.archive.identity import key_of
 from spkarchive.archive.labels import Labels
 from spkarchive.features.frames import FRAME_RATE
@@ -18,6 +17,7 @@ from spkarchive.recognition.voices import NO_VOICE, UNNAMED, voice_id
 from spkarchive.reports.site import SHOWS_FOLDER, Lane, Person, ShowPage, Site
 from spkarchive.reports.wording import printable
 from spkarchive.settings.jobs.report import ReportJob
+from spkarchive.settings.people import name_key
 from spkarchive.workflows.turn_files import speaker_label
 
 _GOLDEN_ANGLE = 137.508  # Voices that are numbered alike, as those of one show are, differ most.

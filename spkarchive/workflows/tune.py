@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from spkarchive.archive.archive import Archive, is_archive
 from spkarchive.archive.model_store import load_model
 from spkarchive.compute.pool import Pool, open_pool
-from spkarchive.formats.tables import read_speakers
 from spkarchive.models.bundle import Model
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports.tune import Tuned, TuneReport
@@ -14,7 +13,7 @@ from spkarchive.settings.jobs.tune import TuneJob
 from spkarchive.sweeps.decisions import CHEAPEST_FIRST
 from spkarchive.workflows.development.bench import Bench
 from spkarchive.workflows.development.compensation import Recording, compensated
-from spkarchive.workflows.development.names import listed_names
+from spkarchive.workflows.development.names import listed_names, read_targets
 from spkarchive.workflows.development.shows import decoded, find_shows, needs_of
 from spkarchive.workflows.development.tuner import Tuner
 from spkarchive.workflows.model_files import check_output, save_tuned
@@ -40,7 +39,8 @@ class PlannedTuning:
     def __init__(self, development: Development, output: str, progress: Progress) -> None:
         self._development, self._work, self._progress = development, f"{output}.work", progress
         self._shows = find_shows(development, progress)
-        self._targets = read_speakers(development.targets) if development.targets else None
+        targets = development.targets
+        self._targets = read_targets(targets, self._shows) if targets else None
         self.needs = needs_of(self._shows, self._work)
 
     def apply(

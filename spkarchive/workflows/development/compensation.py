@@ -9,7 +9,6 @@ import numpy as np
 
 from spkarchive.diarization.ear import excerpts_of
 from spkarchive.diarization.segmentation import listen
-from spkarchive.errors import UserError
 from spkarchive.features.blocks import BLOCK_SAMPLES
 from spkarchive.features.frontend import extract
 from spkarchive.formats.audio import AudioReader
@@ -18,6 +17,7 @@ from spkarchive.models.classes import SPEECH
 from spkarchive.models.compensation import Compensation
 from spkarchive.models.embedder import Embedder
 from spkarchive.training.moves import channel_moves
+from spkarchive.workflows.decoding import Failure, read_span
 from spkarchive.workflows.development.bench import Bench
 
 EXCERPTS = 400
@@ -33,21 +33,34 @@ class Recording(NamedTuple):
 
 
 def compensated(model: Model, recordings: Sequence[Recording], bench: Bench) -> Model:
-    """The model as it is, if it has no network or knows it already."""
-    if model.network is None or model.knows_network or not recordings:
+    """The model as it is, if it has no network or has learnt its compensation already."""
+    if model.network is None or _has_learnt(model) or not recordings:
         return model
     chosen = recordings[:: -(-len(recordings) // EXCERPTS)]
     task = partial(_moves, model, model.network, -(-EXCERPTS // len(chosen)))
     found = bench.each("Hearing speech through other channels", task, list(enumerate(chosen)))
-    return replace(model, compensation=Compensation.of(model.network, np.concatenate(found)))
+    moves = np.concatenate(found)
+    if not len(moves):
+        bench.progress.warn(
+            f"no speech could be read from audio such as {chosen[0].location}, so channels stay "
+            "in the network's embeddings; tune again with the audio to take them out"
+        )
+    return replace(model, compensation=Compensation.of(model.network, moves))
+
+
+def _has_learnt(model: Model) -> bool:
+    """One that was learnt from no speech changes nothing."""
+    if not (model.compensation and model.knows_network):
+        return False
+    matrix = model.compensation.matrix
+    return not np.array_equal(matrix, np.eye(len(matrix)))
 
 
 def _moves(model: Model, network: Embedder, count: int, task: tuple[int, Recording]) -> np.ndarray:
     seed, recording = task
     moves, rng = [np.zeros((0, network.size), np.float32)], np.random.default_rng(seed)
-    try:
-        [samples] = AudioReader(*recording).excerpts([(0, OPENING)])
-    except UserError:  # An archive's audio may be gone.
+    samples = read_span(AudioReader(*recording), 0, OPENING)
+    if isinstance(samples, Failure):  # An archive's audio may be gone.
         return moves[0]
     speech = np.flatnonzero(listen(extract([samples]), model) == SPEECH)
     for start, end in excerpts_of(speech, count) * BLOCK_SAMPLES:

@@ -17,7 +17,7 @@ from spkarchive.errors import UserError
 from spkarchive.features.blocks import BLOCK
 from spkarchive.features.frames import FRAME_RATE
 from spkarchive.formats.fields import as_field
-from spkarchive.formats.tables import SpeakerRow
+from spkarchive.formats.tables import SpeakerRow, read_speakers
 from spkarchive.models.bundle import Model
 from spkarchive.recognition.voiceprint import Voiceprint
 from spkarchive.reports.wording import some
@@ -25,6 +25,7 @@ from spkarchive.settings.base import AudioOptions
 from spkarchive.workflows.decoding import Failure
 from spkarchive.workflows.development.bench import Bench
 from spkarchive.workflows.development.shows import Show, labels_in
+from spkarchive.workflows.matching import speller
 from spkarchive.workflows.recognising.recordings import Listener, listed_requests
 
 Names = dict[str, list[Enrolment]]
@@ -32,6 +33,13 @@ Names = dict[str, list[Enrolment]]
 
 MOST_BORROWED = 100
 """Names that are taken from the shows' own references."""
+
+
+def read_targets(path: str, shows: list[Show]) -> list[SpeakerRow]:
+    """A list of speakers, whose names are spelled as the shows' references spell them."""
+    rows = read_speakers(path)
+    spell = speller([*sorted(labels_in(shows)), *(row.speaker for row in rows)])
+    return [replace(row, speaker=spell(row.speaker)) for row in rows]
 
 
 def listed_names(rows: Sequence[SpeakerRow], model: Model, bench: Bench) -> Names:

@@ -6,6 +6,7 @@ from spkarchive.archive.model_store import load_model
 from spkarchive.formats.tables import SpeakerRow, read_speakers
 from spkarchive.progress import Progress
 from spkarchive.settings.jobs.campaign import CampaignJob
+from spkarchive.workflows.development.names import read_targets
 from spkarchive.workflows.development.shows import Show, find_shows
 from spkarchive.workflows.evaluation.diarization import Hypotheses, others_turns
 
@@ -24,7 +25,7 @@ def read_inputs(job: CampaignJob, progress: Progress) -> Inputs:
     shows = {split: find_shows(one, progress) for split, one in given.items()}
     return Inputs(
         shows=shows,
-        targets={split: read_speakers(one.targets) for split, one in given.items() if one.targets},
+        targets={s: read_targets(one.targets, shows[s]) for s, one in given.items() if one.targets},
         crowd=read_speakers(job.crowd) if job.crowd else [],
         others={name: others_turns(s, shows["eval"], progress) for name, s in job.others.items()},
     )

@@ -23,6 +23,7 @@ from spkarchive.workflows.development.bench import Bench
 from spkarchive.workflows.development.names import Names, enrollable
 from spkarchive.workflows.development.shows import Show, labels_in
 from spkarchive.workflows.development.tracking import Tracker, TrackingSweep, score_shows
+from spkarchive.workflows.matching import speller
 
 SMALLER_UNITS: tuple[Unit, ...] = ("segments", "bic")
 
@@ -75,8 +76,9 @@ def strangers(
 ) -> list[Strangers]:
     """With those of `names` who never speak in the shows; then with the list filled to `size`."""
     present = labels_in(shows)
-    absent = {label: parts for label, parts in names.items() if label not in present}
-    others = sorted({as_field(row.speaker) for row in crowd} - present - absent.keys())
+    spell = speller([*present, *names])
+    absent = {label: parts for label, parts in names.items() if spell(label) not in present}
+    others = sorted({spell(as_field(row.speaker)) for row in crowd} - present - absent.keys())
     room = max(size - len(absent), 0)
     # Twice as many are heard, since some have too little speech.
     drawn = [others[i] for i in np.random.default_rng(seed).permutation(len(others))[: 2 * room]]

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from spkarchive.archive.clips import Origin
-from spkarchive.archive.edits import name_key
 from spkarchive.archive.identity import identify, key_of
 from spkarchive.archive.model_store import load_model
 from spkarchive.compute.watchdog import watched
@@ -22,6 +21,7 @@ from spkarchive.formats.tables import SpeakerRow
 from spkarchive.models.bundle import Model
 from spkarchive.reports.wording import duration
 from spkarchive.settings.base import AudioOptions
+from spkarchive.settings.people import name_key
 from spkarchive.workflows.decoding import Failure, isolated
 from spkarchive.workflows.recognising.typed import seconds_in
 

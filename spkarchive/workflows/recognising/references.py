@@ -11,7 +11,6 @@ import numpy as np
 from spkarchive.archive.archive import Archive
 from spkarchive.archive.catalog import reading_in
 from spkarchive.archive.clips import Origin
-from spkarchive.archive.edits import name_key
 from spkarchive.archive.identity import identify, key_of
 from spkarchive.archive.model_store import load_model
 from spkarchive.archive.shows import read_features
@@ -25,6 +24,7 @@ from spkarchive.formats.annotations import read_hypotheses
 from spkarchive.formats.discovery import find_audio
 from spkarchive.formats.tables import read_names
 from spkarchive.settings.jobs.enroll import EnrollJob
+from spkarchive.settings.people import name_key
 from spkarchive.turns import Turn
 from spkarchive.workflows.decoding import Failure, isolated
 from spkarchive.workflows.recognising.recordings import Clip, reader_of, with_embeddings

@@ -11,7 +11,6 @@ from spkarchive.archive.damage import DamagedStore
 from spkarchive.archive.model_store import load_model
 from spkarchive.archive.shows import read_features
 from spkarchive.archive.store import Store, write_store
-from spkarchive.compute.watchdog import watched
 from spkarchive.diarization.conditions import condition_scores, likeliest
 from spkarchive.diarization.speakers import speech_of
 from spkarchive.features import mlsf
@@ -24,7 +23,7 @@ from spkarchive.reports.files import FileProblem
 from spkarchive.settings.corpus import CorpusOptions
 from spkarchive.training import channels, labelling, scenes
 from spkarchive.training.examples import Examples, capped, gather
-from spkarchive.workflows.decoding import Failure, decode, isolated
+from spkarchive.workflows.decoding import Failure, decode, isolated, read_span
 from spkarchive.workflows.training.sources import ListedSpeakers, ShowSource, Source
 
 BACKGROUND_SECONDS = 300
@@ -54,7 +53,7 @@ class _Problems:
     def read(self, location: str, start: float, end: float) -> np.ndarray:
         """The samples in a span of seconds; none from a file that cannot be read."""
         reader = AudioReader(location)
-        found = isolated(location, lambda: next(watched(map(reader.excerpts, [[(start, end)]])))[0])
+        found = read_span(reader, start, end)
         if isinstance(found, Failure):
             self.failed.append(FileProblem(path=location, cause=found.cause))
             return np.zeros(0, np.float32)
