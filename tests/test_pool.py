@@ -2,6 +2,7 @@ import gc
 import itertools
 import math
 import operator
+import threading
 from functools import partial
 
 import dask
@@ -78,9 +79,11 @@ def test_small_items_share_tasks_but_not_a_crash():
 
 
 def test_a_bad_address_is_a_clear_error():
+    threads = set(threading.enumerate())
     options = ClusterOptions(cluster="nonsense://127.0.0.1:1")
     with pytest.raises(UserError, match="cannot reach a Dask scheduler"), open_pool(options):
         pass
+    assert "IO loop" not in {thread.name for thread in set(threading.enumerate()) - threads}
 
 
 def test_workers_in_the_callers_process_leave_its_collector_alone():

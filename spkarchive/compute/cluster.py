@@ -1,6 +1,7 @@
 """Starts the cluster of a profile, or joins it if it runs already."""
 
 import asyncio
+import gc
 import ssl
 import tempfile
 import warnings
@@ -116,4 +117,5 @@ def _client(address: str, security: Security | None) -> Client:
         cause = "TLS needs a profile that names the certificates" if is_tls else str(error)
     except (OSError, ValueError, RuntimeError) as error:
         cause = str(error.__cause__ or error)
+    gc.collect()  # Closes the half-started client, which would block any thread that collects it.
     raise UserError(f"cannot reach a Dask scheduler at {address}: {cause}")
