@@ -41,7 +41,6 @@ def crowd_out(location, shows, speakers, turns, voices):
     Ledger.of(
         show=[show.id for show in made],
         summary=list(map(summary_name, made)),
-        recorded=[""] * shows,
         speaker_show=np.repeat(range(shows), speakers),
         seconds=np.full(shows * speakers, 60),
         voice=1 + voices * rng.random(shows * speakers) ** 6,

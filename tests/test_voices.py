@@ -97,6 +97,13 @@ def test_shows_are_dated_by_path_pattern_and_header(nights):
     assert shows("--path", "2024-*/m") == {"morning"}
 
 
+def test_a_headers_time_outlasts_a_redo_and_the_ledger(nights, tmp_path):
+    desk = nights[0].copy(tmp_path)
+    shutil.rmtree(desk.archive / "voices")
+    assert desk.index("--redo", "--method", "svm")["redone"] == 3
+    assert desk("voices")["voices"][0]["last"] == "2024-04-30T23:59:30"
+
+
 @pytest.mark.parametrize(
     ("pattern", "path", "time"),
     [

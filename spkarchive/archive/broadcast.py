@@ -57,5 +57,4 @@ def broadcast_times(labels: Labels) -> dict[int, datetime | None]:
                 return time
         return datetime.fromisoformat(header) if header else time_in(path, _YEAR_FIRST)
 
-    headers = labels.ledger.recorded.tolist()
-    return {place: time_of(show.location, headers[place]) for place, show in labels.shows.items()}
+    return {place: time_of(show.location, show.recorded) for place, show in labels.shows.items()}

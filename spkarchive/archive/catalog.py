@@ -43,6 +43,8 @@ class Show(NamedTuple):
     summary_bytes: int
     problem: str = ""
     """Why it could not be redone when it had to be."""
+    recorded: str = ""
+    """The time in its BWF header, in ISO 8601, if it has one."""
 
     @property
     def identity(self) -> Identity:

@@ -27,7 +27,6 @@ LEDGER = Layout(
     (
         Variable("show", ("show",), "string", "The show's id."),
         Variable("summary", ("show",), "string", "The summary that the show's rows are from."),
-        Variable("recorded", ("show",), "string", "The time in its BWF header, or nothing."),
         Variable("speaker_show", ("speaker",), "int32", "The position of the speaker's show."),
         Variable("seconds", ("speaker",), "float32", "How long the speaker speaks."),
         Variable("voice", ("speaker",), "int32", "0 for none; -1 while it is yet to be linked."),
@@ -46,7 +45,6 @@ class Ledger:
 
     show: np.ndarray
     summary: np.ndarray
-    recorded: np.ndarray
     speaker_show: np.ndarray
     seconds: np.ndarray
     voice: np.ndarray
@@ -63,7 +61,7 @@ class Ledger:
         if size_of(location) is None:
             return cls.of(next_voice=[1])
         try:
-            return cls(**load_store(location, LEDGER)[0])
+            return cls.of(**load_store(location, LEDGER)[0])
         except DamagedStore as error:
             raise DamagedStore(
                 f"{error}; restore it from a backup, or delete it and run `spkarchive track`, "

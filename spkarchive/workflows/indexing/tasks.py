@@ -29,6 +29,7 @@ from spkarchive.diarization import erasure
 from spkarchive.diarization.ear import Heard
 from spkarchive.diarization.result import Diarization
 from spkarchive.errors import UserError
+from spkarchive.formats.audio import origination_time
 from spkarchive.formats.discovery import AudioFile, find_audio
 from spkarchive.models.bundle import Model
 from spkarchive.workflows.decoding import Decoded, Failure, isolated
@@ -117,6 +118,7 @@ class Indexer:
         draft = self._draft(file.suggested_id, file.location, identity, choices, grown_from)
         show = self._finished(draft)
         if show is None:
+            draft = draft._replace(recorded=_recorded(file.location))
             decoded, found = self._diarize(model, draft, turns)
             _require_unreplaced(file, identity)
             show = self._commit(model, draft, decoded, found, grown_from)
@@ -124,6 +126,7 @@ class Indexer:
 
     def _redo(self, model: Model, show: Show, turns: np.ndarray | None) -> Show:
         draft = self._draft(show.id, show.location, show.identity, show.choices)
+        draft = draft._replace(recorded=show.recorded)
         is_repair = draft.summary_key == show.summary_key
         if not is_repair and (finished := self._finished(draft)):
             return finished
@@ -222,6 +225,11 @@ class Indexer:
             show = show._replace(features_bytes=size_of(location) or 0)
         attrs = {"grown_from": grown_from, "network": model.network.key if model.network else ""}
         return commit_show(f"{self.root}/{summary_name(show)}", show, found, attrs)
+
+
+def _recorded(location: str) -> str:
+    time = origination_time(location)
+    return time.isoformat() if time else ""
 
 
 def _as_it_is_now(location: str) -> tuple[int, float] | None:

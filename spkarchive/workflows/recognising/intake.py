@@ -13,9 +13,7 @@ from spkarchive.archive.ledger import UNLINKED, Ledger
 from spkarchive.archive.people import People
 from spkarchive.archive.tables import Table
 from spkarchive.archive.writer import ArchiveWriter
-from spkarchive.errors import UserError
 from spkarchive.features.frames import FRAME_RATE
-from spkarchive.formats.audio import origination_time
 from spkarchive.recognition.succession import predecessors, shared_frames
 from spkarchive.recognition.voices import LEAST_SECONDS, NO_VOICE
 
@@ -40,8 +38,6 @@ def take_in(archive: ArchiveWriter, edits: Sequence[Edit]) -> Ledger:
         if (place := old.places.get(show.id)) is not None:
             kept[place] = False
             successors |= _inherit(entry, old, place)
-        if not entry.recorded[0]:
-            entry.recorded[0] = _recorded(show)
     if not entries:
         return old
     ledger = old.keeping(kept).extended(entries)
@@ -75,7 +71,6 @@ def _entry(show: Show, turns: np.ndarray, seconds: np.ndarray) -> Ledger:
     return Ledger.of(
         show=[show.id],
         summary=[summary_name(show)],
-        recorded=[""],
         speaker_show=np.zeros(len(seconds)),
         seconds=seconds,
         voice=np.where(seconds >= LEAST_SECONDS, UNLINKED, NO_VOICE),
@@ -85,16 +80,8 @@ def _entry(show: Show, turns: np.ndarray, seconds: np.ndarray) -> Ledger:
     )
 
 
-def _recorded(show: Show) -> str:
-    with suppress(UserError):  # The audio may be gone by now.
-        if time := origination_time(show.location):
-            return time.isoformat()
-    return ""
-
-
 def _inherit(entry: Ledger, old: Ledger, place: int) -> dict[int, int]:
     """Give `entry` its old speakers' voices, and say which of them became another."""
-    entry.recorded[0] = old.recorded[place]
     rows = old.speakers_of(place)
     shared = shared_frames(entry.turns_of(0), old.turns_of(place), (len(entry.voice), len(rows)))
     enough = np.minimum(_ENOUGH, entry.seconds * FRAME_RATE / 2)
