@@ -1,6 +1,7 @@
 """Diarizing and indexing with an embedding network."""
 
 import shutil
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -110,6 +111,16 @@ def test_an_archive_keeps_its_network_and_never_mixes_it_with_another(sample, cl
     assert spkarchive.status(archive=job["archive"]).model == load_model(None).key
     named = spkarchive.find(archive=job["archive"], name="john").turns
     assert {turn.show for turn in named} == {"interview", "morning"}
+
+
+def test_what_has_been_heard_is_scored_without_the_runtime(sample, cluster, tmp_path, monkeypatch):
+    network, first = write_network(tmp_path / "tiny.onnx"), tmp_path / "first"
+    spkarchive.index(audio=[sample / "shows"], archive=first, embedding=network, cluster=cluster)
+    spkarchive.enroll(archive=first, name="john", audio=[sample / "enrol" / "john.opus"])
+    archive = shutil.copytree(first, tmp_path / "elsewhere")
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    spkarchive.track(archive=archive, method="gmm")
+    assert spkarchive.forget(archive=archive, name="john", yes=True).shows
 
 
 def test_a_network_brings_its_own_thresholds_and_keys(tmp_path):

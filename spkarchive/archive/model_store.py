@@ -70,6 +70,13 @@ MODEL = Layout(
         Variable("world_final", ("final_codeword", "mlsf"), "float16", "World codebook, 1024."),
         Variable("network", ("byte",), "uint8", "An embedding network, in ONNX.", optional=True),
         Variable(
+            "signature",
+            ("component",),
+            "float32",
+            "What it gives for a fixed noise.",
+            optional=True,
+        ),
+        Variable(
             "network_signature",
             ("embedding",),
             "float32",
@@ -122,7 +129,7 @@ def save_model(model: Model, location: str) -> None:
         "world_final": model.world[1],
     }
     if model.network:
-        arrays["network"] = model.network.onnx
+        arrays["network"], arrays["signature"] = model.network.onnx, model.network.signature
     if model.compensation:
         arrays["network_signature"] = model.compensation.signature
         arrays["network_compensation"] = model.compensation.matrix
@@ -199,7 +206,9 @@ def _load(location: str, _version: str) -> Model:
         world=(arrays["world_initial"], arrays["world_final"]),
         tuning=Tuning.model_validate(attrs["tuning"]),
         spare_tuning=Tuning.model_validate(attrs["spare_tuning"]),
-        network=Embedder(arrays["network"]) if "network" in arrays else None,
+        network=Embedder(arrays["network"], arrays.get("signature"))
+        if "network" in arrays
+        else None,
         compensation=Compensation(arrays["network_signature"], arrays["network_compensation"])
         if "network_signature" in arrays
         else None,

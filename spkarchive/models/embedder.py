@@ -19,9 +19,11 @@ _HISS = np.float32(10 ** (-42 / 20))
 class Embedder:
     onnx: np.ndarray
     """uint8: the network's file. Its input is (batch, frames, FILTERS)."""
+    stored_signature: np.ndarray | None = None
+    """With it, scoring what has been heard needs no runtime."""
 
     def __reduce__(self) -> tuple:
-        return Embedder, (self.onnx,)  # without the runtime's session
+        return Embedder, (self.onnx, self.stored_signature)  # without the runtime's session
 
     @cached_property
     def key(self) -> str:
@@ -39,6 +41,8 @@ class Embedder:
 
         Raises ValueError for a file that is no such network.
         """
+        if self.stored_signature is not None:
+            return self.stored_signature
         try:
             found = self._run(_noise(200 * FILTERS).reshape(1, -1, FILTERS))
         except UserError:
