@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pytest
@@ -18,8 +19,9 @@ from spkarchive.models.classes import COMMON
 from spkarchive.progress import SILENT
 from spkarchive.settings.corpus import CorpusOptions
 from spkarchive.settings.tuning import Tuning
-from spkarchive.training import channels, supervectors, thresholds
-from spkarchive.training.examples import Excerpt, capped, gather
+from spkarchive.training import channels, labelling, supervectors, thresholds
+from spkarchive.training.examples import Examples, Excerpt, capped, gather
+from spkarchive.workflows.decoding import decode
 from spkarchive.workflows.training.sources import find_corpus
 
 
@@ -191,6 +193,18 @@ def test_retraining_on_two_people_spoils_nothing_for_others(shared, cluster, tmp
     show = dev / "shows" / "dev_show7.opus"
     spkarchive.diarize(audio=[show], output=tmp_path, model=model)
     assert spkarchive.score_der(reference=show.with_suffix(".rttm"), hypothesis=tmp_path).der < 0.05
+
+
+def test_joined_parts_teach_what_they_would_apart(sample):
+    model, rng, parts = load_model(None), np.random.default_rng(0), []
+    for show in ("morning", "interview"):
+        features = decode(str(sample / "shows" / f"{show}.opus"), None, None).features
+        parts.append(gather(features, *labelling.by_model(features, model), [], rng))
+    whole = Examples.joined(parts)
+    assert len(set(whole.speaker)) == sum(len(set(part.speaker)) for part in parts)
+    for family, member in product(("activity", "conditions", "ubms"), range(4)):
+        apart = np.concatenate([part.frames(family, member) for part in parts])
+        np.testing.assert_array_equal(whole.frames(family, member), apart)
 
 
 def test_a_draw_is_the_same_in_any_grouping():

@@ -23,7 +23,7 @@ def parts_of(folder, *parts):
         nothing = np.zeros((0, 2, 16)), np.zeros(0, np.int8), []
         examples = gather(*nothing, voices, np.random.default_rng(0))
         write_store(location, PART, examples.arrays(), {"tally": {}})
-    return Parts(str(folder), locations, [])
+    return Parts(str(folder), locations, locations, [])
 
 
 def test_they_fit_the_corpus_and_are_the_same_on_any_pool(tmp_path, cluster):

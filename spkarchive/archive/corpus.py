@@ -8,7 +8,7 @@ _CHUNK = 1 << 17
 PART = Layout(
     "corpus-part",
     1,
-    "The training examples of a few speakers, or of one show.",
+    "The training examples of a few speakers, of one show, or of several short ones.",
     (
         Variable("speaker", ("excerpt",), "int32", "Who speaks, numbered within the part."),
         Variable("gender", ("excerpt",), "int8", "0 female, 1 male."),
@@ -23,7 +23,12 @@ PART = Layout(
         Variable("activity", ("block",), "int8", "The kind of sound in the block."),
         Variable("world", ("mlsf_frame", "mlsf"), "float16", "For the world codebooks.", _CHUNK),
     ),
-    {"tally": (dict, "Seconds and speakers by condition, and the files that failed.")},
+    {
+        "tally": (
+            dict,
+            "Seconds and speakers by condition, and the files that failed; empty once joined.",
+        )
+    },
 )
 
 CHECKPOINT = Layout(

@@ -54,6 +54,16 @@ class Examples:
     def arrays(self) -> dict[str, np.ndarray]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    @classmethod
+    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+        """No speaker of one part is a speaker of another."""
+        firsts = np.cumsum([0, *(part.speaker.max(initial=-1) + 1 for part in parts[:-1])])
+        arrays = [
+            part.arrays() | {"speaker": part.speaker + int(first)}
+            for part, first in zip(parts, firsts, strict=True)
+        ]
+        return cls(**{name: np.concatenate([own[name] for own in arrays]) for name in arrays[0]})
+
     def excerpts(
         self, space: int, derived: Collection[int] = ()
     ) -> Iterator[tuple[int, np.ndarray]]:

@@ -29,7 +29,7 @@ def derive_thresholds(
     model = replace(
         model, tuning=base.tuning, spare_tuning=base.spare_tuning, compensation=base.compensation
     )
-    sampled = parts.locations[:: -(-len(parts.locations) // THRESHOLD_PARTS)]
+    sampled = parts.unjoined[:: -(-len(parts.unjoined) // THRESHOLD_PARTS)]
     before, after = np.sum(list(pool.map(partial(_trials, base, model), sampled, True)), axis=0)
     if not before[..., 1].all():
         progress.warn(

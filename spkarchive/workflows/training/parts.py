@@ -1,6 +1,7 @@
 """A corpus prepared on the cluster, in a work folder beside the model that will be written."""
 
 import hashlib
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
@@ -20,7 +21,7 @@ from spkarchive.progress import Progress
 from spkarchive.reports.files import FileProblem, problem_lines
 from spkarchive.reports.wording import counted, duration
 from spkarchive.settings.corpus import CorpusOptions
-from spkarchive.workflows.training.preparation import Tally, prepare
+from spkarchive.workflows.training.preparation import Tally, join_parts, prepare
 from spkarchive.workflows.training.sources import Corpus
 
 FEWEST_SECONDS = 120
@@ -29,6 +30,8 @@ FEWEST_SPEAKERS = 10
 """Of each gender, from scratch: there are no other impostors then."""
 ENOUGH_TELEPHONE_SECONDS = 3600
 """With less, a telephone UBM also learns from the telephone band of studio speech."""
+SMALL_PART = 2000
+"""Blocks, of some ten minutes. Smaller parts are joined, since every pass opens each part."""
 
 _RUN = "run-"
 
@@ -37,6 +40,8 @@ _RUN = "run-"
 class Parts:
     folder: str
     locations: list[str]
+    unjoined: list[str]
+    """A part for each source. Only within one are two speakers known to be two people."""
     tallies: list[Tally]
 
     def total(self, name: str) -> np.ndarray:
@@ -86,16 +91,28 @@ def prepare_parts(
     folder = f"{work}/{_RUN}{hashlib.sha256(plan.encode()).hexdigest()[:16]}"
     _remove_all_but(work, folder)
     tasks = [(n, source, f"{folder}/part-{n}{ZIPPED}") for n, source in enumerate(corpus.sources)]
-    locations, tallies = [], []
+    sizes, tallies = {}, []
     progress.stage("Preparing the corpus", len(tasks))
     for (_, source, location), tally in pool.attempt(partial(prepare, options), tasks, True):
         if isinstance(tally, Crash):
             tally = Tally(failed=[FileProblem(path=str(source), cause=tally.cause)])
         if tally.blocks:
-            locations.append(location)
+            sizes[location] = tally.blocks
         tallies.append(tally)
         progress.advance(1, sum(tally.recorded))
-    return Parts(folder, locations, tallies)
+    locations = list(pool.map(join_parts, _groups(sizes), ordered=True))
+    return Parts(folder, locations, list(sizes), tallies)
+
+
+def _groups(sizes: dict[str, int]) -> Iterator[list[str]]:
+    group, blocks = [], 0
+    for location, size in sizes.items():
+        group.append(location)
+        if (blocks := blocks + size) >= SMALL_PART:
+            yield group
+            group, blocks = [], 0
+    if group:
+        yield group
 
 
 def require_enough(parts: Parts, from_scratch: bool) -> None:

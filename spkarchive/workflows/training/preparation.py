@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from pydantic import BaseModel
 
+from spkarchive.archive.archive import ZIPPED
 from spkarchive.archive.corpus import PART
 from spkarchive.archive.damage import DamagedStore
 from spkarchive.archive.model_store import load_model
@@ -92,6 +93,16 @@ def prepare(options: CorpusOptions, task: tuple[int, Source, str]) -> Tally:
     )
     write_store(location, PART, examples.arrays(), {"tally": tally.model_dump(mode="json")})
     return tally
+
+
+def join_parts(locations: list[str]) -> str:
+    """Where they are as one part."""
+    if len(locations) == 1:
+        return locations[0]
+    location = f"{locations[0].removesuffix(ZIPPED)}-joined{ZIPPED}"
+    examples = Examples.joined([read_part(part) for part in locations])
+    write_store(location, PART, examples.arrays(), {"tally": {}})
+    return location
 
 
 def read_part(location: str) -> Examples:
