@@ -19,13 +19,17 @@ class Cost(NamedTuple):
 
 
 def measured(*arguments) -> Cost:
-    """Through a small parent, since a child starts with its parent's peak of memory."""
+    return cost_of("-m", "spkarchive", *arguments)
+
+
+def cost_of(*arguments) -> Cost:
+    """Of Python. Through a small parent, since a child starts with its parent's peak of memory."""
     parent = (
         "import resource, subprocess, sys;"
         "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    command = [sys.executable, "-c", parent, sys.executable, "-m", "spkarchive", *arguments]
+    command = [sys.executable, "-c", parent, sys.executable, *arguments]
     start, cpu = time.monotonic(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     peak = subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE).stdout
     cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu
