@@ -70,22 +70,22 @@ MODEL = Layout(
         Variable("world_final", ("final_codeword", "mlsf"), "float16", "World codebook, 1024."),
         Variable("network", ("byte",), "uint8", "An embedding network, in ONNX.", optional=True),
         Variable(
-            "signature",
-            ("component",),
-            "float32",
-            "What it gives for a fixed noise.",
-            optional=True,
-        ),
-        Variable(
             "network_signature",
             ("embedding",),
             "float32",
-            "What the network that the model was tuned with gives for a fixed noise.",
+            "What the network gives for a fixed noise.",
             optional=True,
         ),
         Variable(
-            "network_compensation",
-            ("embedding", "compensated"),
+            "tuned_signature",
+            ("tuned_embedding",),
+            "float32",
+            "The same, of the network that the model was tuned with.",
+            optional=True,
+        ),
+        Variable(
+            "compensation",
+            ("tuned_embedding", "compensated"),
             "float32",
             "The matrix that takes channels out of that network's embeddings.",
             optional=True,
@@ -129,10 +129,10 @@ def save_model(model: Model, location: str) -> None:
         "world_final": model.world[1],
     }
     if model.network:
-        arrays["network"], arrays["signature"] = model.network.onnx, model.network.signature
+        arrays["network"], arrays["network_signature"] = model.network.onnx, model.network.signature
     if model.compensation:
-        arrays["network_signature"] = model.compensation.signature
-        arrays["network_compensation"] = model.compensation.matrix
+        arrays["tuned_signature"] = model.compensation.signature
+        arrays["compensation"] = model.compensation.matrix
     attrs = {
         "front_end": FRONT_END,
         "tuning": model.tuning.model_dump(mode="json"),
@@ -206,11 +206,11 @@ def _load(location: str, _version: str) -> Model:
         world=(arrays["world_initial"], arrays["world_final"]),
         tuning=Tuning.model_validate(attrs["tuning"]),
         spare_tuning=Tuning.model_validate(attrs["spare_tuning"]),
-        network=Embedder(arrays["network"], arrays.get("signature"))
+        network=Embedder(arrays["network"], arrays["network_signature"])
         if "network" in arrays
         else None,
-        compensation=Compensation(arrays["network_signature"], arrays["network_compensation"])
-        if "network_signature" in arrays
+        compensation=Compensation(arrays["tuned_signature"], arrays["compensation"])
+        if "tuned_signature" in arrays
         else None,
         provenance=attrs["provenance"],
     )

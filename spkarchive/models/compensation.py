@@ -9,7 +9,7 @@ from spkarchive.models.embedder import Embedder
 
 SAME_NETWORK = 0.9
 """The cosine of two signatures. Other weights give about 0, and another export about 1."""
-_HALVED = 2.0  # times the mean variance: a direction in which channels move so far counts half
+_HALVED = 3.0  # times the mean variance: a direction in which channels move so far counts half
 
 
 @dataclass(frozen=True)
