@@ -1,5 +1,6 @@
 """Sends small items to the workers several at a time: Dask costs milliseconds for each task."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
@@ -16,7 +17,7 @@ def attempt_bundled(
     function: Callable[[Item], Result],
     items: Sequence[Item],
     size: Callable[[Item], int],
-    until: float,
+    until: float = math.inf,
 ) -> Iterator[tuple[Item, Result | Crash]]:
     """As `Pool.attempt`. `size` gives an item's bytes, and `function` must be safe to repeat."""
     bundles = list(_bundles(items, size))

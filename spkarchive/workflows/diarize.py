@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from spkarchive.archive.model_store import load_model
+from spkarchive.compute.bundles import attempt_bundled
 from spkarchive.compute.pool import Crash, InProcessPool, open_pool
 from spkarchive.compute.preflight import Needs, some_of
 from spkarchive.errors import UserError
@@ -48,7 +49,8 @@ def run(job: DiarizeJob, progress: Progress = SILENT) -> DiarizeReport:
         if alone
         else open_pool(job, len(files), Needs(reads), progress) as pool
     ):
-        for (file, _), result in pool.attempt(partial(_diarize_file, job, roster), tasks):
+        work = partial(_diarize_file, job, roster)
+        for (file, _), result in attempt_bundled(pool, work, tasks, lambda task: task[0].size):
             if isinstance(result, Failure | Crash):
                 failed.append(FileProblem(path=file.location, cause=result.cause))
                 progress.advance(file.size)
