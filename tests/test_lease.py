@@ -38,7 +38,7 @@ def test_a_brief_holder_is_waited_for_but_not_for_ever(root, monkeypatch):
     class Waiting(Progress):
         """Ends the first lease once it has been renewed during the wait."""
 
-        def stage(self, title, total=None):
+        def advance(self, units=1, audio_seconds=0):
             records.add(read_bytes(f"{root}/lock/1.json"))
             if len(records) > 3:
                 first.close()

@@ -132,6 +132,7 @@ class Lease:
         """The number of the last lease, once that is known to be dead."""
         number, holder = seen = _latest(self.root)
         began = renewed = time.monotonic()
+        told = False
         while number and not (holder and holder.is_dead(CLOCK_SKEW_SECONDS)):
             if (number, holder) != seen:
                 seen, renewed = (number, holder), time.monotonic()
@@ -142,7 +143,10 @@ class Lease:
                     )
             if time.monotonic() - renewed > LEASE_SECONDS:
                 break
-            self._progress.stage("Waiting for another run")
+            if not told:
+                self._progress.stage("Waiting for another run")
+                told = True
+            self._progress.advance(0)
             time.sleep(RENEW_SECONDS / 5)
             number, holder = _latest(self.root)
         return number
