@@ -26,13 +26,13 @@ OPENING = 600
 """The seconds that are read of a recording."""
 
 
-class Recording(NamedTuple):
+class AudioSource(NamedTuple):
     location: str
     channel: int | None = None
     track: int | None = None
 
 
-def compensated(model: Model, recordings: Sequence[Recording], bench: Bench) -> Model:
+def compensated(model: Model, recordings: Sequence[AudioSource], bench: Bench) -> Model:
     """The model as it is, if it has no network or has learnt its compensation already."""
     if model.network is None or _has_learnt(model) or not recordings:
         return model
@@ -56,7 +56,9 @@ def _has_learnt(model: Model) -> bool:
     return not np.array_equal(matrix, np.eye(len(matrix)))
 
 
-def _moves(model: Model, network: Embedder, count: int, task: tuple[int, Recording]) -> np.ndarray:
+def _moves(
+    model: Model, network: Embedder, count: int, task: tuple[int, AudioSource]
+) -> np.ndarray:
     seed, recording = task
     moves, rng = [np.zeros((0, network.size), np.float32)], np.random.default_rng(seed)
     samples = read_span(AudioReader(*recording), 0, OPENING)
