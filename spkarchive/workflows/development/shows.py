@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spkarchive.archive.archive import ZIPPED, Archive, is_archive
+from spkarchive.archive.catalog import reading_in
 from spkarchive.archive.damage import DamagedStore
 from spkarchive.archive.identity import identify, key_of
 from spkarchive.archive.shows import FEATURES, read_features, read_heard, write_features
@@ -132,14 +133,15 @@ def _candidates(location: str) -> Iterator[tuple[str, Show]]:
         return
     archive = Archive(location)
     for show in archive.shows.values():
+        channel, track = reading_in(show.choices)
         yield (
             show.id,
             Show(
                 id=show.id,
                 audio=show.location,
                 reference=Annotation(),
-                channel=show.choices.get("channel"),
-                track=show.choices.get("audio_track"),
+                channel=channel,
+                track=track,
                 features=archive.features_location(show) or "",
                 summary=archive.summary_location(show),
                 fingerprint=show.fingerprint,
