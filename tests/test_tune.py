@@ -12,9 +12,10 @@ from scoring_helpers import validate
 import spkarchive
 from spkarchive.archive.model_store import load_model, save_model
 from spkarchive.compute.pool import InProcessPool
+from spkarchive.formats.audio import AudioReader
 from spkarchive.progress import Progress
 from spkarchive.workflows.development.bench import Bench
-from spkarchive.workflows.development.compensation import AudioSource, compensated
+from spkarchive.workflows.development.compensation import compensated
 
 
 @pytest.fixture(scope="module")
@@ -129,10 +130,10 @@ def test_compensation_that_found_no_speech_is_told_and_is_learnt_later(sample, t
     bench.progress.warn = warnings.append
     for name, samples in (("blip", 10), ("silence", 32_000)):
         soundfile.write(tmp_path / f"{name}.wav", np.zeros(samples), 16_000)
-    useless = [AudioSource(str(tmp_path / f"{name}.wav")) for name in ("gone", "blip", "silence")]
+    useless = [AudioReader(str(tmp_path / f"{name}.wav")) for name in ("gone", "blip", "silence")]
     model = compensated(model, useless, bench)
     assert model.knows_network
     assert len(warnings) == 1 and "gone.wav" in warnings[0]
-    model = compensated(model, [*useless, AudioSource(str(sample / "enrol/john.opus"))], bench)
+    model = compensated(model, [*useless, AudioReader(str(sample / "enrol/john.opus"))], bench)
     assert np.linalg.eigvalsh(model.compensation.matrix).min() < 0.5
     assert len(warnings) == 1

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from spkarchive.archive.archive import Archive, is_archive
 from spkarchive.archive.model_store import load_model
 from spkarchive.compute.pool import Pool, open_pool
+from spkarchive.formats.audio import AudioReader
 from spkarchive.models.bundle import Model
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports.tune import Tuned, TuneReport
@@ -12,7 +13,7 @@ from spkarchive.settings.development import Development
 from spkarchive.settings.jobs.tune import TuneJob
 from spkarchive.sweeps.decisions import CHEAPEST_FIRST
 from spkarchive.workflows.development.bench import Bench
-from spkarchive.workflows.development.compensation import AudioSource, compensated
+from spkarchive.workflows.development.compensation import compensated
 from spkarchive.workflows.development.names import listed_names, read_targets
 from spkarchive.workflows.development.shows import decoded, find_shows, needs_of
 from spkarchive.workflows.development.tuner import Tuner
@@ -52,7 +53,7 @@ class PlannedTuning:
         """
         options, network = self._development, model.network
         bench = Bench(pool, self._progress, options.collar, self._work)
-        model = compensated(model, [AudioSource(location) for location in speech], bench)
+        model = compensated(model, [AudioReader(location) for location in speech], bench)
         names = listed_names(self._targets, model, bench) if self._targets else None
         shows = decoded(self._shows, model, bench)
         frames = [s._replace(scoring="frames") for s in CHEAPEST_FIRST] if options.frames else []

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -26,13 +25,7 @@ OPENING = 600
 """The seconds that are read of a recording."""
 
 
-class AudioSource(NamedTuple):
-    location: str
-    channel: int | None = None
-    track: int | None = None
-
-
-def compensated(model: Model, recordings: Sequence[AudioSource], bench: Bench) -> Model:
+def compensated(model: Model, recordings: Sequence[AudioReader], bench: Bench) -> Model:
     """The model as it is, if it has no network or has learnt its compensation already."""
     if model.network is None or _has_learnt(model) or not recordings:
         return model
@@ -57,11 +50,11 @@ def _has_learnt(model: Model) -> bool:
 
 
 def _moves(
-    model: Model, network: Embedder, count: int, task: tuple[int, AudioSource]
+    model: Model, network: Embedder, count: int, task: tuple[int, AudioReader]
 ) -> np.ndarray:
     seed, recording = task
     moves, rng = [np.zeros((0, network.size), np.float32)], np.random.default_rng(seed)
-    samples = read_span(AudioReader(*recording), 0, OPENING)
+    samples = read_span(recording, 0, OPENING)
     if isinstance(samples, Failure):  # An archive's audio may be gone.
         return moves[0]
     speech = np.flatnonzero(listen(extract([samples]), model) == SPEECH)

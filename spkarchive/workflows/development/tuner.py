@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from spkarchive.formats.audio import AudioReader
 from spkarchive.models.bundle import Model
 from spkarchive.reports.tune import ClusteringChoice, TrackingChoice, Tuned
 from spkarchive.settings.development import System, TuningOptions
 from spkarchive.sweeps.decisions import CHEAPEST_FIRST, Chosen, choose_decisions, default_method
 from spkarchive.workflows.development.bench import Bench
 from spkarchive.workflows.development.clustering import ClusteringSweep
-from spkarchive.workflows.development.compensation import AudioSource, compensated
+from spkarchive.workflows.development.compensation import compensated
 from spkarchive.workflows.development.linking import linking_sweep, recurring_people
 from spkarchive.workflows.development.names import Names, borrowed_names
 from spkarchive.workflows.development.shows import Show, labels_in
@@ -40,7 +41,7 @@ class Tuner:
 
     def __post_init__(self) -> None:
         self.systems = list(dict.fromkeys([*CHEAPEST_FIRST, *self.extra_systems]))
-        recordings = [AudioSource(show.audio, show.channel, show.track) for show in self.shows]
+        recordings = [AudioReader(show.audio, show.channel, show.track) for show in self.shows]
         self.model = compensated(self.model, recordings, self.bench)
         self.people = len(labels_in(self.shows))
         self.clustering_sweep = ClusteringSweep(self.shows, self.model, self.bench)
