@@ -11,7 +11,7 @@ help:
 	@echo "make demo       index the bundled sample and show who spoke when"
 	@echo "make test       run the tests; test-system adds those that need root, SLURM and sshd"
 	@echo "make lint       run ruff, mypy and import-linter"
-	@echo "make schemas    write schemas/ again from the code"
+	@echo "make schemas    write the schemas, the flags and the API's stub again from the code"
 	@echo "make benchmark  measure speed and accuracy against their targets"
 
 demo: $(VENV)/.installed
@@ -31,7 +31,7 @@ lint: $(VENV)/.installed-lint
 	$(BIN)/lint-imports
 
 schemas: $(VENV)/.installed
-	$(BIN)/python schemas/generate.py
+	$(BIN)/python tools/generate.py
 
 benchmark: $(VENV)/.installed-benchmark
 	$(BIN)/python -m benchmarks

@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 
 import spkarchive
+from spkarchive.core.turns import Turns
 
 HOURS = 10_000
 SPEAKERS, REGULARS_PER_SHOW, REGULARS, TURNS = 30, 10, 2000, 150
@@ -41,8 +42,8 @@ class Station:
     """A supervector is the impostors' mean, plus a person, plus a session."""
 
     def __init__(self, model):
-        from spkarchive.diarization.enrolment import enrolled_voiceprint, speakers_in
-        from spkarchive.workflows.decoding import decode
+        from spkarchive.core.diarization.enrolment import enrolled_voiceprint, speakers_in
+        from spkarchive.indexing.diarizing import decode
 
         self.model = model
         clip = decode(str(SAMPLE / "enrol" / "john.opus"), None, None).features
@@ -54,8 +55,8 @@ class Station:
         self.noise = np.random.default_rng(0).standard_normal(1 << 24, np.float32)
 
     def diarization(self, hour):
-        from spkarchive.diarization.result import Diarization
-        from spkarchive.models.classes import COMMON, space_of
+        from spkarchive.core.diarization.result import Diarization
+        from spkarchive.core.models.classes import COMMON, space_of
 
         rng, people = np.random.default_rng([2, hour]), people_of(hour)
         edges = np.linspace(0, 360_000, TURNS + 1, dtype=np.int32)
@@ -65,10 +66,10 @@ class Station:
         matched = self._statistics(people, space_of(gender, band), rng)
         common = self._statistics(people, np.full(SPEAKERS, COMMON), rng)
         music, embeddings = np.zeros((0, 2), np.int32), np.zeros((SPEAKERS, 0), np.float32)
-        return Diarization(turns, music, gender, band, matched, common, embeddings)
+        return Diarization(Turns.from_rows(turns), music, gender, band, matched, common, embeddings)
 
     def _statistics(self, people, spaces, rng):
-        from spkarchive.models.statistics import Statistics
+        from spkarchive.core.models.statistics import Statistics
 
         vectors = []
         for person, space in zip(people.tolist(), spaces.tolist(), strict=True):
@@ -99,14 +100,14 @@ def show_at(hour, recipe):
 
 def build(root, hours):
     """The tables and ledger of `hours` shows, and the summaries of one more day."""
-    from spkarchive.archive.model_store import load_model
     from spkarchive.archive.shows import speech_seconds, write_summary
     from spkarchive.archive.tables import ROWS_PER_PART, Table, write_part
-    from spkarchive.workflows.recognising.intake import take_in
-    from spkarchive.workflows.recognising.steps import writer_of
+    from spkarchive.identities.linking import enter_shows
+    from spkarchive.identities.update import writer_of
+    from spkarchive.storage.models import load_model
 
     def table_of(show, found):
-        arrays = {"turns": found.turns, "music": found.music, "gender": found.gender}
+        arrays = {"turns": found.turns.rows(), "music": found.music, "gender": found.gender}
         arrays |= {
             "band": found.band,
             "embedding": found.embeddings,
@@ -130,7 +131,7 @@ def build(root, hours):
                 tables.append(table_of(show, station.diarization(hour)))
             parts.append(write_part(root, Table.joined(tables)))
         archive.change(tables=parts)
-        ledger = take_in(archive, [])
+        ledger = enter_shows(archive, [])
         ledger.voice[:] = 1 + np.concatenate([people_of(hour) for hour in range(hours)])
         ledger.confidence[:], ledger.next_voice[0] = 0.99, ledger.voice.max() + 1
         ledger.write(root)
@@ -142,19 +143,19 @@ def build(root, hours):
 
 def add_day(root, hours):
     """What `index` does once its workers have left the summaries of a day."""
+    from spkarchive.identities.update import update_identities, writer_of
+    from spkarchive.indexing.compaction import compact_tables
+    from spkarchive.indexing.options import IndexOptions
+    from spkarchive.indexing.session import Session
     from spkarchive.progress import SILENT
-    from spkarchive.settings.jobs.index import IndexJob
-    from spkarchive.workflows.indexing.gather import gather
-    from spkarchive.workflows.indexing.session import Session
-    from spkarchive.workflows.recognising.steps import recognise, writer_of
 
     with writer_of(root) as archive:
         for hour in range(int(hours), int(hours) + DAY):
             archive.shows.put(show_at(hour, archive.manifest.recipe))
-        job = IndexJob(archive=root, verify=True)
+        job = IndexOptions(archive=root, verify=True)
         with Session(job, [], archive, SILENT, datetime.now(UTC)) as session:
-            gather(session, ())
-            recognise(archive, None, SILENT)
+            compact_tables(session, ())
+            update_identities(archive, None, SILENT)
 
 
 def run_python(*arguments):

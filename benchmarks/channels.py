@@ -13,9 +13,9 @@ from scipy.signal import oaconvolve
 import spkarchive
 from benchmarks.accuracy import EVAL, scratch
 from benchmarks.material import NETWORK, ffmpeg, samples_of, wavs
-from spkarchive.features.frames import SAMPLE_RATE
+from spkarchive.core.features.frames import SAMPLE_RATE
 from spkarchive.formats.annotations import read_annotations
-from spkarchive.training.channels import hiss, level, mix
+from spkarchive.training.augmentation import hiss, level, mix
 
 LEAD_IN, SPOKEN = 10, 30
 """Seconds of the bed alone on either side, and of speech between them."""

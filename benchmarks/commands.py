@@ -9,9 +9,9 @@ import soundfile
 
 from benchmarks.costs import Cost, cost_of, grown, measured
 from benchmarks.material import RADIO, broadcast, wavs
-from spkarchive.features.frames import SAMPLE_RATE
-from spkarchive.formats.rttm import format_rttm
-from spkarchive.turns import Turn
+from spkarchive.core.features.frames import SAMPLE_RATE
+from spkarchive.core.turns import Turn
+from spkarchive.formats.nist import format_rttm
 
 SHOWS = 2, 20
 """Of half an hour each."""

@@ -10,7 +10,7 @@ import spkarchive
 from benchmarks.accuracy import der, scratch
 from benchmarks.material import NETWORK, RADIO, wavs
 from spkarchive.formats.annotations import read_annotations
-from spkarchive.formats.tables import SpeakerRow, read_speakers
+from spkarchive.formats.spreadsheets import SpeakerRow, read_speakers
 
 TRAIN = RADIO / "train"
 

@@ -17,7 +17,7 @@ from benchmarks.material import (
     seconds_of,
     wavs,
 )
-from spkarchive.formats.tables import read_speakers
+from spkarchive.formats.spreadsheets import read_speakers
 
 NAMES = 115
 CODECS = {

@@ -9,8 +9,8 @@ import soundfile
 
 import spkarchive
 from benchmarks.material import RADIO, samples_of
-from spkarchive.features.frames import SAMPLE_RATE
-from spkarchive.settings.diarizer import INTERVIEW_METHODS
+from spkarchive.core.features.frames import SAMPLE_RATE
+from spkarchive.core.options import INTERVIEW_METHODS
 
 INTERVIEWS = RADIO / "eval" / "interviews"
 

@@ -15,7 +15,7 @@ import soundfile
 
 import spkarchive
 from benchmarks.material import samples_of
-from spkarchive.features.frames import SAMPLE_RATE
+from spkarchive.core.features.frames import SAMPLE_RATE
 
 SAMPLE = Path(spkarchive.__file__).parent / "data" / "sample"
 VICTIMS = ("worker", "scheduler", "command", "command with its own cluster")

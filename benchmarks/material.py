@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from spkarchive.features.frames import SAMPLE_RATE
+from spkarchive.core.features.frames import SAMPLE_RATE
 from spkarchive.formats.audio import AudioReader
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -24,15 +24,15 @@ import spkarchive
 from benchmarks.costs import measured
 from benchmarks.kills import kills
 from benchmarks.material import SHOWS, broadcast, turns_in
-from spkarchive.archive.archive import features_name, summary_name
 from spkarchive.archive.catalog import SeenFile, Show
-from spkarchive.archive.identity import key_of
+from spkarchive.archive.reader import features_name, summary_name
 from spkarchive.archive.tables import ROWS_PER_PART, Table, write_part
-from spkarchive.compute import bundles
-from spkarchive.compute.config import LOOPBACK, NO_HTTP, SILENT_LOGS, dask_settings
-from spkarchive.features.frames import SAMPLE_RATE
-from spkarchive.settings.profiles import HANG_SECONDS
-from spkarchive.workflows.recognising.steps import writer_of
+from spkarchive.compute import pool
+from spkarchive.compute.launch.local import LOOPBACK, NO_HTTP, SILENT_LOGS, dask_settings
+from spkarchive.compute.profiles import HANG_SECONDS
+from spkarchive.core.features.frames import SAMPLE_RATE
+from spkarchive.identities.update import writer_of
+from spkarchive.storage.files import key_of
 
 Rows = list[tuple[str, str, str]]
 
@@ -136,7 +136,7 @@ def feeding(folder: Path, workers: int = 200, files: int = 10_000) -> Rows:
     options = {"nthreads": 1, "host": LOOPBACK, "memory_limit": 0, **NO_HTTP}
     spec = {n: {"cls": "distributed.Worker", "opts": options} for n in range(workers)}
     with (
-        patch.object(bundles, "MOST_ITEMS", 1),  # These files stand for long shows.
+        patch.object(pool, "MOST_ITEMS", 1),  # These files stand for long shows.
         dask.config.set(dask_settings(HANG_SECONDS)),
         LocalCluster(
             n_workers=0, host=LOOPBACK, scheduler_kwargs=NO_HTTP, silence_logs=SILENT_LOGS

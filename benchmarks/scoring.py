@@ -10,8 +10,8 @@ from pyannote.metrics.diarization import DiarizationErrorRate
 
 import spkarchive
 from benchmarks.costs import timed
-from spkarchive.formats.rttm import format_rttm
-from spkarchive.turns import Turn
+from spkarchive.core.turns import Turn
+from spkarchive.formats.nist import format_rttm
 
 SHOWS = 1000
 TURNS = 100

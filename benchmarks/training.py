@@ -11,10 +11,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.costs import grown, measured, timed
 from benchmarks.material import RADIO, wavs
-from spkarchive.archive.model_store import load_model
-from spkarchive.features.warping import speaker_features
-from spkarchive.models import em
-from spkarchive.workflows.decoding import decode
+from spkarchive.core.features.warping import speaker_features
+from spkarchive.core.models import mixture
+from spkarchive.indexing.diarizing import decode
+from spkarchive.storage.models import load_model
 
 
 def iteration() -> tuple[str, str, str]:
@@ -34,7 +34,9 @@ def iteration() -> tuple[str, str, str]:
         return timed(peer.fit, frames)[1]
 
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        ours = np.median([timed(lambda: em.maximise(em.expect(ubm, frames)))[1] for _ in range(7)])
+        ours = np.median(
+            [timed(lambda: mixture.maximise(mixture.expect(ubm, frames)))[1] for _ in range(7)]
+        )
         peer = (theirs(9) - theirs(1)) / 8
     found = f"{peer / ours:.1f} times scikit-learn in float32 ({len(frames) / ours:,.0f} frames/s)"
     return "one EM iteration, 128 x 31, one core", found, "4 times"

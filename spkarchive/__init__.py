@@ -10,6 +10,7 @@ Each command is a function that takes its settings as keywords and returns its r
 A mistake in the settings or the files raises `UserError`.
 """
 
+import logging
 import pkgutil
 from collections.abc import Callable
 from importlib import import_module
@@ -19,18 +20,22 @@ from spkarchive.errors import UserError as UserError
 
 __version__ = "0.1.0"
 
+logging.getLogger(__name__).addHandler(logging.NullHandler())
+
 
 def _functions() -> list[str]:
-    jobs = import_module("spkarchive.settings.jobs")
-    return ["run", "open_archive", *(module.name for module in pkgutil.iter_modules(jobs.__path__))]
+    commands = pkgutil.iter_modules(import_module("spkarchive.commands").__path__)
+    return ["run", "open_archive", *(module.name for module in commands)]
 
 
 def __getattr__(name: str) -> Callable[..., Any]:
+    """Import a command when it is first used. `__init__.pyi` has the signatures."""
     if name not in _functions():
         raise AttributeError(f"module 'spkarchive' has no attribute {name!r}")
     if name == "open_archive":
-        return import_module("spkarchive.workflows.opened").open_archive
-    return import_module("spkarchive.workflows.api").function(name)
+        return import_module("spkarchive.exports.dataframes").open_archive
+    jobs = import_module("spkarchive.jobs")
+    return jobs.run_file if name == "run" else jobs.function(name)
 
 
 def __dir__() -> list[str]:

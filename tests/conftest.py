@@ -41,7 +41,7 @@ def cli():
 @pytest.fixture(scope="session")
 def cluster():
     """The address, for `--cluster`, of a real scheduler with two workers on loopback."""
-    from spkarchive.compute.cluster import local_cluster
+    from spkarchive.compute.launch.local import local_cluster
 
     with local_cluster(2) as running:
         yield running.scheduler_address

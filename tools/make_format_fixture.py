@@ -13,10 +13,10 @@ import soundfile
 
 import spkarchive
 from spkarchive.archive.manifest import VERSION
-from spkarchive.archive.model_store import load_model, save_model
-from spkarchive.features.frames import SAMPLE_RATE
+from spkarchive.core.features.frames import SAMPLE_RATE
+from spkarchive.core.models.statistics import Impostors
 from spkarchive.formats.audio import AudioReader
-from spkarchive.models.impostors import Impostors
+from spkarchive.storage.models import load_model, save_model
 
 FIXTURES = Path(__file__).parents[1] / "tests" / "fixtures"
 SAMPLE = Path(spkarchive.__file__).parent / "data" / "sample"

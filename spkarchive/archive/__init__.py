@@ -1,1 +1,1 @@
-"""What is kept on disk: Zarr stores, their variables and their commits."""
+"""What an archive stores, and how it is read and committed."""

@@ -6,14 +6,14 @@ The records are immutable parts named by the manifest; a later record replaces a
 import gzip
 import json
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar
 from uuid import uuid4
 
-from spkarchive.archive.damage import DamagedStore
-from spkarchive.archive.files import read_bytes, write_bytes
-from spkarchive.archive.identity import Identity
+from spkarchive.archive.fingerprint import Identity
 from spkarchive.archive.manifest import Part
+from spkarchive.reports import FileProblem
+from spkarchive.storage.files import DamagedStore, read_bytes, write_bytes
 
 CATALOG = "catalog"
 LOOK_AGAIN = -1.0
@@ -45,6 +45,8 @@ class Show(NamedTuple):
     """Why it could not be redone when it had to be."""
     recorded: str = ""
     """The time in its BWF header, in ISO 8601, if it has one."""
+    log: str = ""
+    """The log of the run that met the `problem`, within the archive."""
 
     @property
     def identity(self) -> Identity:
@@ -67,6 +69,8 @@ class SeenFile(NamedTuple):
     failure: str = ""
     failed_with: dict[str, Any] | None = None
     """The choices that it failed with. Others are worth another try."""
+    log: str = ""
+    """The log of the run in which it failed, within the archive."""
 
 
 Record = TypeVar("Record", Show, SeenFile)
@@ -131,3 +135,22 @@ class Journal(Mapping[str, Record], Generic[Record]):
             write_bytes(f"{self._root}/{part.name}", content)
             self._parts, self._unsaved = [*parts, (part, keys)], []
         return [part for part, _ in self._parts]
+
+
+def partial_shows(shows: Iterable[Show]) -> list[FileProblem]:
+    return [FileProblem(path=s.location, show=s.id, cause=s.losses) for s in shows if s.losses]
+
+
+def failures(files: Iterable[SeenFile], shows: Iterable[Show]) -> list[FileProblem]:
+    return [
+        *(
+            FileProblem(path=file.location, cause=file.failure, log=file.log or None)
+            for file in files
+            if file.failure
+        ),
+        *(
+            FileProblem(path=s.location, show=s.id, cause=s.problem, log=s.log or None)
+            for s in shows
+            if s.problem
+        ),
+    ]

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from spkarchive.archive.damage import DamagedStore
 from spkarchive.archive.edits import Edit, clip_location
-from spkarchive.archive.layout import Layout, Variable
 from spkarchive.archive.shows import FEATURES
-from spkarchive.archive.store import Store, load_store, write_store
-from spkarchive.diarization.enrolment import Enrolment
-from spkarchive.features.frames import BANDS, FRONT_END
+from spkarchive.core.diarization.enrolment import Enrolment
+from spkarchive.core.features.frames import BANDS, FRONT_END
+from spkarchive.storage.files import DamagedStore
+from spkarchive.storage.layout import Layout, Variable
+from spkarchive.storage.zarr_store import Store, load_store, write_store
 
 CLIP = Layout(
     "clip",

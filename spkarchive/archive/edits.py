@@ -13,10 +13,18 @@ from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from spkarchive.archive.archive import ZIPPED
-from spkarchive.archive.damage import DamagedStore, check_version
-from spkarchive.archive.files import TEMPORARY, locate, read_bytes, remove, sizes_in, write_bytes
-from spkarchive.settings.people import name_key
+from spkarchive.core.people import name_key
+from spkarchive.storage.files import (
+    TEMPORARY,
+    ZIPPED,
+    DamagedStore,
+    check_version,
+    locate,
+    read_bytes,
+    remove,
+    sizes_in,
+    write_bytes,
+)
 
 EDITS_FOLDER, CLIPS_FOLDER = "edits", "names"
 VERSION = 1

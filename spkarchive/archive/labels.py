@@ -11,22 +11,22 @@ from typing import Self
 
 import numpy as np
 
-from spkarchive.archive.archive import Archive, summary_name
 from spkarchive.archive.catalog import Show
 from spkarchive.archive.edits import Action, Edit, Span, read_edits
 from spkarchive.archive.ledger import UNLINKED, Ledger
 from spkarchive.archive.matches import Matches
 from spkarchive.archive.people import People, Person
-from spkarchive.features.frames import FRAME_RATE
-from spkarchive.metrics.timeline import ranges
-from spkarchive.recognition.voices import NO_VOICE, SUREST, UNNAMED
+from spkarchive.archive.reader import Archive, summary_name
+from spkarchive.core.features.frames import FRAME_RATE
+from spkarchive.core.metrics.annotation import ranges
+from spkarchive.core.people import MAX_CONFIDENCE, NO_VOICE, UNNAMED
 
 NOBODY = -1
 _SHOW = 1 << 32  # the room for one show on the axis
 
 
 @dataclass(frozen=True)
-class Turns:
+class LabelledTurns:
     """Columns, in the order of show and time."""
 
     show: np.ndarray
@@ -99,7 +99,7 @@ class Labels:
         return [s for s in self.archive.shows.values() if summary_name(s) not in summaries]
 
     @cached_property
-    def turns(self) -> Turns:
+    def turns(self) -> LabelledTurns:
         """Without the voices that are ignored."""
         return self.turns_in(self.shows)
 
@@ -107,13 +107,13 @@ class Labels:
         """The shows in which that name or voice may be heard: quicker than reading all turns."""
         ledger, people = self.ledger, self.people
         voice = people.voice_of.get(person.name, person.voice)
-        linked = people.survivors[np.maximum(ledger.voice, NO_VOICE)] == voice
+        linked = people.merged_into[np.maximum(ledger.voice, NO_VOICE)] == voice
         places = set(ledger.speaker_show[linked].tolist()) if voice else set()
         found = self.placed_matches()[0]
         places |= set(found[found[:, 3] == person.name, 0].tolist())
         return (places & self.shows.keys()) | self.edited_shows("assign")
 
-    def turns_in(self, places: Iterable[int], with_ignored: bool = False) -> Turns:
+    def turns_in(self, places: Iterable[int], with_ignored: bool = False) -> LabelledTurns:
         """The turns of some of `shows`."""
         ledger, people = self.ledger, self.people
         shows = np.zeros(len(ledger.show), bool)
@@ -144,20 +144,20 @@ class Labels:
         """The matches whose show and name still exist, with their places now; and confidences."""
         matches, places = self.matches, self.ledger.places
         shows = np.array([places.get(show, -1) for show in matches.show.tolist()], np.int32)
-        names = np.array([self.people.place_of(name) for name in matches.name.tolist()], np.int32)
+        names = np.array([self.people.index_of(name) for name in matches.name.tolist()], np.int32)
         found = np.c_[shows[matches.found[:, 0]], matches.found[:, 1:3], names[matches.found[:, 3]]]
         kept = (found[:, 0] >= 0) & (found[:, 3] != UNNAMED)
         return found[kept], matches.confidence[kept]
 
-    def spans_of(self, turns: Turns) -> list[Span]:
+    def spans_of(self, turns: LabelledTurns) -> list[Span]:
         rows = np.c_[turns.show, turns.start, turns.end].tolist()
         return [Span(self.shows[place].id, start, end) for place, start, end in rows]
 
-    def talked_over(self, turns: Turns) -> list[Span]:
+    def talked_over(self, turns: LabelledTurns) -> list[Span]:
         """Where other speakers overlap the ledger's turns that `turns` are pieces of."""
         spans = []
         for place, own in turns.grouped(turns.show):
-            start, end, speaker = self.ledger.turns_of(place).T
+            start, end, speaker = self.ledger.turns_of(place).rows().T
             if (start[1:] >= np.maximum.accumulate(end)[:-1]).all():
                 continue
             numbers = self.speaker_numbers(own)
@@ -170,7 +170,7 @@ class Labels:
                     spans += [Span(self.shows[place].id, *span) for span in shared.tolist()]
         return spans
 
-    def speaker_numbers(self, turns: Turns) -> np.ndarray:
+    def speaker_numbers(self, turns: LabelledTurns) -> np.ndarray:
         """Within each turn's show, or NOBODY."""
         numbers = turns.speaker - self.ledger.first_speakers[turns.show]
         return np.where(turns.speaker == NOBODY, NOBODY, numbers)
@@ -216,7 +216,7 @@ class _Pieces:
     def paint_speakers(self, spans: np.ndarray, speakers: np.ndarray, ledger: Ledger) -> None:
         pieces, owners = self.within(spans)
         self.speaker[pieces] = rows = speakers[owners]
-        self.voice[pieces] = self.people.survivors[np.maximum(ledger.voice, NO_VOICE)][rows]
+        self.voice[pieces] = self.people.merged_into[np.maximum(ledger.voice, NO_VOICE)][rows]
         self.link[pieces] = ledger.confidence[rows]
         self.turn = np.zeros((len(self.start), 2), np.int64)
         self.turn[pieces] = spans[owners]
@@ -224,8 +224,8 @@ class _Pieces:
 
     def apply(self, edit: Edit, spans: np.ndarray) -> None:
         people = self.people
-        name = people.place_of(edit.name)
-        voice = int(people.survivors[edit.voices[0]]) if edit.voices else NO_VOICE
+        name = people.index_of(edit.name)
+        voice = int(people.merged_into[edit.voices[0]]) if edit.voices else NO_VOICE
         if edit.name and voice:
             is_named = people.name_of[voice] == name
             if edit.action == "not" and not is_named:
@@ -264,14 +264,14 @@ class _Pieces:
         by_voice = np.flatnonzero((self.people.name_of != UNNAMED)[self.voice])
         pieces = np.r_[pieces, by_voice]
         names = np.r_[names[owners], self.people.name_of[self.voice[by_voice]]]
-        confidences = np.r_[confidences[owners], np.minimum(self.link[by_voice], SUREST)]
+        confidences = np.r_[confidences[owners], np.minimum(self.link[by_voice], MAX_CONFIDENCE)]
         allowed = ~np.isin(self._pairs(pieces, names), np.concatenate(self.denials))
         pieces, names, confidences = pieces[allowed], names[allowed], confidences[allowed]
         np.maximum.at(self.confidence, pieces, confidences)
         best = confidences == self.confidence[pieces]
         self.suggested[pieces[best]] = names[best]
 
-    def turns(self) -> Turns:
+    def turns(self) -> LabelledTurns:
         confirmed = self.confirmed != UNNAMED
         labels = {
             "speaker": self.speaker,
@@ -288,7 +288,7 @@ class _Pieces:
             opens[1:] |= column[1:] != column[:-1]
         first, last = np.flatnonzero(opens & kept), np.flatnonzero(np.roll(opens, -1) & kept)
         start = self.start[first]
-        return Turns(
+        return LabelledTurns(
             show=(start // _SHOW).astype(np.int32),
             start=(start % _SHOW).astype(np.int32),
             end=(self.end[last] % _SHOW).astype(np.int32),

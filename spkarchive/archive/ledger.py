@@ -10,11 +10,11 @@ from typing import Self
 
 import numpy as np
 
-from spkarchive.archive.archive import ZIPPED, fingerprint_in
-from spkarchive.archive.damage import DamagedStore
-from spkarchive.archive.files import size_of
-from spkarchive.archive.layout import Layout, Variable
-from spkarchive.archive.store import load_store, write_store
+from spkarchive.archive.reader import fingerprint_in
+from spkarchive.core.turns import Turns
+from spkarchive.storage.files import ZIPPED, DamagedStore, size_of
+from spkarchive.storage.layout import Layout, Variable
+from spkarchive.storage.zarr_store import load_store, write_store
 
 VOICES_FOLDER = "voices"
 UNLINKED = -1
@@ -108,11 +108,10 @@ class Ledger:
     def speakers_of(self, place: int) -> np.ndarray:
         return np.arange(*self.first_speakers[place : place + 2])
 
-    def turns_of(self, place: int) -> np.ndarray:
-        """(turns, 3): start frame, end frame, and the speaker's number within the show."""
+    def turns_of(self, place: int) -> Turns:
         rows = slice(*self._first_turns[place : place + 2])
         numbers = self.turn_speaker[rows] - self.first_speakers[place]
-        return np.column_stack([self.turn_frames[rows], numbers])
+        return Turns.from_spans(self.turn_frames[rows], numbers)
 
     def keeping(self, shows: np.ndarray) -> Self:
         """With only the shows for which `shows` is true."""

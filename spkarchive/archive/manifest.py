@@ -6,9 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from spkarchive.archive.damage import DamagedStore, check_version
-from spkarchive.archive.files import read_bytes, write_bytes
-from spkarchive.archive.identity import key_of
+from spkarchive.storage.files import DamagedStore, check_version, key_of, read_bytes, write_bytes
 
 MANIFEST = "archive.json"
 VERSION: Literal[1] = 1

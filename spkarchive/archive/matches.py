@@ -5,17 +5,15 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from spkarchive.archive.archive import ZIPPED
-from spkarchive.archive.damage import DamagedStore
-from spkarchive.archive.files import size_of
-from spkarchive.archive.layout import Layout, Variable
 from spkarchive.archive.ledger import VOICES_FOLDER
-from spkarchive.archive.store import Store, write_store
-from spkarchive.models.classes import SPACES
-from spkarchive.models.statistics import Statistics
+from spkarchive.core.models.classes import SPACES
+from spkarchive.core.models.statistics import Statistics
+from spkarchive.storage.files import ZIPPED, DamagedStore, size_of
+from spkarchive.storage.layout import Layout, Variable
+from spkarchive.storage.zarr_store import Store, write_store
 
 if TYPE_CHECKING:
-    from spkarchive.recognition.voiceprint import Voiceprint
+    from spkarchive.core.recognition.voiceprint import Voiceprint
 
 _RESULTS = (
     Variable("show", ("show",), "string", "The id of a show."),
@@ -98,7 +96,9 @@ def _pack(voiceprints: list["Voiceprint"], shape: tuple[int, ...]) -> dict[str, 
 
 
 def _unpack(arrays: dict[str, np.ndarray]) -> list["Voiceprint"]:
-    from spkarchive.recognition.voiceprint import Voiceprint  # Brings numba, which is slow to load.
+    from spkarchive.core.recognition.voiceprint import (
+        Voiceprint,  # Brings numba, which is slow to load.
+    )
 
     names = Statistics(arrays["counts"], arrays["sums"])
     return [

@@ -8,9 +8,8 @@ import numpy as np
 
 from spkarchive.archive.edits import Edit
 from spkarchive.archive.ledger import Ledger
+from spkarchive.core.people import NO_VOICE, UNNAMED, name_key, voice_id, voice_number
 from spkarchive.errors import UserError
-from spkarchive.recognition.voices import NO_VOICE, UNNAMED, voice_id, voice_number
-from spkarchive.settings.people import name_key
 
 
 class Person(NamedTuple):
@@ -33,17 +32,17 @@ class People:
         self.edited = {voice for edit in edits for voice in edit.voices}
         self.next_voice = max(int(ledger.next_voice[0]), max(self.edited, default=0) + 1)
         """Above any that an edit holds, so that no edit can come to mean another voice."""
-        self.survivors = np.arange(self.next_voice, dtype=np.int32)
+        self.merged_into = np.arange(self.next_voice, dtype=np.int32)
         """By voice: the voice that it is now part of."""
         for gone, kept in ledger.merged.tolist():
-            self.survivors[self._root(gone)] = self._root(kept)
+            self.merged_into[self._root(gone)] = self._root(kept)
         for edit in edits:
             if edit.action == "merge":
                 self._merge(edit.voices)
         named = self._apply_namings(edits)
-        while (self.survivors != (further := self.survivors[self.survivors])).any():
-            self.survivors = further
-        self.voice_of = {name: int(self.survivors[voice]) for name, voice in named.items()}
+        while (self.merged_into != (further := self.merged_into[self.merged_into])).any():
+            self.merged_into = further
+        self.voice_of = {name: int(self.merged_into[voice]) for name, voice in named.items()}
         """The voice that a person gave each name to."""
         self.name_of = np.full(self.next_voice, UNNAMED, np.int32)
         """By surviving voice."""
@@ -52,19 +51,19 @@ class People:
         """By surviving voice."""
         for edit in edits:
             if edit.action == "ignore":
-                self.ignored[self.survivors[edit.voices]] = True
+                self.ignored[self.merged_into[edit.voices]] = True
 
-    def place_of(self, name: str) -> int:
+    def index_of(self, name: str) -> int:
         """UNNAMED if there is no such name."""
         return self._places.get(name_key(name), UNNAMED)
 
     def spelling(self, name: str) -> str:
         """As the archive has the name, if it has."""
-        return self.names[place] if (place := self.place_of(name)) != UNNAMED else name
+        return self.names[place] if (place := self.index_of(name)) != UNNAMED else name
 
     def voice(self, text: str) -> int:
         """The surviving voice behind an id that a user typed."""
-        return int(self.survivors[self.as_typed(text)])
+        return int(self.merged_into[self.as_typed(text)])
 
     def as_typed(self, text: str) -> int:
         """What edits hold, so that they mean the same once a merge is undone."""
@@ -77,7 +76,7 @@ class People:
         """The name or the voice that a user typed."""
         if voice_number(text) is not None:
             return Person(voice=self.voice(text))
-        if (place := self.place_of(text)) != UNNAMED:
+        if (place := self.index_of(text)) != UNNAMED:
             return Person(name=place)
         key = name_key(text)
         near = get_close_matches(key, self._places, 1) or [k for k in self._places if key in k]
@@ -94,7 +93,7 @@ class People:
         names: dict[int, int] = {}
         for edit in edits:
             if edit.name and edit.voices:
-                voice, name = self._root(edit.voices[0]), self.place_of(edit.name)
+                voice, name = self._root(edit.voices[0]), self.index_of(edit.name)
                 if edit.action == "assign":
                     names[voice] = name
                 elif names.get(voice) == name:
@@ -106,9 +105,9 @@ class People:
 
     def _merge(self, voices: Sequence[int]) -> None:
         roots = [self._root(voice) for voice in voices]
-        self.survivors[roots] = min(roots)
+        self.merged_into[roots] = min(roots)
 
     def _root(self, voice: int) -> int:
-        while self.survivors[voice] != voice:
-            voice = int(self.survivors[voice])
+        while self.merged_into[voice] != voice:
+            voice = int(self.merged_into[voice])
         return voice

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from spkarchive.archive.catalog import Show
-from spkarchive.archive.files import size_of
-from spkarchive.archive.layout import Layout, Variable
-from spkarchive.archive.store import load_store, write_store
-from spkarchive.diarization.ear import Heard
-from spkarchive.diarization.result import Diarization
-from spkarchive.features.frames import FRAME_RATE, FRONT_END
-from spkarchive.models.statistics import Statistics
+from spkarchive.core.diarization.excerpts import ExcerptEmbeddings
+from spkarchive.core.diarization.result import Diarization
+from spkarchive.core.features.frames import FRAME_RATE, FRONT_END
+from spkarchive.core.models.statistics import Statistics
+from spkarchive.core.turns import Turns
+from spkarchive.storage.files import size_of
+from spkarchive.storage.layout import Layout, Variable
+from spkarchive.storage.zarr_store import load_store, write_store
 
 FRAMES_PER_CHUNK = 300 * FRAME_RATE
 SPEAKERS_PER_CHUNK = 256
@@ -32,6 +33,22 @@ FEATURES = Layout(
     ),
     {"front_end": (str, "Names what computed the features.")},
 )
+
+EXCERPT_VARIABLES = (
+    Variable("excerpt_span", ("excerpt", "edge"), "int32", "In tenths of a second.", optional=True),
+    Variable(
+        "excerpt_embedding",
+        ("excerpt", "embedding_value"),
+        "float16",
+        "What the network made of the excerpt, so that a show can be redone without its audio.",
+        optional=True,
+    ),
+)
+"""Only summaries hold these, in the order of `ExcerptEmbeddings`."""
+
+STATISTICS_KEY = {
+    "statistics_key": (str, "Names the UBMs and the network. Only equal keys can be compared.")
+}
 
 
 def _statistics(space: str, ubm: str) -> tuple[Variable, Variable]:
@@ -69,22 +86,6 @@ SPEAKER_VARIABLES = (
 )
 """Summaries, archive-wide tables and the exported dataset all hold these."""
 
-EXCERPT_VARIABLES = (
-    Variable("excerpt_span", ("excerpt", "edge"), "int32", "In tenths of a second.", optional=True),
-    Variable(
-        "excerpt_embedding",
-        ("excerpt", "embedding_value"),
-        "float16",
-        "What the network made of the excerpt, so that a show can be redone without its audio.",
-        optional=True,
-    ),
-)
-"""Only summaries hold these, in the order of `Heard`."""
-
-STATISTICS_KEY = {
-    "statistics_key": (str, "Names the UBMs and the network. Only equal keys can be compared.")
-}
-
 SUMMARY = Layout(
     "summary",
     1,
@@ -119,21 +120,21 @@ def read_features(location: str) -> np.ndarray:
 
 def speech_seconds(diarization: Diarization) -> np.ndarray:
     """(speakers,)"""
-    start, end, speaker = diarization.turns.T
-    return np.bincount(speaker, end - start, len(diarization.gender)) / FRAME_RATE
+    turns = diarization.turns
+    return np.bincount(turns.speaker, turns.end - turns.start, len(diarization.gender)) / FRAME_RATE
 
 
 def write_summary(location: str, diarization: Diarization, attrs: Mapping[str, Any]) -> None:
     arrays = {
-        "turns": diarization.turns,
+        "turns": diarization.turns.rows(),
         "music": diarization.music,
         "speech_seconds": speech_seconds(diarization),
         "gender": diarization.gender,
         "band": diarization.band,
         "embedding": diarization.embeddings,
     }
-    if diarization.heard:
-        arrays |= {v.name: a for v, a in zip(EXCERPT_VARIABLES, diarization.heard, strict=True)}
+    if diarization.excerpts:
+        arrays |= {v.name: a for v, a in zip(EXCERPT_VARIABLES, diarization.excerpts, strict=True)}
     for space, statistics in (("matched", diarization.matched), ("common", diarization.common)):
         arrays[f"{space}_counts"] = statistics.counts
         arrays[f"{space}_supervector"] = statistics.supervectors()
@@ -157,14 +158,14 @@ def diarization_in(arrays: Mapping[str, np.ndarray]) -> Diarization:
     )
     excerpts = [arrays[variable.name] for variable in EXCERPT_VARIABLES if variable.name in arrays]
     return Diarization(
-        turns=arrays.get("turns", np.zeros((0, 3), np.int32)),
+        turns=Turns.from_rows(arrays.get("turns", ())),
         music=arrays.get("music", np.zeros((0, 2), np.int32)),
         gender=arrays["gender"],
         band=arrays["band"],
         matched=matched,
         common=common,
         embeddings=arrays["embedding"],
-        heard=Heard(*excerpts) if excerpts else None,
+        excerpts=ExcerptEmbeddings(*excerpts) if excerpts else None,
     )
 
 
@@ -172,8 +173,8 @@ def read_summary(location: str) -> Diarization:
     return diarization_in(load_store(location, SUMMARY)[0])
 
 
-def read_heard(location: str, network: str) -> Heard | None:
+def read_excerpts(location: str, network: str) -> ExcerptEmbeddings | None:
     """A summary's excerpts, if that network embedded any."""
     arrays, attrs = load_store(location, SUMMARY)
-    heard = diarization_in(arrays).heard if attrs["network"] == network else None
-    return heard if heard and len(heard.spans) else None
+    excerpts = diarization_in(arrays).excerpts if attrs["network"] == network else None
+    return excerpts if excerpts and len(excerpts.spans) else None

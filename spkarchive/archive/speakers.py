@@ -6,23 +6,22 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from spkarchive.archive.archive import REPAIR, ZIPPED, Archive
-from spkarchive.archive.damage import DamagedStore
-from spkarchive.archive.layout import Layout, Variable
 from spkarchive.archive.ledger import VOICES_FOLDER, Ledger, numbers_within
 from spkarchive.archive.manifest import Part
-from spkarchive.archive.model_store import load_model
-from spkarchive.archive.ranges import RowReader
+from spkarchive.archive.reader import REPAIR, Archive
 from spkarchive.archive.shows import SPEAKER_VARIABLES, SPEAKERS_PER_CHUNK, diarization_in
-from spkarchive.archive.store import Store, load_store, write_store
 from spkarchive.archive.tables import TABLE
-from spkarchive.diarization.units import voiceprints_of
-from spkarchive.recognition.sketch import NO_SPACE, Sketches, sketch, words_of
-from spkarchive.recognition.speakers import Speakers
-from spkarchive.recognition.voiceprint import Voiceprint
+from spkarchive.core.diarization.units import voiceprints_of
+from spkarchive.core.recognition.hashing import NO_SPACE, SignHashes, sign_hashes, words_of
+from spkarchive.core.recognition.search import Speakers
+from spkarchive.core.recognition.voiceprint import Voiceprint
+from spkarchive.storage.files import ZIPPED, DamagedStore
+from spkarchive.storage.layout import Layout, Variable
+from spkarchive.storage.models import load_model
+from spkarchive.storage.zarr_store import RowReader, Store, load_store, write_store
 
-SKETCHES_FOLDER = f"{VOICES_FOLDER}/sketches"
-SKETCHES = Layout(
+HASHES_FOLDER = f"{VOICES_FOLDER}/sketches"
+HASHES = Layout(
     "sketches",
     1,
     "The signs of the supervectors of one table's speakers.",
@@ -46,15 +45,15 @@ def _speakers_of_part(location: str) -> Iterator[list[Voiceprint]]:
         )
 
 
-def sketch_part(model_location: str, location: str) -> Sketches:
+def hash_part(model_location: str, location: str) -> SignHashes:
     model = load_model(model_location)
-    pieces = [sketch(voiceprints, model) for voiceprints in _speakers_of_part(location)]
-    return Sketches(*map(np.concatenate, zip(*pieces, strict=True)))
+    pieces = [sign_hashes(voiceprints, model) for voiceprints in _speakers_of_part(location)]
+    return SignHashes(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
-def write_sketches(model_location: str, locations: tuple[str, str]) -> None:
+def write_hashes(model_location: str, locations: tuple[str, str]) -> None:
     """From a table to the store of its sketches."""
-    write_store(locations[1], SKETCHES, sketch_part(model_location, locations[0])._asdict(), {})
+    write_store(locations[1], HASHES, hash_part(model_location, locations[0])._asdict(), {})
 
 
 class StoredSpeakers:
@@ -103,29 +102,27 @@ class StoredSpeakers:
             found.update(zip(here.tolist(), voiceprints, strict=True))
         return [found[speaker] for speaker in speakers]
 
-    def sketches_name(self, part: Part) -> str:
+    def hashes_name(self, part: Part) -> str:
         stem = PurePosixPath(part.name).name.removesuffix(ZIPPED)
-        return f"{SKETCHES_FOLDER}/{stem}-{self._archive.manifest.recipe.model_key}{ZIPPED}"
+        return f"{HASHES_FOLDER}/{stem}-{self._archive.manifest.recipe.model_key}{ZIPPED}"
 
     @cached_property
     def speakers(self) -> Speakers:
         """Its voices and confidences are the ledger's own arrays."""
         ledger = self._ledger
         columns = ledger.speaker_show, ledger.seconds, ledger.voice, ledger.confidence
-        return Speakers(*columns, self._sketches(), self._voiceprints)
+        return Speakers(*columns, self._hashes(), self._voiceprints)
 
-    def _sketches(self) -> Sketches:
+    def _hashes(self) -> SignHashes:
         archive = self._archive
         words = words_of(load_model(archive.model_location))
         spaces = np.full(len(self.stored), NO_SPACE, np.int8)
         signs = np.zeros((len(spaces), 2, words), np.uint64)
         for part, speakers in self.parts.items():
             try:
-                found = Sketches(
-                    **load_store(archive.locate(self.sketches_name(part)), SKETCHES)[0]
-                )
+                found = SignHashes(**load_store(archive.locate(self.hashes_name(part)), HASHES)[0])
             except DamagedStore:
-                found = sketch_part(archive.model_location, archive.locate(part.name))
+                found = hash_part(archive.model_location, archive.locate(part.name))
             live = speakers != _NOWHERE
             spaces[speakers[live]], signs[speakers[live]] = found.spaces[live], found.signs[live]
-        return Sketches(spaces, signs)
+        return SignHashes(spaces, signs)

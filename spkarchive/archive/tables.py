@@ -7,14 +7,13 @@ from uuid import uuid4
 
 import numpy as np
 
-from spkarchive.archive.archive import REPAIR, ZIPPED, Archive, summary_name
 from spkarchive.archive.catalog import Show
-from spkarchive.archive.damage import DamagedStore
-from spkarchive.archive.files import size_of
-from spkarchive.archive.layout import Layout, Variable
 from spkarchive.archive.manifest import Part
+from spkarchive.archive.reader import REPAIR, Archive, summary_name
 from spkarchive.archive.shows import EXCERPT_VARIABLES, STATISTICS_KEY, SUMMARY
-from spkarchive.archive.store import Store, write_store
+from spkarchive.storage.files import ZIPPED, DamagedStore, size_of
+from spkarchive.storage.layout import Layout, Variable
+from spkarchive.storage.zarr_store import Store, write_store
 
 TABLES_FOLDER = "tables"
 ROWS_PER_PART = 4096

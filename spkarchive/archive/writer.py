@@ -4,7 +4,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from spkarchive.archive.archive import (
+from spkarchive.archive.catalog import CATALOG
+from spkarchive.archive.manifest import Manifest, write_manifest
+from spkarchive.archive.reader import (
     FEATURES_FOLDER,
     SUMMARIES_FOLDER,
     Archive,
@@ -12,11 +14,9 @@ from spkarchive.archive.archive import (
     fingerprint_in,
     summary_name,
 )
-from spkarchive.archive.catalog import CATALOG
-from spkarchive.archive.files import TEMPORARY, remove, sizes_in
-from spkarchive.archive.lease import Lease
-from spkarchive.archive.manifest import Manifest, write_manifest
 from spkarchive.archive.tables import TABLES_FOLDER
+from spkarchive.storage.files import TEMPORARY, remove, sizes_in
+from spkarchive.storage.lease import Lease
 
 _FOLDERS = (FEATURES_FOLDER, SUMMARIES_FOLDER, CATALOG, TABLES_FOLDER)
 _OURS = re.compile(rf"/\.?[0-9a-f]{{32}}(-\w+)?(\.zarr\.zip|\.json\.gz|\{TEMPORARY})$")

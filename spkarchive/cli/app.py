@@ -1,17 +1,18 @@
-"""The `spkarchive` command."""
+"""The `spkarchive` command: a subcommand for each job, and `run` for job files."""
 
 import atexit
 import os
-import pkgutil
 import sys
-from importlib import import_module
+from collections.abc import Callable, Iterable
+from inspect import Parameter, Signature
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from spkarchive import __version__
-from spkarchive.cli import commands
+from spkarchive.cli.execute import execute
+from spkarchive.cli.flags import Schema, job_schemas, parameters, settings_of
 from spkarchive.compute.garbage import collect_rarely
 
 _PANELS = {
@@ -23,12 +24,24 @@ _PANELS = {
 }
 
 
+def _switch(name: str, flag: str, text: str) -> Parameter:
+    annotation = Annotated[bool, typer.Option(flag, help=text)]
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=False, annotation=annotation)
+
+
+_PRINTING = (
+    _switch("as_json", "--json", "Print one JSON document, and nothing else."),
+    _switch("verbose", "--verbose", "Show the log, with tracebacks, on standard error."),
+)
+_DRY_RUN = _switch("preview", "--dry-run", "Only say what would be erased.")
+
+
 class _Commands(TyperGroup):
     """Lays out the help: commands in the order in which they are needed."""
 
     def list_commands(self, ctx: Any) -> list[str]:
         order = [name for names in _PANELS.values() for name in names]
-        return sorted(self.commands, key=order.index)
+        return sorted(self.commands, key=[*order, *self.commands].index)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         for panel, names in _PANELS.items():
@@ -74,8 +87,67 @@ def _spkarchive(
     """Who spoke when, across whole radio archives."""
 
 
-for _module in pkgutil.iter_modules(commands.__path__):
-    import_module(f"{commands.__name__}.{_module.name}").register(app)
+def _signed(function: Callable[..., None], flags: Iterable[Parameter]) -> Callable[..., None]:
+    """The function with the signature from which Typer makes its flags."""
+    context = Parameter("context", Parameter.KEYWORD_ONLY, annotation=typer.Context)
+    signature = Signature([context, *flags])
+    function.__signature__ = signature  # type: ignore[attr-defined]
+    function.__annotations__ = {name: p.annotation for name, p in signature.parameters.items()}
+    return function
+
+
+def _command(command: str, flags: Iterable[Parameter], **fixed: str) -> Callable[..., None]:
+    def call(context: typer.Context, **given: Any) -> None:
+        before = context.parent.params if context.parent and fixed else {}  # `fix --archive A list`
+        flags: dict[str, Any] = before | {k: v for k, v in given.items() if v is not None} | fixed
+        execute(command, **flags)
+
+    return _signed(call, [*flags, *_PRINTING])
+
+
+def _with_actions(command: str, schema: Schema) -> typer.Typer:
+    """A group such as `fix`. The settings that no action claims may stand before or after it."""
+    actions = schema["x-actions"]
+    claimed = {key for a in actions.values() for key in a["required"] + a["optional"] + a["flags"]}
+    shared = [key for key in settings_of(schema) if key not in {*claimed, "action"}]
+    callback = _signed(lambda **_: None, parameters(schema, (), shared, ()))
+    group = typer.Typer(no_args_is_help=True, help=schema["description"], callback=callback)
+    for name, action in actions.items():
+        arguments, required = action["required"] + action["optional"], action["required"]
+        flags = parameters(schema, arguments, action["flags"] + shared, required)
+        group.command(name, help=action["help"])(_command(command, flags, action=name))
+    return group
+
+
+def _add_jobs() -> None:
+    score = typer.Typer(no_args_is_help=True, help="Score results against a reference.")
+    app.add_typer(score, name="score")
+    for command, schema in job_schemas().items():
+        if schema["x-actions"]:
+            app.add_typer(_with_actions(command, schema), name=command)
+        elif (arguments := schema["x-arguments"]) is not None:
+            options = [key for key in settings_of(schema) if key not in arguments]
+            flags = [*parameters(schema, arguments, options, schema["required"])]
+            flags += [_DRY_RUN] if "yes" in options else []
+            group, name = (score, command[6:]) if command.startswith("score-") else (app, command)
+            group.command(name, help=schema["description"])(_command(command, flags))
+
+
+def _add_run() -> None:
+    job = Annotated[str, typer.Argument(metavar="JOB.toml", help="The job file.")]
+    text = "Change a parameter or a setting of the job."
+    changes = Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help=text)]
+    flags = [
+        Parameter("job", Parameter.KEYWORD_ONLY, annotation=job),
+        Parameter("changes", Parameter.KEYWORD_ONLY, default=None, annotation=changes),
+        *parameters(job_schemas()["index"], (), ("workers", "cluster"), ()),
+    ]
+    text = "Run a job file: a command with its settings, in TOML."
+    app.command("run", help=text)(_command("run", flags))
+
+
+_add_jobs()
+_add_run()
 
 
 def _silence_the_exit() -> None:

@@ -1,67 +1,46 @@
 """From flags to a job, and from its report to the terminal and the exit status."""
 
-import logging
-import re
+import os
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import typer
 
+from spkarchive.cli.flags import flag, in_flags
 from spkarchive.errors import UserError
+from spkarchive.logs import printing_log
 
 if TYPE_CHECKING:
-    from pydantic_core import ErrorDetails
+    from spkarchive.reports import Report
+    from spkarchive.settings import Job
 
-    from spkarchive.settings.base import Job
-
-
-def execute(command: str, as_json: bool = False, **flags: Any) -> None:
-    """Run `command`. A flag that is None was not given, and keeps the job's default."""
-    from pydantic import ValidationError
-
-    from spkarchive.workflows.registry import job_type
-
-    kind = job_type(command)
-    try:
-        job = kind.model_validate({k: v for k, v in flags.items() if v is not None})
-    except ValidationError as error:
-        raise _in_flags(error.errors()[0], kind) from None
-    execute_job(lambda: job, as_json)
+_NOT_A_NAME = {
+    "enroll": "give the name first, or a list with --list",
+    "find": "--like seeks the speaker of a recording",
+}
 
 
-def _in_flags(mistake: "ErrorDetails", kind: "type[Job]") -> typer.BadParameter:
-    """A job speaks of `max_speakers`, and its command of `--max-speakers`."""
-
-    def flag(key: object) -> str:
-        return f"--{key}".replace("_", "-")
-
-    message = re.sub(
-        r"\b[a-z]+_[a-z_]+\b",
-        lambda word: flag(word[0]) if word[0] in kind.model_fields else word[0],
-        mistake["msg"].removeprefix("Value error, "),
-    )
-    if mistake["type"] == "missing":
-        message = "it must be given"
-    elif mistake["type"].startswith("date_"):
-        message = "give a day as YYYY-MM-DD"
-    place = mistake["loc"]
-    return typer.BadParameter(message, param_hint=flag(place[0]) if place else None)
-
-
-def execute_job(load: "Callable[[], Job]", as_json: bool) -> None:
-    """A mistake in loading the job is told like one in running it."""
+def execute(
+    command: str, as_json: bool, verbose: bool, preview: bool = False, **flags: Any
+) -> None:
+    """Run `command`. A job that erases data, which has the setting `yes`, asks first."""
     from spkarchive.cli.progress import ShownProgress
-    from spkarchive.workflows.registry import run
+    from spkarchive.jobs import run
 
     progress = ShownProgress()
     try:
-        with _as_a_command():
-            job = load()
+        with printing_log(verbose), _sigterm_as_ctrl_c():
+            job = _job_from_file(**flags) if command == "run" else _job_from_flags(command, flags)
             if sys.stderr.isatty() and _must_compile(job):
                 progress.note("The first run compiles some code, which takes up to half a minute.")
+            if command != "run" and hasattr(job, "yes"):
+                if not (job.yes or preview):
+                    _print(run(job, progress), err=True)
+                    typer.confirm("Erase it?", abort=True, err=True)
+                job = job.model_copy(update={"yes": not preview})
             report = run(job, progress)
     except UserError as error:
         progress.note(f"error: {error}")
@@ -70,31 +49,67 @@ def execute_job(load: "Callable[[], Job]", as_json: bool) -> None:
         progress.note("Stopped. Nothing is half-written; run the same command to go on.")
         raise typer.Exit(128 + (stop.args[0] if stop.args else signal.SIGINT)) from None
     progress.clear()
-    shown = report.model_dump_json(indent=2) if as_json else report.render()
-    typer.echo(shown.encode(errors="backslashreplace"))  # UTF-8, whatever the locale.
+    _print(report, as_json)
     raise typer.Exit(report.exit_status())
 
 
+def _print(report: "Report", as_json: bool = False, err: bool = False) -> None:
+    text = report.model_dump_json(indent=2) if as_json else report.render()
+    typer.echo(text.encode(errors="backslashreplace"), err=err)  # UTF-8, whatever the locale.
+
+
+def _job_from_flags(command: str, flags: dict[str, Any]) -> "Job":
+    from pydantic import ValidationError
+
+    from spkarchive.jobs import job_type
+
+    if command == "enroll" and flags.get("reference") and "name" in flags:
+        flags["audio"] = [flags.pop("name"), *flags.get("audio", [])]
+    # Else `enroll clips/*.wav` would name a person after the first of the files.
+    if command in _NOT_A_NAME and os.path.isfile(name := flags.get("name", "")):  # noqa: PTH113
+        raise typer.BadParameter(f"{name} is a file, not a name: {_NOT_A_NAME[command]}")
+    kind = job_type(command)
+    try:
+        return kind.model_validate({k: v for k, v in flags.items() if v is not None})
+    except ValidationError as error:
+        mistake = error.errors()[0]
+    message = in_flags(mistake["msg"].removeprefix("Value error, "), list(kind.model_fields))
+    if mistake["type"] == "missing":
+        message = "it must be given"
+    elif mistake["type"].startswith("date_"):
+        message = "give a day as YYYY-MM-DD"
+    key = mistake["loc"]
+    raise typer.BadParameter(message, param_hint=flag(key[0]) if key else None)
+
+
+def _job_from_file(job: str, changes: list[str] | None = None, **overrides: Any) -> "Job":
+    from spkarchive.jobs import load_job, typed_value
+
+    for change in changes or []:
+        name, equals, value = change.partition("=")
+        if not equals:
+            raise typer.BadParameter(f"{change!r} is not NAME=VALUE", param_hint="--set")
+        overrides[name.strip()] = typed_value(value)
+    return load_job(job, overrides)
+
+
 def _must_compile(job: "Job") -> bool:
-    from spkarchive.settings.base import ClusterOptions
+    from spkarchive.compute.profiles import ClusterOptions
 
     if not isinstance(job, ClusterOptions) or job.cluster:
         return False
-    from spkarchive.diarization.viterbi import decode
-    from spkarchive.jit import is_cached
+    from spkarchive.core.diarization.viterbi import decode
+    from spkarchive.core.jit import is_cached
 
     return not is_cached(decode)
 
 
 @contextmanager
-def _as_a_command() -> Iterator[None]:
-    """Silence the libraries' logs, and let SIGTERM unwind as Ctrl-C does."""
-
+def _sigterm_as_ctrl_c() -> Iterator[None]:
     def interrupt(number: int, _: object) -> None:
         raise KeyboardInterrupt(number)
 
     before = signal.signal(signal.SIGTERM, interrupt)
-    logging.disable()  # For good: Dask logs what a stop cut short as late as the exit.
     try:
         yield
     finally:

@@ -5,7 +5,7 @@ import sys
 import time
 
 from spkarchive.progress import Progress
-from spkarchive.reports.wording import duration, pace, printable
+from spkarchive.wording import duration, pace, printable
 
 REDRAW_SECONDS = 0.1
 LOG_SECONDS = 60.0

@@ -13,14 +13,13 @@ from distributed import Client
 from distributed.comm import CommClosedError, get_address_host
 from distributed.protocol import pickle
 
-from spkarchive.compute.carrier import Carrier, Check
-from spkarchive.compute.fleet import Fleet
+from spkarchive.compute.launch.autoscaler import Autoscaler
 from spkarchive.compute.pool import Crash, Item, Pool, Result
 from spkarchive.compute.preflight import Needs, complaint, installed
-from spkarchive.compute.stream import Stream
+from spkarchive.compute.profiles import LocalProfile, Profile
+from spkarchive.compute.submission import Check, Submission, TaskPlugin
 from spkarchive.errors import UserError
-from spkarchive.reports.wording import duration
-from spkarchive.settings.profiles import LocalProfile, Profile
+from spkarchive.wording import duration
 
 RECOUNT_SECONDS = 1
 PATIENT_SECONDS = 30
@@ -37,11 +36,16 @@ class ClusterPool(Pool):
         self,
         client: Client,
         profile: Profile,
-        fleet: Fleet | None,
+        autoscaler: Autoscaler | None,
         needs: Needs,
         note: Callable[[str], None],
     ) -> None:
-        self._client, self._profile, self._fleet, self._note = client, profile, fleet, note
+        self._client, self._profile, self._autoscaler, self._note = (
+            client,
+            profile,
+            autoscaler,
+            note,
+        )
         self._check: Check | None = None
         self._pause = 0
         if not isinstance(profile, LocalProfile):
@@ -85,16 +89,16 @@ class ClusterPool(Pool):
         self._staffed = time.monotonic()
         try:
             with self._connected(), self._carried(function) as name:
-                stream = Stream(self._client, name, items, ordered, self._pause)
-                yield from stream.run(self._tend, until)
+                submission = Submission(self._client, name, items, ordered, self._pause)
+                yield from submission.run(self._tend, until)
         finally:
-            if self._fleet:
-                self._fleet.want(0)
+            if self._autoscaler:
+                self._autoscaler.want(0)
 
     def _tend(self, tasks_left: float) -> int:
         """Ask for workers, and give the number of threads that there are."""
-        if self._fleet:
-            self._fleet.want(tasks_left)
+        if self._autoscaler:
+            self._autoscaler.want(tasks_left)
         if self.threads():
             self._staffed, self._told = time.monotonic(), False
         waited = time.monotonic() - self._staffed
@@ -125,10 +129,10 @@ class ClusterPool(Pool):
     def _carried(self, function: Callable[[Any], Any]) -> Iterator[str]:
         name = f"spkarchive-{uuid4().hex}"
         check = pickle.dumps(self._check) if self._check else None
-        carrier = Carrier(function, check, self._profile.hang_seconds)
+        plugin = TaskPlugin(function, check, self._profile.hang_seconds)
         for tries_left in reversed(range(_BROADCASTS)):
             try:
-                self._client.register_plugin(carrier, name=name)
+                self._client.register_plugin(plugin, name=name)
                 break
             except OSError:  # A worker died as it was told.
                 if not tries_left or not self._is_running():

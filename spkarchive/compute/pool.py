@@ -1,23 +1,24 @@
-"""Runs one function over many items, in this process or on a cluster."""
+"""Runs one function over many items: the interface, and the pool that stays in this process."""
 
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from spkarchive.compute.preflight import Needs
-from spkarchive.compute.profiles import chosen_profile
 from spkarchive.errors import UserError
-from spkarchive.progress import SILENT, Progress
-from spkarchive.settings.base import ClusterOptions
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+BATCH_BYTES = 4 << 20
+MOST_ITEMS = 16
+FEWEST_BATCHES = 64
+"""So that the workers still end together."""
 
 
 @dataclass(frozen=True)
@@ -80,32 +81,35 @@ class InProcessPool(Pool):
                 yield item, function(item)
 
 
-@contextmanager
-def open_pool(
-    options: ClusterOptions,
-    tasks: int | None = None,
-    needs: Needs | None = None,
-    progress: Progress = SILENT,
-) -> Iterator[Pool]:
-    """A pool on the chosen cluster. A local one has no more workers than there are `tasks`.
-
-    Workers of any other are checked for this version of spkarchive, and for the `needs`.
-    """
-    profile = chosen_profile(options)
-
-    from spkarchive.compute.cluster import connect
-    from spkarchive.compute.cluster_pool import ClusterPool
-
-    with connect(profile, tasks, progress.note) as (client, fleet):
-        pool = ClusterPool(client, profile, fleet, needs or Needs(), progress.note)
-        pool.check_workers()
-        yield pool
+def attempt_batched(
+    pool: Pool,
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    size: Callable[[Item], int],
+    until: float = math.inf,
+) -> Iterator[tuple[Item, Result | Crash]]:
+    """As `Pool.attempt`. `size` gives an item's bytes, and `function` must be safe to repeat."""
+    batches = list(_batches(items, size))
+    for batch, results in pool.attempt(partial(_each, function), batches, until=until):
+        if not isinstance(results, Crash):
+            yield from zip(batch, results, strict=True)
+        elif len(batch) == 1:
+            yield batch[0], results
+        else:  # It ran alone, so the pool is idle now.
+            yield from pool.attempt(function, batch, until=until)
 
 
-def open_pool_if(
-    worth_it: bool, options: ClusterOptions, tasks: int, needs: Needs, progress: Progress
-) -> AbstractContextManager[Pool]:
-    """Work that is not worth a cluster stays in this process, unless the user has named one."""
-    if tasks and (worth_it or options.cluster or options.workers):
-        return open_pool(options, tasks, needs, progress)
-    return nullcontext(InProcessPool())
+def _batches(items: Sequence[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
+    most = min(MOST_ITEMS, len(items) // FEWEST_BATCHES)
+    batch: list[Item] = []
+    for item in items:
+        if batch and (len(batch) >= most or sum(map(size, [*batch, item])) > BATCH_BYTES):
+            yield batch
+            batch = []
+        batch.append(item)
+    if batch:
+        yield batch
+
+
+def _each(function: Callable[[Item], Result], batch: list[Item]) -> list[Result]:
+    return [function(item) for item in batch]

@@ -11,8 +11,8 @@ from typing import TypeVar
 from uuid import uuid4
 
 import spkarchive
-from spkarchive.archive.files import TEMPORARY, remove, size_of, write_bytes
 from spkarchive.errors import UserError
+from spkarchive.storage.files import TEMPORARY, remove, size_of, write_bytes
 
 Thing = TypeVar("Thing")
 

@@ -1,22 +1,28 @@
-"""References and hypotheses, from one file or a folder."""
+"""Reads references and hypotheses from a file or folder: NIST, Transcriber or Audacity."""
 
-from collections.abc import Iterator
-from pathlib import Path
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from xml.etree import ElementTree
 
+from spkarchive.core.metrics.annotation import Annotation, Region
+from spkarchive.core.turns import Turn
 from spkarchive.errors import UserError
-from spkarchive.formats.audacity import begins_as_labels, parse_labels
-from spkarchive.formats.etf import parse_etf
-from spkarchive.formats.folders import walk
-from spkarchive.formats.ids import id_from_path
-from spkarchive.formats.mdtm import parse_mdtm
-from spkarchive.formats.rttm import parse_rttm
-from spkarchive.formats.text import read_bytes, reading_lines
-from spkarchive.formats.transcriber import read_trs
-from spkarchive.formats.uem import parse_uem
-from spkarchive.metrics.annotation import Annotation, Region
+from spkarchive.formats.nist import (
+    GENDER_OF_SUBTYPE,
+    as_field,
+    parse_etf,
+    parse_mdtm,
+    parse_rttm,
+    parse_uem,
+)
+from spkarchive.formats.paths import id_from_path, walk
+from spkarchive.formats.text import opening, parse_span, read_bytes, reading_lines
 
 _PARSERS = {".rttm": parse_rttm, ".mdtm": parse_mdtm, ".etf": parse_etf}
 _SUFFIXES = (".rttm", ".mdtm", ".trs", ".etf", ".txt")
+
+_TWO_TIMES = re.compile(r"\s*([\d.,:]+\t[\d.,:]+|\d+[.,]\d{3,} +\d+[.,]\d{3,})(\s|$)")
 
 
 def read_annotations(location: str | Path, uem: str | Path | None = None) -> dict[str, Annotation]:
@@ -115,3 +121,81 @@ def _read_uems(files: list[Path]) -> dict[str, list[Region]]:
             if shows.setdefault(show, regions) != regions:
                 raise UserError(f"{file}: {sources[show]} has other regions for {show!r}; keep one")
     return shows
+
+
+def read_trs(file: Path, own_id: str) -> dict[str, Annotation]:
+    """The show is named after the audio that the file names, or else is `own_id`."""
+    try:
+        # XML declares its own encoding. This parser opens no DTD or other external entity.
+        root = ElementTree.fromstring(read_bytes(file).lstrip())
+        if root.tag != "Trans":
+            raise ValueError(f"it begins with <{root.tag}>, not Transcriber's <Trans>")
+        audio = PureWindowsPath(root.get("audio_filename", "")).name
+        renamed = audio not in ("", file.stem)
+        show_id = id_from_path(str(PurePosixPath(own_id).parent / audio)) if renamed else own_id
+        return {show_id: _annotation(root, show_id)}
+    except (ElementTree.ParseError, LookupError) as error:
+        raise UserError(f"{file}: not sound XML: {error}") from None
+    except ValueError as error:
+        raise UserError(f"{file}: {error}") from None
+
+
+def _annotation(root: ElementTree.Element, show_id: str) -> Annotation:
+    show, names, transcribed = Annotation(), {}, []
+    for speaker in root.iter("Speaker"):
+        key = speaker.get("id", "")
+        name = speaker.get("name") or key
+        # A local name, such as "reporter", is another person in every show.
+        names[key] = as_field(f"{name}@{show_id}" if speaker.get("scope") == "local" else name)
+        if gender := GENDER_OF_SUBTYPE.get(speaker.get("type", "")):
+            show.genders[names[key]] = gender
+    for section in root.iter("Section"):
+        if section.get("type") == "nontrans":
+            show.gaps.append(_span(section))
+            continue
+        transcribed.append(_span(section))
+        for turn in section.iter("Turn"):
+            start, end = _span(turn)
+            for key in turn.get("speaker", "").split():
+                if key not in names:
+                    raise ValueError(f"the turn at {start} s has an undeclared speaker, {key!r}")
+                show.turns.append(Turn(start, end, names[key]))
+    show.uem = transcribed
+    return show
+
+
+def _span(element: ElementTree.Element) -> Region:
+    start, end = element.get("startTime", ""), element.get("endTime", "")
+    try:
+        return parse_span(start, end)
+    except ValueError as error:
+        raise ValueError(f"the {element.tag} from {start!r} to {end!r}: {error}") from None
+
+
+def begins_as_labels(content: bytes) -> bool:
+    """Tells a label track from other .txt files, which may be in any encoding."""
+    return bool(_TWO_TIMES.match(opening(content)))
+
+
+def format_labels(turns: Iterable[Turn]) -> str:
+    return "".join(f"{start:.6f}\t{end:.6f}\t{label}\n" for start, end, label in turns)
+
+
+def parse_labels(lines: Iterable[str]) -> Annotation:
+    turns, points = [], 0
+    for line in lines:
+        if line.startswith("\\"):  # The frequency range of the label above.
+            continue
+        fields = re.split(r"\s*\t\s*" if "\t" in line else r"\s+", line, maxsplit=2)
+        if len(fields) < 2:
+            raise ValueError("a label needs a start, an end and the speaker, between tabs")
+        start, end = parse_span(*fields[:2])
+        if start == end:
+            points += 1
+        elif len(fields) < 3:
+            raise ValueError("this label has no text; write the speaker in it")
+        else:
+            turns.append(Turn(start, end, as_field(fields[2])))
+    if points and not turns:
+        raise ValueError("every label is a point; label each turn from its start to its end")
+    return Annotation(turns)

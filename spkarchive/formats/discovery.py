@@ -2,7 +2,6 @@
 
 # pathlib is slow for 100,000 files, and raises on names that are too long.
 # ruff: noqa: PTH100, PTH112, PTH116, PTH120
-
 import os
 import posixpath
 from collections.abc import Iterator, Sequence
@@ -11,9 +10,9 @@ from typing import Any, NamedTuple
 
 from spkarchive.errors import UserError
 from spkarchive.formats.audio.headers import looks_like_audio
-from spkarchive.formats.folders import passed_over, typed_path, walk
-from spkarchive.formats.ids import clean_id, id_from_path
+from spkarchive.formats.paths import clean_id, id_from_path, passed_over, typed_path, walk
 from spkarchive.formats.text import Lines, read_text
+from spkarchive.locations import is_url
 
 
 def _suffixes(names: str) -> frozenset[str]:
@@ -63,7 +62,7 @@ def _suffix(name: str) -> str:
 
 
 def _expand(given: str) -> Iterator[AudioFile]:
-    if "://" not in given and not os.path.lexists(given := typed_path(given)):
+    if not is_url(given) and not os.path.lexists(given := typed_path(given)):
         raise UserError(f"{given}: no such file or folder")
     if _suffix(given) in _LISTS and not os.path.isdir(given):
         return _listed(given)
@@ -72,12 +71,12 @@ def _expand(given: str) -> Iterator[AudioFile]:
 
 def _listed(list_file: str) -> Iterator[AudioFile]:
     """One location a line. Ids are paths below the deepest folder that holds them all."""
-    if "://" in list_file:
+    if is_url(list_file):
         raise UserError(f"{list_file}: a list must be a local file, though it may hold URLs")
     locations, folder = [], os.path.dirname(os.path.abspath(list_file))
     for line in Lines(read_text(list_file)):
         location = line.strip('"')
-        if "://" not in location:
+        if not is_url(location):
             location = typed_path(location, folder)
         if not line.startswith("#") or os.path.lexists(location):
             locations.append(location)
@@ -88,7 +87,7 @@ def _listed(list_file: str) -> Iterator[AudioFile]:
 
 
 def _find(location: str, name: str, must_exist: bool) -> Iterator[AudioFile]:
-    if "://" in location:
+    if is_url(location):
         yield from _find_remote(location, name, must_exist)
         return
     path = str(Path(location).absolute())

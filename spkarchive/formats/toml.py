@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 from spkarchive.errors import UserError
 from spkarchive.formats.text import read_text
-from spkarchive.settings.base import Settings
+from spkarchive.settings import Settings
 
 S = TypeVar("S", bound=Settings)
 

@@ -1,20 +1,58 @@
-"""One show's rows, as the text of a file in any format."""
+"""One show's turns as the text of a file, in any export format."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from html import escape
+from typing import Literal, NamedTuple
 
-from spkarchive.formats.audacity import format_labels
-from spkarchive.formats.etf import format_etf
-from spkarchive.formats.mdtm import format_mdtm
-from spkarchive.formats.rows import Row, format_csv
-from spkarchive.formats.rttm import format_rttm
-from spkarchive.formats.subtitles import format_srt, format_vtt
-from spkarchive.formats.textgrid import format_textgrid
-from spkarchive.metrics.annotation import Annotation
-from spkarchive.settings.output import Labels, TurnFormat
-from spkarchive.turns import Turn
+from spkarchive.core.metrics.annotation import Annotation
+from spkarchive.core.turns import Turn
+from spkarchive.formats.annotations import format_labels
+from spkarchive.formats.nist import format_etf, format_mdtm, format_rttm, format_score
+from spkarchive.formats.spreadsheets import csv_text
+from spkarchive.wording import clock
+
+TurnFormat = Literal["rttm", "mdtm", "etf", "csv", "vtt", "srt", "audacity", "textgrid"]
+LabelKind = Literal["speaker", "voice", "name"]
 
 _BREAKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
+
+# SRT has no escapes. An invisible word joiner breaks up what players would take for a tag, an
+# entity, a style code, a cue's times or a cue's number.
+_SRT_MARKUP = re.compile(r"[<{\\]|&(?=#?\w+;)|-(?=->)|^(?=[+-]?\d)")
+
+
+class Row(NamedTuple):
+    """One turn. What is not known is None."""
+
+    show: str
+    path: str
+    """Where the show's audio was last seen."""
+    start: float
+    end: float
+    speaker: str
+    voice: str | None = None
+    name: str | None = None
+    confidence: float | None = None
+    """That the name is right."""
+    confirmed: bool = False
+    """Whether a person gave or confirmed the name."""
+    gender: str | None = None
+    """A guess, `female` or `male`. It is written only when asked for."""
+
+
+def format_csv(rows: Iterable[Row], gender: bool) -> str:
+    columns = Row._fields if gender else Row._fields[:-1]
+    return csv_text(columns, (_cells(row)[: len(columns)] for row in rows))
+
+
+def _cells(row: Row) -> list[object]:
+    figures = {
+        "start": f"{row.start:.3f}",
+        "end": f"{row.end:.3f}",
+        "confidence": format_score(row.confidence, ""),
+    }
+    return list((row._asdict() | figures).values())
 
 
 def suffix_of(format: TurnFormat) -> str:
@@ -26,7 +64,7 @@ def format_show(
     seconds: float,
     rows: Iterable[Row],
     format: TurnFormat,
-    labels: Labels = "speaker",
+    labels: LabelKind = "speaker",
     gender: bool = False,
 ) -> str:
     """Rows that have no such label are left out, as are those under a millisecond."""
@@ -55,7 +93,7 @@ def format_show(
             return format_textgrid(show.turns, max(round(seconds, 3), 0.001))
 
 
-def _annotation(rows: list[Row], labels: Labels, gender: bool) -> Annotation:
+def _annotation(rows: list[Row], labels: LabelKind, gender: bool) -> Annotation:
     show = Annotation()
     for row in rows:
         turn = Turn(row.start, row.end, _BREAKS.sub(" ", getattr(row, labels)).strip() or "_")
@@ -65,3 +103,67 @@ def _annotation(rows: list[Row], labels: Labels, gender: bool) -> Annotation:
         if gender and row.gender:
             show.genders.setdefault(turn.speaker, row.gender)
     return show
+
+
+def format_vtt(turns: Iterable[Turn]) -> str:
+    cues = []
+    for start, end, speaker in turns:
+        text = escape(speaker, quote=False)
+        cues.append(f"\n{_clock(start, '.')} --> {_clock(end, '.')}\n<v {text}>{text}\n")
+    return "WEBVTT\n" + "".join(cues)
+
+
+def format_srt(turns: Iterable[Turn]) -> str:
+    cues = []
+    for number, (start, end, speaker) in enumerate(turns, 1):
+        text = _SRT_MARKUP.sub("\\g<0>\N{WORD JOINER}", speaker)
+        cues.append(f"{number}\n{_clock(start, ',')} --> {_clock(end, ',')}\n{text}\n\n")
+    return "".join(cues)
+
+
+def _clock(time: float, point: str) -> str:
+    return clock(time, 3).zfill(len("00:00:00.000")).replace(".", point)
+
+
+def format_textgrid(turns: Iterable[Turn], seconds: float) -> str:
+    """`turns` are in order, and end within `seconds`."""
+    tiers: dict[str, list[Turn]] = {}
+    for turn in turns:
+        tiers.setdefault(turn.speaker, []).append(turn)
+    tiers = tiers or {"speakers": []}  # Praat wants one tier at least.
+    lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', ""]
+    lines += [*_extent(0, seconds, 0), "tiers? <exists>", f"size = {len(tiers)}", "item []:"]
+    for number, (speaker, own) in enumerate(tiers.items(), 1):
+        intervals = list(_tiled(own, seconds))
+        lines += [
+            f"    item [{number}]:",
+            '        class = "IntervalTier"',
+            f"        name = {_quoted(speaker)}",
+            *_extent(0, seconds, 8),
+            f"        intervals: size = {len(intervals)}",
+        ]
+        for place, (start, end, text) in enumerate(intervals, 1):
+            lines += [f"        intervals [{place}]:", *_extent(start, end, 12)]
+            lines.append(f"            text = {_quoted(text)}")
+    return "\n".join(lines) + "\n"
+
+
+def _tiled(turns: list[Turn], seconds: float) -> Iterator[Turn]:
+    """A tier's intervals have no gaps and no overlap."""
+    reached = 0.0
+    for start, end, speaker in turns:
+        if reached < start:
+            yield Turn(reached, start, "")
+        if reached < end:
+            yield Turn(max(reached, start), end, speaker)
+            reached = end
+    if reached < seconds:
+        yield Turn(reached, seconds, "")
+
+
+def _extent(start: float, end: float, indent: int) -> list[str]:
+    return [f"{'':{indent}}xmin = {start:.3f}", f"{'':{indent}}xmax = {end:.3f}"]
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'

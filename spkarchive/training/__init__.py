@@ -1,1 +1,1 @@
-"""The numerical steps of training: arrays in, arrays out."""
+"""Trains a model on a corpus: augmentation, mixtures, impostors and thresholds."""

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spkarchive.diarization import conditions
-from spkarchive.diarization.speakers import speech_of
-from spkarchive.features import context, mlsf, warping
-from spkarchive.features.blocks import BLOCK, BLOCK_RATE
-from spkarchive.features.frames import STUDIO, TELEPHONE
-from spkarchive.interviews.speech import one_voice
-from spkarchive.models.classes import COMMON, space_of
+from spkarchive.core.diarization import speakers
+from spkarchive.core.diarization.interviews.speech import one_voice
+from spkarchive.core.diarization.speakers import speech_of
+from spkarchive.core.features import context, mlsf, warping
+from spkarchive.core.features.frames import BLOCK, BLOCK_RATE, STUDIO, TELEPHONE
+from spkarchive.core.models.classes import COMMON, space_of
 
 ACTIVITY_STRIDE = 3
 """Neighbouring blocks share most of their context, so only every third is kept."""
@@ -106,7 +105,7 @@ def gather(
         narrow.append(warping.speaker_features(speech[:, TELEPHONE]).astype(np.float16))
         studio = excerpt.band == STUDIO
         matched.append(warping.speaker_features(speech[:, STUDIO]) if studio else narrow[-1])
-        unwarped.append(conditions.condition_frames(speech))
+        unwarped.append(speakers.condition_frames(speech))
     described, labels = [], []
     firsts = np.unique(np.flatnonzero(activity >= 0) // _ACTIVITY_SPAN) * _ACTIVITY_SPAN
     for first in sorted(rng.permutation(firsts)[:_MOST_SPANS]):
@@ -125,7 +124,7 @@ def gather(
         length=np.array([len(frames) for frames in narrow], np.int32),
         matched=_joined(matched, warping.DIMENSIONS),
         narrow=_joined(narrow, warping.DIMENSIONS),
-        unwarped=_joined(unwarped, conditions.DIMENSIONS),
+        unwarped=_joined(unwarped, speakers.CONDITION_DIMENSIONS),
         condition=np.repeat(space_of(gender, band), [len(frames) for frames in unwarped]),
         context=_joined(described, context.DIMENSIONS),
         activity=np.concatenate([activity[:0], *labels]),

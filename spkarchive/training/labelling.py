@@ -4,38 +4,36 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from spkarchive.diarization.conditions import condition_scores
-from spkarchive.diarization.pipeline import diarize
-from spkarchive.diarization.segmentation import NOBODY, listen
-from spkarchive.diarization.speakers import rows_by_label, speech_of
-from spkarchive.features.blocks import BLOCK, BLOCK_RATE, regions
-from spkarchive.features.frames import FRAME_RATE
-from spkarchive.features.frontend import extract
-from spkarchive.metrics.annotation import Annotation
-from spkarchive.models.bundle import Model
-from spkarchive.models.classes import GENDERS, SPEECH, is_speech
-from spkarchive.settings.diarizer import DiarizerOptions
-from spkarchive.training import channels, scenes
+from spkarchive.core.diarization.pipeline import diarize
+from spkarchive.core.diarization.segmentation import NOBODY, detect_speech
+from spkarchive.core.diarization.speakers import condition_scores, rows_by_label, speech_of
+from spkarchive.core.features.frames import BLOCK, BLOCK_RATE, FRAME_RATE, regions
+from spkarchive.core.features.frontend import extract
+from spkarchive.core.metrics.annotation import Annotation
+from spkarchive.core.models.classes import GENDERS, SPEECH, is_speech
+from spkarchive.core.models.model import Model
+from spkarchive.core.options import DiarizerOptions
+from spkarchive.training import augmentation, simulation
 from spkarchive.training.examples import Excerpt
 
 UNKNOWN = -1
 
-Labels = tuple[np.ndarray, list[Excerpt]]
+BlockLabels = tuple[np.ndarray, list[Excerpt]]
 """Each block's activity, and who speaks in which blocks."""
 
 
 def edited(
-    recordings: Sequence[scenes.Recording],
-    backgrounds: scenes.Backgrounds,
+    recordings: Sequence[simulation.Recording],
+    backgrounds: simulation.Backgrounds,
     rng: np.random.Generator,
-) -> tuple[np.ndarray, Labels]:
+) -> tuple[np.ndarray, BlockLabels]:
     """The features and labels of a programme edited from clean speech."""
     activity: list[np.ndarray] = [np.zeros(0, np.int8)]
     excerpts = []
 
     def broadcast() -> Iterator[np.ndarray]:
         first = 0
-        for cut in scenes.edit(recordings, backgrounds, rng):
+        for cut in simulation.edit(recordings, backgrounds, rng):
             if cut.recording is not None:
                 blocks = first + np.flatnonzero(is_speech(cut.activity))
                 excerpts.append(
@@ -43,15 +41,15 @@ def edited(
                 )
             activity.append(cut.activity)
             first += len(cut.activity)
-            yield channels.noise_floor(cut.samples, rng)
+            yield augmentation.noise_floor(cut.samples, rng)
 
     features = extract(broadcast())
     return features, (np.concatenate(activity), excerpts)
 
 
-def by_model(features: np.ndarray, model: Model) -> Labels:
+def by_model(features: np.ndarray, model: Model) -> BlockLabels:
     found = diarize(features, model, DiarizerOptions())
-    activity = listen(features, model)
+    activity = detect_speech(features, model)
     speakers = np.full(len(activity), NOBODY)
     for start, end, speaker in found.turns:
         speakers[start // BLOCK : end // BLOCK] = speaker
@@ -59,9 +57,9 @@ def by_model(features: np.ndarray, model: Model) -> Labels:
     return activity, _speakers(features, activity, speakers, model, {})
 
 
-def by_reference(features: np.ndarray, reference: Annotation, model: Model) -> Labels:
+def by_reference(features: np.ndarray, reference: Annotation, model: Model) -> BlockLabels:
     """The reference says who speaks; the model tells the kinds of speech and non-speech apart."""
-    activity = listen(features, model)
+    activity = detect_speech(features, model)
     names = sorted({turn.speaker for turn in reference.turns})
     numbers = {name: number for number, name in enumerate(names)}
     speakers, talking = np.full(len(activity), NOBODY), np.zeros(len(activity), np.int32)

@@ -6,16 +6,21 @@ the mean score of strangers and that of the same person.
 """
 
 from collections import defaultdict
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from spkarchive.models.bundle import Model
-from spkarchive.models.classes import COMMON
-from spkarchive.recognition.fusion import fuse
-from spkarchive.recognition.voiceprint import Voiceprint
-from spkarchive.settings.diarizer import Scoring
-from spkarchive.settings.tuning import Decision, Tuning
+from spkarchive.compute.pool import Pool
+from spkarchive.core.models.classes import COMMON
+from spkarchive.core.models.model import Decision, Model, Tuning
+from spkarchive.core.options import Scoring
+from spkarchive.core.recognition.backend import NETWORK_SHARE, fuse
+from spkarchive.core.recognition.voiceprint import Voiceprint
+from spkarchive.progress import Progress
 from spkarchive.training.examples import Examples
+from spkarchive.training.parts import Parts
+from spkarchive.training.preparation import read_part
 
 SCORERS: dict[str, tuple[float, Scoring]] = {
     "statistics": (0, "statistics"),
@@ -24,6 +29,8 @@ SCORERS: dict[str, tuple[float, Scoring]] = {
 }
 _HALF = 2000  # the most frames on either side of a trial
 _MOST_SPEAKERS = 16
+
+THRESHOLD_PARTS = 16
 
 
 def trial_sums(examples: Examples, model: Model) -> np.ndarray:
@@ -82,3 +89,30 @@ def carry_over(tuning: Tuning, before: np.ndarray, after: np.ndarray, share: flo
             if isinstance(decisions, dict)
         }
     )
+
+
+def derive_thresholds(
+    model: Model, base: Model, parts: Parts, pool: Pool, progress: Progress
+) -> Model:
+    progress.stage("Deriving thresholds")
+    model = replace(
+        model, tuning=base.tuning, spare_tuning=base.spare_tuning, compensation=base.compensation
+    )
+    sampled = parts.unjoined[:: -(-len(parts.unjoined) // THRESHOLD_PARTS)]
+    before, after = np.sum(list(pool.map(partial(_trials, base, model), sampled, True)), axis=0)
+    if not before[..., 1].all():
+        progress.warn(
+            "the thresholds stay as they were: no show or list has two speakers of one "
+            "gender and band to compare. `spkarchive tune` chooses them on annotated shows."
+        )
+        return model
+    return replace(
+        model,
+        tuning=carry_over(base.tuning, before, after),
+        spare_tuning=carry_over(base.spare_tuning, before, after, 1 - NETWORK_SHARE),
+    )
+
+
+def _trials(base: Model, model: Model, location: str) -> list[np.ndarray]:
+    examples = read_part(location)
+    return [trial_sums(examples, scorer) for scorer in (base, model)]

@@ -8,9 +8,9 @@ from typing import Any, BinaryIO
 import av
 import numpy as np
 
+from spkarchive.formats.audio.declared_length import format_of, is_joined
 from spkarchive.formats.audio.headers import Extent, tag_bytes
 from spkarchive.formats.audio.ogg import ogg_links
-from spkarchive.formats.audio.promises import format_of, is_joined
 from spkarchive.formats.audio.source import (
     CHUNK_SECONDS,
     JOINED,

@@ -10,7 +10,8 @@ from typing import BinaryIO, NamedTuple, cast
 import numpy as np
 
 from spkarchive.errors import UserError
-from spkarchive.reports.wording import clock
+from spkarchive.locations import is_url
+from spkarchive.wording import clock
 
 MAX_HOURS = 200
 MIN_RATE, MAX_RATE = 4000, 768_000
@@ -40,7 +41,7 @@ class Silence(NamedTuple):
 def opened(location: str) -> Iterator[BinaryIO]:
     """The file at a path or URL. Failures while it is open become errors that name it."""
     try:
-        with _open_url(location) if "://" in location else _open_path(Path(location)) as file:
+        with _open_url(location) if is_url(location) else _open_path(Path(location)) as file:
             yield file
     except UnreadableError as error:
         raise UserError(f"{location}: {error}") from None

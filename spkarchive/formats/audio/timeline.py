@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 
 import av
 
-from spkarchive.formats.audio import promises
+from spkarchive.formats.audio import declared_length
 from spkarchive.formats.audio.headers import Extent, tag_bytes
 from spkarchive.formats.audio.mpeg import counted_seconds, frame_header
 from spkarchive.formats.audio.source import Losses, Silence, check_length, read_at
@@ -76,15 +76,15 @@ class _ByTimestamps(Timeline):
         first_page = None if granule is None else granule * tick
         # FFmpeg may count the first page of a live Ogg stream from zero, whatever its clock says.
         trusted_from = first_page - _SHORTFALL if first_page else -math.inf
-        promised = promises.promised_seconds(self.stream, self.file, first_page)
+        promised = declared_length.promised_seconds(self.stream, self.file, first_page)
         check_length(promised)
         known_losses = self.losses.count
         yield from self._lead(first_page)
         began, origin, reached = self.position, None, 0
-        damaged = promises.starts_abruptly(self.stream, self.file)
-        jitter = _EXACT_JITTER.get(promises.format_of(self.stream))
+        damaged = declared_length.starts_abruptly(self.stream, self.file)
+        jitter = _EXACT_JITTER.get(declared_length.format_of(self.stream))
         # Reading a WAV file to its end makes the last packet look corrupt.
-        flagged = promises.format_of(self.stream) not in ("wav", "w64")
+        flagged = declared_length.format_of(self.stream) not in ("wav", "w64")
         for packet in packets:
             try:
                 frames = None if packet is None else decode(packet)
@@ -101,7 +101,7 @@ class _ByTimestamps(Timeline):
                     if origin is None:
                         origin = frame.pts * tick - self.position
                         if damaged:  # the first packets were lost
-                            origin = promises.start_of(self.stream) - began
+                            origin = declared_length.start_of(self.stream) - began
                     gap = frame.pts * tick - origin - self.position
                     if not -1 < gap < _CLOCK_JUMP:
                         origin += gap
@@ -124,24 +124,30 @@ class _ByTimestamps(Timeline):
         """The time before the first sample, which a player's clock counts."""
         container = self.stream.container
         opening = (container.start_time or 0) / 1e6
-        lost = promises.lost_opening(self.stream, self.file, opening, first_page)
-        if _EXACT_JITTER.get(promises.format_of(self.stream), _SHORTFALL) < lost < _CLOCK_JUMP:
+        lost = declared_length.lost_opening(self.stream, self.file, opening, first_page)
+        if (
+            _EXACT_JITTER.get(declared_length.format_of(self.stream), _SHORTFALL)
+            < lost
+            < _CLOCK_JUMP
+        ):
             yield self._lose(lost)
-        after_picture = promises.start_of(self.stream) - opening
+        after_picture = declared_length.start_of(self.stream) - opening
         if container.streams.video and _JITTER < after_picture < _CLOCK_JUMP:
             yield self._pass(after_picture)
 
     def _check_end(self, began: float, promised: float, reached: int, damaged: bool) -> None:
         stream, end, decoded = self.stream, self.extent.end, self.position - began
         # Where nothing is promised, the bytes left show a track that stops, or changes its number.
-        streamed = promises.format_of(stream) in ("mpegts", "mpeg", "flv")
+        streamed = declared_length.format_of(stream) in ("mpegts", "mpeg", "flv")
         unread = decoded * (end - reached) / reached if streamed and reached else 0
         slack = _SHORTFALL + _DRIFT * min(promised, 1000)
-        if promised - decoded > _EXACT_JITTER.get(promises.format_of(stream), slack):
+        if promised - decoded > _EXACT_JITTER.get(declared_length.format_of(stream), slack):
             self.losses.cut_short(self.position, promised - decoded)
         elif unread > _MUX_DELAY:
             self.losses.cut_short(self.position, unread)
-        elif damaged or self.extent.missing or promises.ends_abruptly(stream, self.file, end):
+        elif (
+            damaged or self.extent.missing or declared_length.ends_abruptly(stream, self.file, end)
+        ):
             self.losses.cut_short(self.position)
 
 
@@ -218,6 +224,6 @@ class _ByBytes(Timeline):
 
 
 def timeline_type(stream: Any) -> type[Timeline]:
-    name = promises.format_of(stream)
+    name = declared_length.format_of(stream)
     wrapped = name in ("wav", "w64") and stream.codec_context.name.startswith("mp")
     return _ByBytes if wrapped or name in BARE else _ByTimestamps

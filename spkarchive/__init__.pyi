@@ -1,0 +1,616 @@
+"""The Python API's signatures, written from the jobs by `make schemas`."""
+
+import datetime
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from spkarchive.commands.demo import DemoReport
+from spkarchive.commands.diarize import DiarizeReport
+from spkarchive.commands.enroll import EnrollReport
+from spkarchive.commands.export import ExportReport
+from spkarchive.commands.find import FindReport
+from spkarchive.commands.fix import FixReport
+from spkarchive.commands.forget import ForgetReport
+from spkarchive.commands.index import IndexReport
+from spkarchive.commands.report import SiteReport
+from spkarchive.commands.score_der import DerReport
+from spkarchive.commands.score_tracking import TrackingReport
+from spkarchive.commands.status import StatusReport
+from spkarchive.commands.track import TrackReport
+from spkarchive.commands.train import TrainAndTuneReport
+from spkarchive.commands.tune import TuneReport
+from spkarchive.commands.voices import VoicesReport
+from spkarchive.evaluation.report import CampaignReport
+from spkarchive.training.report import TrainReport
+from spkarchive.errors import UserError as UserError
+from spkarchive.exports.dataframes import open_archive as open_archive
+from spkarchive.progress import Progress
+from spkarchive.reports import Report
+
+__version__: str
+
+def run(job: str | Path, /, *, progress: Progress = ..., **overrides: Any) -> Report:
+    """Run a job file. Keywords replace its parameters or settings."""
+
+def campaign(
+    *,
+    workers: int | None = None,
+    cluster: str | None = None,
+    embedding: str | Path | None = None,
+    clustering_weight: float | None = None,
+    tracking_weight: float | None = None,
+    strangers: float = 1,
+    collar: float = 0.25,
+    output: str | Path,
+    title: str = 'Evaluation campaign',
+    about: str = '',
+    seed: int = 0,
+    evaluation: Mapping[str, Any],
+    development: Mapping[str, Any] | None = None,
+    model: str | Path | None = None,
+    train: bool = False,
+    training: Mapping[str, Any] | None = None,
+    systems: Mapping[str, Any] = {'default': {'method': None, 'segmenter': None, 'scoring': 'statistics', 'speakers': None, 'min_speakers': None, 'max_speakers': None, 'segments': None}},
+    others: Mapping[str, Any] = {},
+    compensate: bool | None = None,
+    normalise: bool | None = None,
+    ablation: bool = False,
+    cross_show: bool = False,
+    crowd: str | Path | None = None,
+    crowd_size: int = 115,
+    progress: Progress = ...,
+) -> CampaignReport:
+    """Train or take a model, tune it on development shows, and report on evaluation shows.
+
+    Args:
+        workers: Workers of the local cluster; by default, one per core.
+        cluster: A cluster profile (a .toml file), or a scheduler's address.
+        embedding: A speaker embedding network in ONNX, whose scores are fused with the others.
+        clustering_weight: The SVM's share in fused clustering; by default it is chosen.
+        tracking_weight: The SVM's share in fused tracking; by default it is chosen.
+        strangers: Further hours of speech by people who are not enrolled to reckon with, for each
+            hour of the shows. With 0, tracking is tuned for the highest F on the shows as they are.
+        collar: Seconds that are not scored on each side of every reference boundary.
+        output: The folder for the report, each system's turns, the models and the decoded features.
+        title:
+        about: What a reader of the report should know about the corpus.
+        seed: Of the resampling of shows.
+        evaluation: The shows to report on. Nothing is chosen on them.
+        development: The shows to tune on. Without them, the model's thresholds are used as they
+            are.
+        model: The model to take, or to start training from; by default the bundled one.
+        train: Train a model first, as `training` says.
+        training: The corpus and other settings of `train`.
+        systems: The diarizers to compare, by name. Those that name gmm, svm or fusion also track.
+        others: Other programs' turns for the evaluation shows, by name.
+        compensate: Whether to compensate for the channel (NAP); by default, as the model does.
+        normalise: Whether to normalise GMM scores (Z-norm); by default, as the model does.
+        ablation: Also tune with and without each of those two, and report on the development shows.
+        cross_show: Also link voices across the evaluation shows, and report the cross-show DER.
+        crowd: A CSV list of more people to enrol, to see how many strangers a longer list names.
+        crowd_size: The length to which the list of names is filled from `crowd`.
+    """
+
+def demo(
+    *,
+    workers: int | None = None,
+    cluster: str | None = None,
+    folder: str | Path | None = None,
+    progress: Progress = ...,
+) -> DemoReport:
+    """Index the bundled synthetic sample, name a voice, find it, and write the report.
+
+    Args:
+        workers: Workers of the local cluster; by default, one per core.
+        cluster: A cluster profile (a .toml file), or a scheduler's address.
+        folder: Where to keep the sample, its archive and its pages. Without it nothing is kept.
+    """
+
+def diarize(
+    *,
+    workers: int | None = None,
+    cluster: str | None = None,
+    method: Literal["gmm", "svm", "fusion", "mlsf-two-models", "mlsf-one-model"] | None = None,
+    segmenter: Literal["changes", "energy"] | None = None,
+    scoring: Literal["statistics", "frames"] = 'statistics',
+    speakers: int | None = None,
+    min_speakers: int | None = None,
+    max_speakers: int | None = None,
+    channel: int | None = None,
+    audio_track: int | None = None,
+    format: Literal["rttm", "mdtm", "etf", "csv", "vtt", "srt", "audacity", "textgrid"] = 'rttm',
+    gender: bool = False,
+    uem: bool = False,
+    audio: Sequence[str | Path] | str | Path,
+    output: str | Path | None = None,
+    model: str | Path | None = None,
+    embedding: str | Path | None = None,
+    segments: str | Path | None = None,
+    identify: str | Path | None = None,
+    progress: Progress = ...,
+) -> DiarizeReport:
+    """Say who spoke when in each show, without an archive.
+
+    Args:
+        workers: Workers of the local cluster; by default, one per core.
+        cluster: A cluster profile (a .toml file), or a scheduler's address.
+        method: How speakers are compared; by default, the method that the model names. The mlsf
+            methods are for interviews: they look for two speakers, unless another number is given.
+        segmenter: Where the mlsf methods cut: at pauses and speaker changes (the default) or, as in
+            their paper, only where the energy drops.
+        scoring: Whether the GMM scorer reads a speaker's statistics or, as in the paper, every
+            frame.
+        speakers: The exact number of speakers in each show.
+        min_speakers: The fewest speakers in each show.
+        max_speakers: The most speakers in each show.
+        channel: The one channel to read, counted from 1; by default, a mix that loses none of them.
+        audio_track: The audio track to read in a file that has several, counted from 1.
+        format: The format of each show's file.
+        gender: Add each speaker's guessed gender.
+        uem: Write each show's length beside it, as a UEM file.
+        audio: Audio files, folders (searched recursively) or lists of files.
+        output: The folder to write to. Without it, nothing is written and the report holds the
+            turns.
+        model: The model; by default the bundled one.
+        embedding: A speaker embedding network in ONNX, which adds the neural scorer.
+        segments: Annotations, a file or a folder, whose segments are clustered. Their labels are
+            ignored.
+        identify: An archive, whose enrolled names label the speakers that an mlsf method finds.
+    """
+
+def enroll(
+    *,
+    workers: int | None = None,
+    cluster: str | None = None,
+    channel: int | None = None,
+    audio_track: int | None = None,
+    archive: str | Path,
+    name: str | None = None,
+    audio: Sequence[str | Path] | str | Path = [],
+    start: float | str | None = None,
+    end: float | str | None = None,
+    voice: str | None = None,
+    list: str | Path | None = None,
+    reference: str | Path | None = None,
+    targets: str | Path | None = None,
+    force: bool = False,
+    model: str | Path | None = None,
+    embedding: str | Path | None = None,
+    progress: Progress = ...,
+) -> EnrollReport:
+    """Teach an archive a name, or more of one, and track it through every show.
+
+    Args:
+        workers: Workers of the local cluster; by default, one per core.
+        cluster: A cluster profile (a .toml file), or a scheduler's address.
+        channel: The one channel to read, counted from 1; by default, a mix that loses none of them.
+        audio_track: The audio track to read in a file that has several, counted from 1.
+        archive: The archive, which is made if there is none.
+        name: The person's name.
+        audio: Recordings of that person; or, with `reference`, shows that the archive does not
+            hold.
+        start: Where the person's speech starts in the one recording: seconds, or 1:10.5.
+        end: Where it ends.
+        voice: The id of a voice that is this person.
+        list: A CSV file with the columns `speaker` and `audio`, and perhaps `start`, `end` and
+            `band`.
+        reference: Annotations of shows, whose speakers become names. Their audio is in the archive,
+            beside the annotations, or given in place of a name and its recordings.
+        targets: A CSV file with the column `speaker`: the only speakers of `reference` to enrol.
+        force: Take the main speaker of each recording, even if in doubt who that is.
+        model: The model of a new archive; by default the bundled one.
+        embedding: The speaker embedding network of a new archive, in ONNX.
+    """
+
+def export(
+    *,
+    format: Literal["rttm", "mdtm", "etf", "csv", "vtt", "srt", "audacity", "textgrid", "zarr"] = 'rttm',
+    gender: bool = False,
+    uem: bool = False,
+    archive: str | Path,
+    output: str | Path,
+    labels: Literal["speaker", "voice", "name", "music"] = 'speaker',
+    progress: Progress = ...,
+) -> ExportReport:
+    """Write an archive's results in a form that other tools read.
+
+    Args:
+        format: One file per show, or one Zarr dataset of all turns and speakers.
+        gender: Add each speaker's guessed gender.
+        uem: Write each show's length beside it, as a UEM file.
+        archive: The archive.
+        output: The folder to write to.
+        labels: What a turn is labelled with: its speaker within the show, its voice, or its name.
+            With music, the stretches of music that nobody speaks over are written instead of turns.
+    """
+
+def find(
+    *,
+    channel: int | None = None,
+    audio_track: int | None = None,
+    archive: str | Path,
+    since: datetime.date | str | None = None,
+    until: datetime.date | str | None = None,
+    path: str | None = None,
+    csv: bool = False,
+    clips: str | Path | None = None,
+    name: str | None = None,
+    like: str | Path | None = None,
+    start: float | str | None = None,
+    end: float | str | None = None,
+    min_confidence: float = 0,
+    by: Literal["person", "show", "month"] | None = None,
+    progress: Progress = ...,
+) -> FindReport:
+    """Say when a person spoke, or for how long.
+
+    Args:
+        channel: The one channel to read, counted from 1; by default, a mix that loses none of them.
+        audio_track: The audio track to read in a file that has several, counted from 1.
+        archive: The archive.
+        since: Only shows that were broadcast on this day or later.
+        until: Only shows that were broadcast on this day or earlier.
+        path: Only shows whose id or path holds this text, in which `*` and `?` are wildcards.
+        csv: Print CSV instead of a table.
+        clips: A folder for the audio of each row, as WAV files.
+        name: A name, or a voice id.
+        like: A recording of the person, who need not be enrolled.
+        start: Where the person's speech starts in that recording: seconds, or 1:10.5.
+        end: Where it ends.
+        min_confidence: Leave out what is less sure. At 1, only what a person confirmed is left.
+        by: Sum up airtime instead of listing turns: everybody's, if no person is given.
+    """
+
+def fix(
+    *,
+    archive: str | Path,
+    action: Literal["merge", "assign", "not", "ignore", "import", "dates", "list", "undo"],
+    name: str | None = None,
+    voices: Sequence[str] | str = [],
+    show: str | None = None,
+    start: float | str | None = None,
+    end: float | str | None = None,
+    labels: str | Path | None = None,
+    pattern: str | None = None,
+    edit: str | None = None,
+    progress: Progress = ...,
+) -> FixReport:
+    """Correct an archive. Corrections hold at once, also during a run, and outlive any redo.
+
+    Args:
+        archive: The archive.
+        action:
+        name: Who the speech is, or is not: a name or a voice id.
+        voices: Voice ids.
+        show: A show's id, or the path of its audio.
+        start: Seconds, or 1:10.5. Without an end: all turns of whoever speaks at that time.
+        end: Seconds, or 1:10.5.
+        labels: Audacity labels with names or voice ids: a file or a folder, named like the shows.
+        pattern: Where paths hold the broadcast time, such as %d-%m-%Y/%H%M; * is any part of a
+            name.
+        edit: The id of the edit to undo; by default, the latest.
+    """
+
+def forget(
+    *,
+    archive: str | Path,
+    name: str,
+    yes: bool = False,
+    progress: Progress = ...,
+) -> ForgetReport:
+    """Erase a person from an archive, for good.
+
+    Args:
+        archive: The archive.
+        name: A name, or a voice id.
+        yes: Erase without asking. Otherwise the command asks, and a job only says what it would
+            erase.
+    """
+
+def impostors(
+    *,
+    workers: int | None = None,
+    cluster: str | None = None,
+    corpus: Sequence[str | Path] | str | Path,
+    output: str | Path,
+    model: str | Path | None = None,
+    reference: str | Path | None = None,
+    unlabelled: bool = False,
+    music: Sequence[str | Path] | str | Path = [],
+    noise: Sequence[str | Path] | str | Path = [],
+    speaker_seconds: float = 180,
+    show_seconds: float = 1200,
+    max_shows: int = 1000,
+    max_impostors: int = 2000,
+    seed: int = 0,
+    progress: Progress = ...,
+) -> TrainReport:
+    """Renew a model's impostors from a corpus, and keep its UBMs.
+
+    Args:
+        workers: Workers of the local cluster; by default, one per core.
+        cluster: A cluster profile (a .toml file), or a scheduler's address.
+        corpus: CSV lists of single-speaker files, folders or files of shows, and archives.
+        output: The model file to write.
+        model: The model to start from, which also labels what has no labels; by default the
+            bundled.
+        reference: Annotations of the shows; by default, those that lie in the shows' folders.
+        unlabelled: Ignore the annotations in the shows' folders.
+        music: Music and songs with no speaker in them, to mix with the listed speech.
+        noise: Noises, likewise.
+        speaker_seconds: The most speech taken from one listed speaker, or from one speaker of one
+            show.
+        show_seconds: The most speech taken from one show.
+        max_shows: Of more shows than this, a random sample is taken.
+        max_impostors: The most impostors kept for each UBM.
+        seed: The seed of every random choice.
+    """
+
+def index(
+    *,
+    workers: int | None = None,
+    cluster: str | None = None,
+    method: Literal["gmm", "svm", "fusion", "mlsf-two-models", "mlsf-one-model"] | None = None,
+    segmenter: Literal["changes", "energy"] | None = None,
+    scoring: Literal["statistics", "frames"] = 'statistics',
+    speakers: int | None = None,
+    min_speakers: int | None = None,
+    max_speakers: int | None = None,
+    channel: int | None = None,
+    audio_track: int | None = None,
+    audio: Sequence[str | Path] | str | Path = [],
+    archive: str | Path,
+    model: str | Path | None = None,
+    embedding: str | Path | None = None,
+    no_embedding: bool = False,
+    segments: str | Path | None = None,
+    features: bool | None = None,
+    retry_failed: bool = False,
+    redo: bool = False,
+    verify: bool = False,
+    stop_at: datetime.time | str | None = None,
+    newest_first: bool = False,
+    dry_run: bool = False,
+    progress: Progress = ...,
+) -> IndexReport:
+    """Diarize the shows that an archive does not hold yet, and add them to it.
+
+    Args:
+        workers: Workers of the local cluster; by default, one per core.
+        cluster: A cluster profile (a .toml file), or a scheduler's address.
+        method: How speakers are compared; by default, the method that the model names. The mlsf
+            methods are for interviews: they look for two speakers, unless another number is given.
+        segmenter: Where the mlsf methods cut: at pauses and speaker changes (the default) or, as in
+            their paper, only where the energy drops.
+        scoring: Whether the GMM scorer reads a speaker's statistics or, as in the paper, every
+            frame.
+        speakers: The exact number of speakers in each show.
+        min_speakers: The fewest speakers in each show.
+        max_speakers: The most speakers in each show.
+        channel: The one channel to read, counted from 1; by default, a mix that loses none of them.
+        audio_track: The audio track to read in a file that has several, counted from 1.
+        audio: Audio files, folders (searched recursively) or lists of files.
+        archive: The archive, which is made if there is none.
+        model: The model; by default the archive's own, and for a new archive the bundled one.
+        embedding: A speaker embedding network in ONNX, which adds the neural scorer. The archive
+            keeps it.
+        no_embedding: Take the network out of the model. An archive that has one needs `redo` too.
+        segments: Another diarizer's annotations, a file or a folder, whose turns and speakers are
+            kept.
+        features: Whether to keep the features of new shows. The archive remembers it; at first it
+            does.
+        retry_failed: Try the files that failed before, although they have not changed.
+        redo: Move the archive to the given model and settings, and redo its shows from their
+            features.
+        verify: Read every store in full, and redo what is damaged.
+        stop_at: Stop diarizing when the local clock next shows this time, such as 06:30.
+        newest_first: Begin with the files that changed last.
+        dry_run: Write nothing, and report the files with estimates of hours, core time and disk.
+    """
+
+def report(
+    *,
+    archive: str | Path,
+    output: str | Path,
+    title: str | None = None,
+    audio_root: str | Path | None = None,
+    audio_url: str | None = None,
+    progress: Progress = ...,
+) -> SiteReport:
+    """Write an archive as static pages: an overview, and a page for each person and show.
+
+    Args:
+        archive: The archive.
+        output: A new or empty folder, or that of an earlier report.
+        title: The pages' title; by default the name of the archive's folder.
+        audio_root: A folder of the audio that is also served at `audio_url`.
+        audio_url: Where browsers find the files of `audio_root`.
+    """
+
+def score_der(
+    *,
+    reference: str | Path,
+    hypothesis: str | Path,
+    uem: str | Path | None = None,
+    collar: float = 0.25,
+    skip_overlap: bool = False,
+    cross_show: bool = False,
+    progress: Progress = ...,
+) -> DerReport:
+    """Score who spoke when against a reference.
+
+    Args:
+        reference: The truth: an annotation file, or a folder of them.
+        hypothesis: What is to be scored: an annotation file, or a folder of them.
+        uem: The regions to score; by default, those of any UEM that lies beside the reference.
+        collar: Seconds that are not scored on each side of every reference boundary.
+        skip_overlap: Leave out the time in which reference turns overlap.
+        cross_show: Map speakers once for all shows, so that a person must keep one label
+            throughout.
+    """
+
+def score_tracking(
+    *,
+    reference: str | Path,
+    hypothesis: str | Path,
+    uem: str | Path | None = None,
+    collar: float = 0.25,
+    targets: str | Path | None = None,
+    progress: Progress = ...,
+) -> TrackingReport:
+    """Score named turns against a reference.
+
+    Args:
+        reference: The truth: an annotation file, or a folder of them.
+        hypothesis: What is to be scored: an annotation file, or a folder of them.
+        uem: The regions to score; by default, those of any UEM that lies beside the reference.
+        collar: Seconds that are not scored on each side of every reference boundary.
+        targets: A CSV list whose `speaker` column has the names sought. An ETF reference needs
+            none.
+    """
+
+def status(
+    *,
+    archive: str | Path,
+    progress: Progress = ...,
+) -> StatusReport:
+    """Say what an archive holds, and which files failed or were read in part.
+
+    Args:
+        archive: The archive.
+    """
+
+def track(
+    *,
+    workers: int | None = None,
+    cluster: str | None = None,
+    method: Literal["gmm", "svm", "fusion"] | None = None,
+    scoring: Literal["statistics", "frames"] = 'statistics',
+    unit: Literal["speakers", "bic", "segments"] = 'speakers',
+    threshold: float | None = None,
+    archive: str | Path,
+    progress: Progress = ...,
+) -> TrackReport:
+    """Suggest a name for each speaker who passes for one. Later runs keep to these settings.
+
+    Args:
+        workers: Workers of the local cluster; by default, one per core.
+        cluster: A cluster profile (a .toml file), or a scheduler's address.
+        method: How speech is compared with a name; by default, the method that the model names.
+        scoring: Whether the GMM scorer reads a speaker's statistics or, as in the paper, every
+            frame.
+        unit: What gets a name: a show's speakers, or its BIC clusters or segments.
+        threshold: The score from which a name is given; by default, the model's.
+        archive: The archive.
+    """
+
+def train(
+    *,
+    workers: int | None = None,
+    cluster: str | None = None,
+    corpus: Sequence[str | Path] | str | Path,
+    output: str | Path,
+    model: str | Path | None = None,
+    reference: str | Path | None = None,
+    unlabelled: bool = False,
+    music: Sequence[str | Path] | str | Path = [],
+    noise: Sequence[str | Path] | str | Path = [],
+    speaker_seconds: float = 180,
+    show_seconds: float = 1200,
+    max_shows: int = 1000,
+    max_impostors: int = 2000,
+    seed: int = 0,
+    from_scratch: bool = False,
+    iterations: int = 12,
+    development: Mapping[str, Any] | None = None,
+    progress: Progress = ...,
+) -> TrainAndTuneReport:
+    """Train the UBMs, activity models and impostors on a corpus. Run it again to resume.
+
+    Args:
+        workers: Workers of the local cluster; by default, one per core.
+        cluster: A cluster profile (a .toml file), or a scheduler's address.
+        corpus: CSV lists of single-speaker files, folders or files of shows, and archives.
+        output: The model file to write.
+        model: The model to start from, which also labels what has no labels; by default the
+            bundled.
+        reference: Annotations of the shows; by default, those that lie in the shows' folders.
+        unlabelled: Ignore the annotations in the shows' folders.
+        music: Music and songs with no speaker in them, to mix with the listed speech.
+        noise: Noises, likewise.
+        speaker_seconds: The most speech taken from one listed speaker, or from one speaker of one
+            show.
+        show_seconds: The most speech taken from one show.
+        max_shows: Of more shows than this, a random sample is taken.
+        max_impostors: The most impostors kept for each UBM.
+        seed: The seed of every random choice.
+        from_scratch: Grow the UBMs from one Gaussian, rather than go on from the model's. Given
+            listed speech, music and noise, every other part of the model is made anew too.
+        iterations: EM iterations at the mixtures' full size.
+        development: Annotated shows to tune the model on, once it is trained.
+    """
+
+def tune(
+    *,
+    workers: int | None = None,
+    cluster: str | None = None,
+    embedding: str | Path | None = None,
+    clustering_weight: float | None = None,
+    tracking_weight: float | None = None,
+    strangers: float = 1,
+    collar: float = 0.25,
+    audio: str | Path,
+    reference: str | Path | None = None,
+    uem: str | Path | None = None,
+    targets: str | Path | None = None,
+    frames: bool = False,
+    output: str | Path,
+    model: str | Path | None = None,
+    progress: Progress = ...,
+) -> TuneReport:
+    """Choose a model's thresholds, fusion weights and default method on annotated shows.
+
+    Args:
+        workers: Workers of the local cluster; by default, one per core.
+        cluster: A cluster profile (a .toml file), or a scheduler's address.
+        embedding: A speaker embedding network in ONNX, whose scores are fused with the others.
+        clustering_weight: The SVM's share in fused clustering; by default it is chosen.
+        tracking_weight: The SVM's share in fused tracking; by default it is chosen.
+        strangers: Further hours of speech by people who are not enrolled to reckon with, for each
+            hour of the shows. With 0, tracking is tuned for the highest F on the shows as they are.
+        collar: Seconds that are not scored on each side of every reference boundary.
+        audio: A folder or list of shows, or an archive, whose stored features are then read
+            instead.
+        reference: Their annotations; by default, those that lie with the audio.
+        uem: The regions to score; by default, those of any UEM that lies beside the reference.
+        targets: A CSV list of names with audio to enrol them from, as `enroll --list` takes.
+        frames: Also tune the thresholds of `--scoring frames`, which takes many times as long.
+        output: The model file to write.
+        model: The model to tune; by default that of the archive given as audio, or the bundled one.
+    """
+
+def voices(
+    *,
+    archive: str | Path,
+    since: datetime.date | str | None = None,
+    until: datetime.date | str | None = None,
+    path: str | None = None,
+    csv: bool = False,
+    clips: str | Path | None = None,
+    limit: int = 100,
+    unnamed: bool = False,
+    progress: Progress = ...,
+) -> VoicesReport:
+    """List an archive's voices by airtime.
+
+    Args:
+        archive: The archive.
+        since: Only shows that were broadcast on this day or later.
+        until: Only shows that were broadcast on this day or earlier.
+        path: Only shows whose id or path holds this text, in which `*` and `?` are wildcards.
+        csv: Print CSV instead of a table.
+        clips: A folder for the audio of each row, as WAV files.
+        limit: How many voices to list; 0 for all.
+        unnamed: Only the voices that have no name, given or suggested.
+    """

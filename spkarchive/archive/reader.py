@@ -1,0 +1,80 @@
+"""An archive as one manifest describes it, and where each of its stores lies."""
+
+from collections.abc import Callable
+
+from spkarchive.archive.catalog import Journal, SeenFile, Show
+from spkarchive.archive.manifest import MANIFEST, Manifest, read_manifest
+from spkarchive.errors import UserError
+from spkarchive.storage.files import ZIPPED, DamagedStore, size_of
+
+FEATURES_FOLDER, SUMMARIES_FOLDER = "features", "summaries"
+REPAIR = "run `spkarchive index --verify` on the archive"
+
+
+def store_name(folder: str, fingerprint: str, key: str) -> str:
+    return f"{folder}/{fingerprint[:2]}/{fingerprint}-{key}{ZIPPED}"
+
+
+def fingerprint_in(name: str) -> str:
+    return name.rpartition("/")[2].partition("-")[0]
+
+
+def features_name(show: Show) -> str:
+    return store_name(FEATURES_FOLDER, show.fingerprint, show.features_key)
+
+
+def summary_name(show: Show) -> str:
+    return store_name(SUMMARIES_FOLDER, show.fingerprint, show.summary_key)
+
+
+def is_archive(location: str) -> bool:
+    return size_of(f"{location.rstrip('/')}/{MANIFEST}") is not None
+
+
+class Archive:
+    """What was committed when it was opened. Reading takes no lock and disturbs no run."""
+
+    def __init__(self, location: str) -> None:
+        self.root = location.rstrip("/")
+        while True:
+            manifest = read_manifest(self.root)
+            if manifest is None:
+                raise UserError(f"{location} is not an archive: `spkarchive index` makes one")
+            try:
+                self._load(manifest)
+                return
+            except DamagedStore as error:
+                if read_manifest(self.root) == manifest:  # If not, a run replaced the part.
+                    raise DamagedStore(f"{error}; {REPAIR}") from None
+
+    def _load(self, manifest: Manifest, damaged: Callable[[str], None] | None = None) -> None:
+        self.manifest = manifest
+        self.shows = Journal(self.root, Show)
+        self.files = Journal(self.root, SeenFile)
+        for journal, parts in ((self.shows, manifest.shows), (self.files, manifest.files)):
+            for part in parts:
+                try:
+                    journal.load(part)
+                except DamagedStore as error:
+                    if damaged is None:
+                        raise
+                    damaged(str(error))
+
+    def locate(self, name: str) -> str:
+        return f"{self.root}/{name}"
+
+    @property
+    def model_location(self) -> str:
+        return self.locate(self.manifest.recipe.model)
+
+    def features_location(self, show: Show) -> str | None:
+        """None if the show's features are not kept."""
+        return self.locate(features_name(show)) if show.features_bytes else None
+
+    def summary_location(self, show: Show) -> str:
+        return self.locate(summary_name(show))
+
+    def outdated(self) -> list[Show]:
+        """The shows that are yet to be redone with the archive's model and settings."""
+        key = self.manifest.recipe.key
+        return [show for show in self.shows.values() if show.recipe_key != key]

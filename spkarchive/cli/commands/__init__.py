@@ -1,1 +1,0 @@
-"""One module per command or group of commands; each has `register(app)`."""

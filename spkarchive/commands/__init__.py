@@ -1,0 +1,1 @@
+"""One module for each command: its Job, its Report and `run`."""

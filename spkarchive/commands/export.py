@@ -1,0 +1,163 @@
+"""`export`: read from the archive-wide tables, a part at a time."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from spkarchive.archive.catalog import Show
+from spkarchive.archive.labels import NOBODY, LabelledTurns, Labels
+from spkarchive.archive.reader import Archive
+from spkarchive.archive.tables import Table, read_tables
+from spkarchive.core.features.frames import FRAME_RATE
+from spkarchive.core.models.classes import GENDERS
+from spkarchive.core.people import UNNAMED, voice_id
+from spkarchive.core.turns import Turns, speaker_label
+from spkarchive.errors import UserError
+from spkarchive.exports.dataset import sources, write_dataset
+from spkarchive.exports.turn_files import OutputOptions, show_rows, write_show
+from spkarchive.formats import writers
+from spkarchive.formats.writers import LabelKind, Row, TurnFormat
+from spkarchive.identities.queries import open_labels
+from spkarchive.locations import Folder, Location
+from spkarchive.progress import SILENT, Progress
+from spkarchive.reports import Report
+from spkarchive.settings import Job
+from spkarchive.wording import Printable, counted, printable
+
+
+class ExportJob(Job, OutputOptions):
+    """Write an archive's results in a form that other tools read."""
+
+    command: Literal["export"] = "export"
+    archive: Location
+    """The archive."""
+    output: Folder
+    """The folder to write to."""
+    format: Literal[TurnFormat, "zarr"] = "rttm"
+    """One file per show, or one Zarr dataset of all turns and speakers."""
+    labels: Literal[LabelKind, "music"] = "speaker"
+    """What a turn is labelled with: its speaker within the show, its voice, or its name.
+    With music, the stretches of music that nobody speaks over are written instead of turns."""
+
+    @model_validator(mode="after")
+    def _format_has_labels(self) -> Self:
+        if self.format == "zarr" and self.labels != "speaker":
+            raise ValueError("a Zarr export has speakers only: choose csv for the rest")
+        return self
+
+
+class ExportReport(Report):
+    """What was written."""
+
+    output: Printable
+    format: str
+    shows: int
+
+    def render(self) -> str:
+        return f"Wrote {counted(self.shows, 'show')} to {self.output} as {self.format}."
+
+
+def run(job: ExportJob, progress: Progress = SILENT) -> ExportReport:
+    archive = Archive(job.archive)
+    if not archive.shows:
+        raise UserError(f"{job.archive} holds no shows: `spkarchive status` says what failed")
+    progress.stage("Exporting", len(archive.shows))
+    if job.format == "zarr":
+        shows = _export_dataset(archive, job, progress)
+    elif job.labels == "music":
+        shows = _export_music(archive, job, progress)
+    else:
+        shows = _export_turns(archive, job, job.labels, progress)
+    return ExportReport(output=job.output, format=job.format, shows=shows)
+
+
+def _tables(
+    archive: Archive, names: Sequence[str], progress: Progress, comparable: bool
+) -> Iterator[Table]:
+    for table in read_tables(archive, names, progress.note, comparable):
+        yield table
+        progress.advance(len(table.shows))
+
+
+def _export_music(archive: Archive, job: ExportJob, progress: Progress) -> int:
+    for table in _tables(archive, ["music"], progress, comparable=False):
+        for show, regions in table.by_show("music"):
+            spans = np.minimum(regions / FRAME_RATE, show.seconds).tolist()
+            rows = [Row(show.id, printable(show.location), a, b, "music") for a, b in spans]
+            write_show(job, job.output, show.id, show.location, show.seconds, rows)
+    return len(archive.shows)
+
+
+def _export_turns(
+    archive: Archive, job: ExportJob, label: writers.LabelKind, progress: Progress
+) -> int:
+    if outdated := archive.outdated():
+        progress.note(
+            f"{counted(len(outdated), 'show')}, such as {outdated[0].id}, still had the turns of "
+            "an earlier model or earlier settings: see `spkarchive status`"
+        )
+    labels = (
+        open_labels(job.archive, progress) if label != "speaker" or job.format == "csv" else None
+    )
+    unlinked = {show.id for show in labels.waiting()} if labels else set()
+    for table in _tables(archive, ["turns", "gender"], progress, comparable=False):
+        labelled = _labelled(labels, table.shows, job) if labels else {}
+        for (show, turns), (_, genders) in zip(
+            table.by_show("turns"), table.by_show("gender"), strict=True
+        ):
+            if labels and show.id not in unlinked:
+                rows = list(_rows(show, labelled.get(show.id), genders, labels))
+            else:
+                rows = show_rows(
+                    show.id, show.location, show.seconds, Turns.from_rows(turns), genders
+                )
+            if label == "voice":  # A label of their own, so that no two shows share one.
+                rows = [row._replace(voice=row.voice or f"{show.id}_{row.speaker}") for row in rows]
+            write_show(job, job.output, show.id, show.location, show.seconds, rows, label)
+    return len(archive.shows)
+
+
+def _labelled(labels: Labels, shows: list[Show], job: ExportJob) -> dict[str, LabelledTurns]:
+    places = {labels.ledger.places.get(show.id, -1) for show in shows} & labels.shows.keys()
+    turns = labels.turns_in(places, with_ignored=job.labels == "speaker")
+    return {labels.shows[place].id: own for place, own in turns.grouped(turns.show)}
+
+
+def _rows(
+    show: Show, turns: LabelledTurns | None, genders: np.ndarray, labels: Labels
+) -> Iterator[Row]:
+    if turns is None:
+        return
+    columns = turns.start, turns.end, turns.voice, turns.name, turns.confidence, turns.confirmed
+    for speaker, start, end, voice, name, confidence, confirmed in zip(
+        *(column.tolist() for column in (labels.speaker_numbers(turns), *columns)), strict=True
+    ):
+        yield Row(
+            show=show.id,
+            path=printable(show.location),
+            start=start / FRAME_RATE,
+            end=min(end / FRAME_RATE, show.seconds),
+            speaker="" if speaker == NOBODY else speaker_label(speaker),
+            voice=voice_id(voice) if voice else None,
+            name=None if name == UNNAMED else labels.people.names[name],
+            confidence=None if name == UNNAMED else round(confidence, 4),
+            confirmed=confirmed,
+            gender=None if speaker == NOBODY else GENDERS[genders[speaker]],
+        )
+
+
+def _export_dataset(archive: Archive, job: ExportJob, progress: Progress) -> int:
+    key = archive.manifest.recipe.statistics_key
+    others = [show for show in archive.shows.values() if show.statistics_key != key]
+    if others:
+        message = (
+            f"{counted(len(others), 'show')}, such as {others[0].id}, cannot be exported as Zarr "
+            "until redone with the archive's model: see `spkarchive status`"
+        )
+        if len(others) == len(archive.shows):
+            raise UserError(message)
+        progress.note(message)
+    write_dataset(job.output, _tables(archive, sources(job.gender), progress, comparable=True), key)
+    return len(archive.shows) - len(others)

@@ -1,0 +1,1 @@
+"""Starts workers: on this machine, in SLURM jobs or on SSH hosts."""

@@ -1,0 +1,87 @@
+"""Speech activity detection: Viterbi decoding over a GMM per kind of sound."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spkarchive.core.diarization import viterbi
+from spkarchive.core.features.context import SUMMARY, context
+from spkarchive.core.features.frames import BLOCK_RATE, regions
+from spkarchive.core.models.classes import MUSIC, is_speech
+from spkarchive.core.models.model import Model
+
+MIXTURE_WEIGHT = 0.1
+"""Of the GMMs' log-likelihoods, whose dimensions overlap, beside the classifiers' log posterior."""
+MUSIC_BIAS_NATS = 1.5
+"""Nats per block. Speech lost to its bed cannot be found again, while a singer can be dropped."""
+PENALTY = 4.0
+"""For a change of activity, in nats."""
+MAX_NON_SPEECH = 0.6
+"""From this much doubt on, a speaker is none."""
+BRIEF_BLOCKS = 4 * BLOCK_RATE
+"""Doubt about a speaker who is this brief counts double."""
+MAX_PHRASE_BLOCKS = 6 * BLOCK_RATE
+MIN_PHRASE_POSTERIOR = 0.05
+"""The posterior of speech in a phrase that its bed nearly drowns. Music alone gets next to none."""
+
+
+@dataclass(frozen=True)
+class Activity:
+    kinds: np.ndarray
+    """(blocks,): index into `ACTIVITIES`."""
+    posteriors: np.ndarray
+    """(blocks, activities): what the classifiers believe."""
+    loudness: np.ndarray
+    """(blocks,): amplitude, from 0 to 1 at the loudest frame nearby."""
+
+    @property
+    def speech(self) -> np.ndarray:
+        """The indices of the blocks that hold speech."""
+        return np.flatnonzero(is_speech(self.kinds))
+
+
+def detect_activity(features: np.ndarray, model: Model) -> Activity:
+    described = context(features)
+    posteriors = np.mean([member.posteriors(described) for member in model.classifiers], axis=0)
+    summary = np.ascontiguousarray(described[:, :SUMMARY])
+    likelihoods = np.column_stack([gmm.log_likelihoods(summary) for gmm in model.activity])
+    scores = np.log(posteriors + np.float32(1e-3)) + np.float32(MIXTURE_WEIGHT) * likelihoods
+    scores[:, MUSIC] -= MUSIC_BIAS_NATS
+    penalties = np.full(len(scores), PENALTY, np.float32)
+    kinds = viterbi.decode(np.ascontiguousarray(scores), penalties)
+    return Activity(kinds, posteriors, np.exp(described[:, 0] / 2))
+
+
+def without_false_speakers(activity: Activity, speakers: np.ndarray) -> np.ndarray:
+    """Each block's activity, once singers and sound effects have lost their speech.
+
+    `speakers` labels the speech blocks. A speaker is judged whole: by how much the classifiers
+    doubt their louder blocks, and by how brief they are.
+    """
+    speech, kinds = activity.speech, activity.kinds.copy()
+    weights = activity.loudness[speech]
+    others = activity.posteriors[speech, MUSIC:].T
+    sums = np.column_stack([np.bincount(speakers, weights * column) for column in others])
+    doubts = sums / np.bincount(speakers, weights)[:, None]
+
+    brevity = 1 + BRIEF_BLOCKS / np.bincount(speakers)
+    false = (doubts.sum(axis=1) * brevity > MAX_NON_SPEECH)[speakers]
+    kinds[speech[false]] = MUSIC + doubts.argmax(axis=1)[speakers[false]]
+    return kinds
+
+
+def masked_phrases(activity: Activity, kinds: np.ndarray, speakers: np.ndarray) -> list[slice]:
+    """What was taken for music in the middle of one speaker's talk, but has a trace of speech.
+
+    `kinds` and `speakers` label every block.
+    """
+    gaps = (slice(start, end) for start, end in regions(~is_speech(kinds)).tolist())
+    return [
+        gap
+        for gap in gaps
+        if gap.start > 0
+        and gap.stop < min(len(kinds), gap.start + MAX_PHRASE_BLOCKS)
+        and speakers[gap.start - 1] == speakers[gap.stop]
+        and np.mean(kinds[gap] == MUSIC) > 0.5
+        and activity.posteriors[gap, :MUSIC].sum(axis=1).mean() > MIN_PHRASE_POSTERIOR
+    ]

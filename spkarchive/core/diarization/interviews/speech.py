@@ -1,0 +1,47 @@
+"""Finds speech by its energy: the paper's endpoint detector, and the audible MLSF frames."""
+
+import numpy as np
+
+from spkarchive.core.features import mlsf
+from spkarchive.core.features.frames import FRAME_RATE, bridged, regions
+
+EDGE, PEAK = 6.0, 12.0
+"""Decibels above the background: where a pulse begins and ends, and what it must reach."""
+DEEPEST = 40.0
+"""Decibels under the loud frames. A background is no lower, although edits may be silent."""
+SHORTEST_PULSE = 8
+SHORTEST_PAUSE = 15
+"""Frames. Pulses with less between them are one segment."""
+STRETCH = 30 * FRAME_RATE
+"""Frames that are taken to have one background."""
+
+RANGE = 30.0
+"""Decibels under the loud frames of a segment. What is quieter describes the room."""
+
+
+def detect_endpoints(levels: np.ndarray) -> np.ndarray:
+    """Each frame's level in decibels -> int32 (segments, 2): start and end frames."""
+    if not len(levels):
+        return np.zeros((0, 2), np.int32)
+    stretches = np.array_split(levels.astype(np.float32), max(len(levels) // STRETCH, 1))
+    above = np.concatenate([stretch - _background(stretch) for stretch in stretches])
+    pulses = regions(above > EDGE)
+    peaks = np.maximum.reduceat(above, pulses[:, 0])
+    strong = (peaks > PEAK) & (pulses[:, 1] - pulses[:, 0] >= SHORTEST_PULSE)
+    return bridged(pulses[strong], SHORTEST_PAUSE - 1)
+
+
+def _background(levels: np.ndarray) -> float:
+    quiet, loud = np.percentile(levels, [5, 95])
+    return max(quiet, loud - DEEPEST)
+
+
+def audible(levels: np.ndarray) -> np.ndarray:
+    """The indices of those frames of one segment that are not pauses."""
+    loud = np.sort(levels)[len(levels) * 9 // 10 :][:1]
+    return np.flatnonzero(levels >= loud - RANGE)
+
+
+def one_voice(frames: np.ndarray) -> np.ndarray:
+    """MLSF frames of one person in one recording -> vectors, normalised over that speech."""
+    return mlsf.vectors(frames, audible(frames[:, mlsf.LEVEL]))

@@ -1,0 +1,136 @@
+"""The multi-stage diarizer of the first paper, step by step."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from spkarchive.core.diarization.excerpts import ExcerptEmbedder
+from spkarchive.core.diarization.result import Diarization
+from spkarchive.core.diarization.segmentation import (
+    Segmentation,
+    Segmenter,
+    bic_segmenter,
+)
+from spkarchive.core.diarization.speakers import (
+    Speaker,
+    own_blocks,
+    rows_by_label,
+    speaker_statistics,
+)
+from spkarchive.core.features.frames import BLOCK, BLOCK_RATE, regions
+from spkarchive.core.models.classes import COMMON, MUSIC
+from spkarchive.core.models.model import Model
+from spkarchive.core.models.statistics import Statistics
+from spkarchive.core.options import DiarizerOptions, Scoring
+from spkarchive.core.recognition.backend import fuse
+from spkarchive.core.recognition.clustering import cluster
+from spkarchive.core.turns import Turns
+
+DIARIZER = "1"
+"""Part of the key of stored turns. Change it whenever the same model would give other turns."""
+MIN_MUSIC_BLOCKS = 2 * BLOCK_RATE
+
+
+def diarize(
+    features: np.ndarray,
+    model: Model,
+    options: DiarizerOptions,
+    embedder: ExcerptEmbedder | None = None,
+    segmenter: Segmenter = bic_segmenter,
+) -> Diarization:
+    """Who speaks when in one show. `embedder` embeds excerpts of it with the model's network."""
+    segmentation = segmenter(features, model, options, embedder)
+    clusters = cluster_statistics(features, segmentation, model, options.scoring, embedder)
+    owners = clr_cluster(clusters, model, options)
+    turns = segmentation.turns(owners)
+    people = [[clusters[i] for i in members] for members in rows_by_label(owners)]
+    found = _conclude(features, model, people, turns, segmentation.activity == MUSIC)
+    return with_embeddings(found, embedder)
+
+
+def cluster_statistics(
+    features: np.ndarray,
+    segmentation: Segmentation,
+    model: Model,
+    scoring: Scoring,
+    embedder: ExcerptEmbedder | None,
+) -> list[Speaker]:
+    """Gender and bandwidth detection, and the voiceprint of each cluster."""
+    return [
+        speaker_statistics(features, blocks, model, None, scoring == "frames", embedder)
+        for blocks in rows_by_label(segmentation.speakers)
+    ]
+
+
+def clr_cluster(clusters: Sequence[Speaker], model: Model, options: DiarizerOptions) -> np.ndarray:
+    """Each cluster's speaker, numbered from 0, by cross-likelihood ratio (CLR) clustering."""
+    voiceprints = [one.voiceprint for one in clusters]
+    tuning = model.tuning if any(v.has_embedding for v in voiceprints) else model.plain_tuning
+    method = tuning.method if options.for_interviews else options.method or tuning.method
+    decision = tuning.clustering[f"{method}/{options.scoring}"]
+    fusion = fuse(model, decision.svm_weight, options.scoring)
+    return cluster(voiceprints, fusion, decision.threshold, options.fewest, options.most)
+
+
+def summarize(features: np.ndarray, model: Model, turns: Turns) -> Diarization:
+    """The speakers of turns that were found elsewhere.
+
+    Speakers are numbered from 0 in the order in which they first speak. The turns are kept as
+    they are, and may overlap.
+    """
+    count = len(features) // BLOCK
+    people = [[speaker_statistics(features, blocks, model)] for blocks in own_blocks(turns, count)]
+    return _conclude(features, model, people, turns, np.zeros(count, bool))
+
+
+def with_embeddings(found: Diarization, embedder: ExcerptEmbedder | None) -> Diarization:
+    """The same, with each speaker's embedding. Speakers whom the ear knows cost nothing more."""
+    if embedder is None:
+        return found
+    embeddings = np.zeros((len(found.gender), embedder.excerpts.vectors.shape[1]), np.float32)
+    count = int(found.turns.end.max(initial=BLOCK)) // BLOCK
+    for speaker, blocks in enumerate(own_blocks(found.turns, count)):
+        embeddings[speaker] = embedder.embedding(blocks)
+    return replace(found, embeddings=embeddings, excerpts=embedder.excerpts)
+
+
+def _conclude(
+    features: np.ndarray,
+    model: Model,
+    people: Sequence[Sequence[Speaker]],
+    turns: Turns,
+    music: np.ndarray,
+) -> Diarization:
+    """Number the people as they first speak, and sum each one's parts in one matched space."""
+    speaking, first_turns = np.unique(turns.speaker, return_index=True)
+    order = speaking[np.argsort(first_turns)]
+    turns = turns.with_speakers(np.argsort(order)[turns.renumbered().speaker])
+    wholes = [reduce(add, people[person]) for person in order]
+    matched = []
+    for person, whole in zip(order, wholes, strict=True):
+        space = whole.condition.space
+        # A part that was heard in another band would only blur the voiceprint.
+        parts = [p for p in people[person] if p.condition.band == whole.condition.band]
+        redone = (
+            part
+            if space in part.voiceprint.statistics
+            else speaker_statistics(features, part.blocks, model, [space])
+            for part in parts or people[person]
+        )
+        matched.append(reduce(add, (part.voiceprint.statistics[space] for part in redone)))
+    for start, end in turns.spans // BLOCK:
+        music[start:end] = False
+    played = regions(music)
+    shape = model.ubms[COMMON].means.shape
+    return Diarization(
+        turns=turns,
+        music=played[played[:, 1] - played[:, 0] >= MIN_MUSIC_BLOCKS] * BLOCK,
+        gender=np.array([whole.condition.gender for whole in wholes], np.int8),
+        band=np.array([whole.condition.band for whole in wholes], np.int8),
+        matched=Statistics.stack(matched, shape),
+        common=Statistics.stack([w.voiceprint.statistics[COMMON] for w in wholes], shape),
+        embeddings=np.zeros((len(wholes), 0), np.float32),
+    )

@@ -1,0 +1,129 @@
+"""From labelled blocks to speakers with a gender, a bandwidth and a voiceprint."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from spkarchive.core.diarization.excerpts import ExcerptEmbedder
+from spkarchive.core.features.frames import (
+    BANDS,
+    CEPSTRA,
+    ENERGY,
+    STUDIO,
+    TELEPHONE,
+    block_spans,
+    in_blocks,
+)
+from spkarchive.core.models.classes import GENDERS, space_of
+from spkarchive.core.models.model import Model
+from spkarchive.core.recognition.voiceprint import Voiceprint, voiceprint
+from spkarchive.core.turns import Turns
+
+CONDITION_DIMENSIONS = CEPSTRA + 1
+GENDER_MARGIN_NATS = 1.0
+"""Nats per frame. A gender that wins by less is no reason to keep two speakers apart."""
+_MOST_FRAMES = 3000
+
+PIECE_BLOCKS = 3000
+"""Blocks of one speaker's speech that are handled at a time."""
+
+
+class Condition(NamedTuple):
+    gender: int
+    band: int
+
+    @property
+    def space(self) -> int:
+        return space_of(self.gender, self.band)
+
+
+def condition_frames(speech: np.ndarray) -> np.ndarray:
+    """Unwarped cepstra of the louder frames, and their energy outside the telephone band.
+
+    The quiet frames would describe the music or noise behind the speaker.
+    """
+    some = speech[:: max(2, -(-len(speech) // _MOST_FRAMES))].astype(np.float32)
+    loud = some[some[:, TELEPHONE, ENERGY] >= np.median(some[:, TELEPHONE, ENERGY])]
+    loud[:, STUDIO, ENERGY] -= loud[:, TELEPHONE, ENERGY]
+    return loud[:, STUDIO]
+
+
+def condition_scores(speech: np.ndarray, model: Model) -> np.ndarray:
+    """(genders, bands): log-likelihood per frame."""
+    frames = condition_frames(speech)
+    scores = [gmm.log_likelihoods(frames).mean() for gmm in model.conditions]
+    return np.reshape(scores, (len(GENDERS), len(BANDS)))
+
+
+def likeliest(scores: np.ndarray) -> Condition:
+    return Condition(*divmod(int(scores.argmax()), len(BANDS)))
+
+
+def plausible_spaces(scores: np.ndarray) -> list[int]:
+    """The likeliest condition's space and, where the gender is in doubt, the other gender's."""
+    band = likeliest(scores).band
+    return [
+        space_of(int(g), band)
+        for g in np.flatnonzero(scores[:, band] > scores.max() - GENDER_MARGIN_NATS)
+    ]
+
+
+@dataclass(frozen=True)
+class Speaker:
+    """Speakers add, like their voiceprints."""
+
+    blocks: np.ndarray
+    evidence: np.ndarray
+    """(genders, bands): log-likelihood per frame, times the number of blocks."""
+    voiceprint: Voiceprint
+
+    def __add__(self, other: "Speaker") -> "Speaker":
+        blocks = np.concatenate([self.blocks, other.blocks])
+        return Speaker(blocks, self.evidence + other.evidence, self.voiceprint + other.voiceprint)
+
+    @property
+    def condition(self) -> Condition:
+        return likeliest(self.evidence)
+
+
+def speech_of(features: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+    """The frames of those blocks, end to end."""
+    return in_blocks(features)[blocks].reshape(-1, *features.shape[1:])
+
+
+def rows_by_label(labels: np.ndarray) -> list[np.ndarray]:
+    """The indices that have each label, from 0 up."""
+    order = np.argsort(labels, kind="stable")
+    starts = np.searchsorted(labels[order], np.arange(labels.max(initial=-1) + 1))
+    return np.split(order, starts)[1:]
+
+
+def own_blocks(turns: Turns, count: int) -> list[np.ndarray]:
+    """Each speaker's blocks of `count`, less those that are shared, unless nothing else is left."""
+    spans = block_spans(turns.spans, count)
+    own = [
+        np.unique(np.concatenate([np.arange(*span) for span in spans[rows]]))
+        for rows in rows_by_label(turns.speaker)
+    ]
+    alone = np.bincount(np.concatenate([np.arange(count), *own])) == 2
+    return [blocks[alone[blocks]] if alone[blocks].any() else blocks for blocks in own]
+
+
+def speaker_statistics(
+    features: np.ndarray,
+    blocks: np.ndarray,
+    model: Model,
+    spaces: Sequence[int] | None = None,
+    keep_frames: bool = False,
+    embedder: ExcerptEmbedder | None = None,
+) -> Speaker:
+    """The one person who speaks in `blocks`; by default in the spaces that they may belong to."""
+    spread = blocks[:: -(-len(blocks) // 300)]
+    scores = condition_scores(speech_of(features, spread), model)
+    spaces = plausible_spaces(scores) if spaces is None else spaces
+    total = Voiceprint({}, embedding=embedder.embedding(blocks) if embedder else None)
+    for piece in np.array_split(blocks, -(-len(blocks) // PIECE_BLOCKS)):
+        total += voiceprint(speech_of(features, piece), model, spaces, keep_frames)
+    return Speaker(blocks, scores * len(blocks), total)

@@ -1,0 +1,56 @@
+"""Viterbi decoding with a penalty for each change of state, and resegmentation by it."""
+
+import numpy as np
+
+from spkarchive.core.diarization import bic
+from spkarchive.core.jit import kernel
+
+PENALTY = 150.0
+PENALTY_AFTER_PAUSE = 40.0
+"""For a change of speaker, in nats."""
+FEWEST_FRAMES = 100
+"""A Gaussian of fewer frames fits only its own, so it is not offered."""
+
+
+@kernel
+def decode(scores: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+    """The state at each step, given log scores (steps, states).
+
+    `penalties[t]` is the price of being in another state at step `t` than at the step before.
+    """
+    steps, states = scores.shape
+    path = np.zeros(steps, np.int32)
+    if steps == 0:
+        return path
+    leaders = np.zeros(steps, np.int32)
+    stayed = np.ones((steps, states), np.bool_)
+    best = np.zeros(states, np.float32)
+    for t in range(steps):
+        leader = 0
+        for s in range(states):
+            if best[s] > best[leader]:
+                leader = s
+        leaders[t], top = leader, best[leader]
+        for s in range(states):
+            stayed[t, s] = best[s] - top >= -penalties[t]
+            best[s] = max(best[s] - top, -penalties[t]) + scores[t, s]
+    state = np.int32(np.argmax(best))
+    for t in range(steps - 1, -1, -1):
+        path[t] = state
+        if not stayed[t, state]:
+            state = leaders[t]
+    return path
+
+
+def resegment(moments: np.ndarray, speakers: np.ndarray, after_pause: np.ndarray) -> np.ndarray:
+    """Each block's speaker, numbered from 0. Speakers that lose all their blocks are gone."""
+    models = bic.pooled(moments, speakers)
+    frames = models[:, 0, 0]
+    scores = bic.log_likelihoods(moments, models[frames >= min(FEWEST_FRAMES, frames.max())])
+    penalties = np.where(after_pause, PENALTY_AFTER_PAUSE, PENALTY).astype(np.float32)
+    return renumbered(decode(scores, penalties))
+
+
+def renumbered(labels: np.ndarray) -> np.ndarray:
+    """The same groups, numbered from 0 without gaps."""
+    return (np.cumsum(np.bincount(labels) > 0, dtype=np.int32) - 1)[labels]

@@ -1,0 +1,1 @@
+"""Scores a hypothesis against a reference."""

@@ -1,0 +1,1 @@
+"""Gaussian mixtures, their statistics, the networks, and the model that holds them."""

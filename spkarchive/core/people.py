@@ -1,0 +1,57 @@
+"""Voice ids and names. Readers of results need these, so no scorer is imported."""
+
+import re
+import unicodedata
+from typing import Annotated
+
+import numpy as np
+from pydantic import AfterValidator
+
+LEAST_SECONDS = 10.0
+"""Of speech, for a speaker to get a voice."""
+NO_VOICE = 0
+UNNAMED = -1
+MAX_CONFIDENCE = 0.99
+"""No automatic confidence is higher: only a person's word is certain."""
+
+LONGEST_NAME = 200
+
+
+def voice_id(voice: int) -> str:
+    return f"v{voice:04d}"
+
+
+def voice_number(text: str) -> int | None:
+    """None unless `text` is a voice id."""
+    found = re.fullmatch(r"[vV]([0-9]{1,9})", text.strip())
+    return int(found[1]) if found else None
+
+
+def merit(seconds: np.ndarray, confidences: np.ndarray) -> np.ndarray:
+    """How well speakers stand for their voice: long ones do, unless their link is in doubt."""
+    return seconds * confidences**4
+
+
+def plain_name(text: str) -> str:
+    """With accents composed, and single spaces."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def name_key(name: str) -> str:
+    """Equal for spellings that differ only in case, or as a name does once it is in an RTTM."""
+    return plain_name(name.replace("_", " ")).casefold()
+
+
+def tidy_name(text: str) -> str:
+    """Raises `ValueError` for what cannot be enrolled."""
+    name = plain_name(text)
+    if not name.strip("_ "):
+        raise ValueError("the name is empty")
+    if len(name) > LONGEST_NAME:
+        raise ValueError(f"a name has at most {LONGEST_NAME} characters")
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
+        raise ValueError(f"the name {name!a} holds a control character, or is not UTF-8")
+    return name
+
+
+Name = Annotated[str, AfterValidator(tidy_name)]

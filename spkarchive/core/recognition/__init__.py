@@ -1,0 +1,1 @@
+"""Compares speakers: scorers, score normalisation, clustering, linking and search."""

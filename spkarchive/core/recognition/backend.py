@@ -1,0 +1,188 @@
+"""The scoring back end: score-level fusion of the scorers, and decisions on its scores."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from spkarchive.core.features.frames import TELEPHONE
+from spkarchive.core.models.classes import COMMON, SPACES, band_of
+from spkarchive.core.models.model import Calibrated, Model
+from spkarchive.core.options import Scoring
+from spkarchive.core.people import MAX_CONFIDENCE, UNNAMED
+from spkarchive.core.recognition.gmm import FramesScorer, StatisticsScorer
+from spkarchive.core.recognition.scorer import EmbeddingScorer, Scorer, Space
+from spkarchive.core.recognition.svm import SvmScorer
+from spkarchive.core.recognition.voiceprint import Voiceprint
+
+COMMON_WEIGHT = 0.6
+"""Of the common space, beside 1 for the space of the speakers' own gender and band."""
+TELEPHONE_BIAS = 0.1
+"""Taken off scores in a telephone space, where one line makes all callers somewhat alike."""
+NETWORK_SHARE = 0.75
+"""Of the score between two speakers of one gender and band."""
+NETWORK_BIAS = 0.25
+"""Taken off its cosines, so that they suit about the same threshold as the other scores."""
+
+Task = Literal["tracking", "linking"]
+CROSS_BAND_BIAS = 0.06
+"""Added between studio and telephone speech, which score lower for the same person."""
+
+
+class Term(NamedTuple):
+    scorer: Scorer
+    weight: float
+    bias: float = 0.0
+
+
+@dataclass(frozen=True)
+class ScorerInputs:
+    """Models or tests of some speakers. A scorer's row is zero where it cannot judge."""
+
+    shares: np.ndarray
+    """(terms, speakers)"""
+    rows: dict[int, np.ndarray]
+    """By term, for the terms that can judge any of the speakers."""
+
+    def __setitem__(self, speaker: int, one: "ScorerInputs") -> None:
+        self.shares[:, speaker] = one.shares[:, 0]
+        for term, rows in one.rows.items():
+            self.rows[term][speaker] = rows[0]
+
+
+class Fusion:
+    def __init__(self, terms: Sequence[Term]) -> None:
+        self.terms = [term for term in terms if term.weight > 0]
+
+    def models(self, voiceprints: Sequence[Voiceprint]) -> ScorerInputs:
+        return self._prepare(voiceprints, lambda scorer: scorer.models)
+
+    def tests(self, voiceprints: Sequence[Voiceprint]) -> ScorerInputs:
+        return self._prepare(voiceprints, lambda scorer: scorer.tests)
+
+    def score(self, models: ScorerInputs, tests: ScorerInputs) -> np.ndarray:
+        """(models, tests)"""
+        total = np.zeros((models.shares.shape[1], tests.shares.shape[1]), np.float32)
+        weights = np.full_like(total, 1e-12)
+        for index in sorted(models.rows.keys() & tests.rows.keys()):
+            scorer, weight, bias = self.terms[index]
+            here = np.outer(weight * models.shares[index], tests.shares[index])
+            total += here * (scorer.score(models.rows[index], tests.rows[index]) - bias)
+            weights += here
+        return total / weights
+
+    def _prepare(self, voiceprints: Sequence[Voiceprint], step: Callable) -> ScorerInputs:
+        shares = np.array([[t.scorer.share(v) for v in voiceprints] for t in self.terms], "f4")
+        rows = {}
+        for index, term in enumerate(self.terms):
+            judged = np.flatnonzero(shares[index]).tolist()
+            if judged:
+                found = step(term.scorer)([voiceprints[i] for i in judged])
+                rows[index] = np.zeros((len(voiceprints), *found.shape[1:]), found.dtype)
+                rows[index][judged] = found
+        return ScorerInputs(shares, rows)
+
+
+def fuse(model: Model, svm_weight: float, scoring: Scoring = "statistics") -> Fusion:
+    """The GMM and SVM scorers of every space of the model, and its network if it has one."""
+    terms = []
+    for space, scorers in enumerate(_scorers(model)):
+        weight = COMMON_WEIGHT if space == COMMON else 1
+        bias = TELEPHONE_BIAS * (space != COMMON and band_of(space) == TELEPHONE)
+        terms.append(Term(scorers[scoring], weight * (1 - svm_weight), bias))
+        terms.append(Term(scorers["svm"], weight * svm_weight, bias))
+    if model.network:
+        weight = (1 + COMMON_WEIGHT) * NETWORK_SHARE / (1 - NETWORK_SHARE)
+        fitting = model.tuning.compensate and model.knows_network
+        scorer = EmbeddingScorer(model.compensation if fitting else None)
+        terms.append(Term(scorer, weight, NETWORK_BIAS))
+    return Fusion(terms)
+
+
+@lru_cache(maxsize=2)
+def _scorers(model: Model) -> list[dict[str, Scorer]]:
+    """Kept, since they hold what is computed once from the impostors."""
+    spaces = (
+        Space(index, model.ubms[index], model.impostors[index], model.tuning.compensate)
+        for index in range(len(SPACES))
+    )
+    return [
+        {
+            "statistics": StatisticsScorer(space, model.tuning.normalise),
+            "frames": FramesScorer(space),
+            "svm": SvmScorer(space),
+        }
+        for space in spaces
+    ]
+
+
+@dataclass(frozen=True)
+class PreparedSpeakers:
+    """Some people, ready to be compared any number of times. Only what is used is computed."""
+
+    fusion: Fusion
+    voiceprints: Sequence[Voiceprint]
+
+    @cached_property
+    def models(self) -> ScorerInputs:
+        return self.fusion.models(self.voiceprints)
+
+    @cached_property
+    def tests(self) -> ScorerInputs:
+        return self.fusion.tests(self.voiceprints)
+
+    @cached_property
+    def bands(self) -> np.ndarray:
+        """The band that most of each one's speech was heard in."""
+        return np.array([band_of(voiceprint.main_space()) for voiceprint in self.voiceprints])
+
+    @cached_property
+    def heard(self) -> np.ndarray:
+        return np.array([voiceprint.has_embedding for voiceprint in self.voiceprints], bool)
+
+
+class Backend:
+    """The fusion and the decision of one task. `decision` replaces the model's, for tuning."""
+
+    def __init__(
+        self,
+        model: Model,
+        task: Task = "tracking",
+        method: str | None = None,
+        scoring: Scoring = "statistics",
+        decision: Calibrated | None = None,
+    ) -> None:
+        self.method = method or getattr(model.tuning, f"{task}_method")
+        key = f"{self.method}/{scoring}"
+        tuned, plain = (getattr(tuning, task)[key] for tuning in (model.tuning, model.plain_tuning))
+        self.decision: Calibrated = decision or tuned
+        self._fusion = fuse(model, self.decision.svm_weight, scoring)
+        self._bonus = np.float32(CROSS_BAND_BIAS * (scoring == "statistics"))
+        # Two people are held to the threshold without a network unless it has heard them both.
+        self._unheard = np.float32(plain.threshold - tuned.threshold)
+
+    def prepare(self, voiceprints: Sequence[Voiceprint]) -> PreparedSpeakers:
+        return PreparedSpeakers(self._fusion, voiceprints)
+
+    def scores(self, speakers: PreparedSpeakers, known: PreparedSpeakers) -> np.ndarray:
+        """(speakers, known people): each speaker's speech under each known person's model."""
+        scores = self._fusion.score(known.models, speakers.tests).T
+        if self._unheard:
+            scores = scores - self._unheard * ~np.outer(speakers.heard, known.heard)
+        return scores + self._bonus * (speakers.bands[:, None] != known.bands)
+
+
+def confidence(scores: np.ndarray, decision: Calibrated) -> np.ndarray:
+    """The probability that a best match with this score is the right person."""
+    return np.minimum(
+        (1 + np.tanh(decision.slope * (scores - decision.even) / 2)) / 2, MAX_CONFIDENCE
+    )
+
+
+def best_names(scores: np.ndarray, decision: Calibrated) -> tuple[np.ndarray, np.ndarray]:
+    """Of scores (speakers, names): each speaker's name or UNNAMED, and the best score."""
+    best = scores.max(axis=1, initial=-np.inf)
+    names = scores.argmax(axis=1) if scores.size else 0
+    return np.where(best >= decision.threshold, names, UNNAMED), best

@@ -1,0 +1,116 @@
+"""A kilobyte per speaker, to find among millions the few that are worth scoring.
+
+A sketch keeps the sign of each value of a supervector. The share of signs on which two sketches
+agree measures the angle between their supervectors.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import intrinsic
+
+from spkarchive.core.jit import kernel
+from spkarchive.core.models.classes import COMMON, SPACES
+from spkarchive.core.models.model import Model
+from spkarchive.core.recognition.backend import fuse
+from spkarchive.core.recognition.scorer import SpaceScorer
+from spkarchive.core.recognition.voiceprint import Voiceprint
+
+NO_SPACE = -1
+EMBEDDING_WEIGHT = 2.0
+"""An embedding has few signs, but a channel moves them far less."""
+
+
+class SignHashes(NamedTuple):
+    """Of speakers, who each have one matched space."""
+
+    spaces: np.ndarray
+    """int8 (speakers,): NO_SPACE for a speaker who has no statistics."""
+    signs: np.ndarray
+    """uint64 (speakers, matched or common, words)"""
+
+
+def words_of(model: Model) -> int:
+    """Of one space: those of a supervector, then those of an embedding in the common space."""
+    return _words(model.ubms[COMMON].means.size) + _words(
+        model.network.size if model.network else 0
+    )
+
+
+def _words(signs: int) -> int:
+    return -(-signs // 64)
+
+
+def signs_of(voiceprints: Sequence[Voiceprint], model: Model) -> np.ndarray:
+    """uint64 (voiceprints, spaces, words), zero in the spaces that a voiceprint lacks."""
+    size = model.ubms[COMMON].means.size
+    signs = np.zeros((len(voiceprints), len(SPACES), 8 * words_of(model)), np.uint8)
+    for scorer in (term.scorer for term in fuse(model, svm_weight=1).terms):
+        if rows := [row for row, voiceprint in enumerate(voiceprints) if scorer.share(voiceprint)]:
+            vectors = scorer.tests([voiceprints[row] for row in rows])
+            if isinstance(scorer, SpaceScorer):
+                space, first, vectors = scorer.space.index, 0, vectors[:, :size]
+            else:
+                space, first = COMMON, 8 * _words(size)
+            packed = np.packbits(vectors > 0, axis=1)
+            signs[rows, space, first : first + packed.shape[1]] = packed
+    return signs.view(np.uint64)
+
+
+def sign_hashes(voiceprints: Sequence[Voiceprint], model: Model) -> SignHashes:
+    signs = signs_of(voiceprints, model)
+    present = _present(signs)[:, :COMMON]
+    spaces = present.argmax(axis=1)
+    both = np.stack([signs[np.arange(len(signs)), spaces], signs[:, COMMON]], axis=1)
+    return SignHashes(np.where(present.any(axis=1), spaces, NO_SPACE).astype(np.int8), both)
+
+
+def hamming_similarity(
+    people: Sequence[Voiceprint], hashes: SignHashes, rows: np.ndarray, model: Model
+) -> np.ndarray:
+    """(people, rows): by how many standard deviations the signs agree beyond chance."""
+    sought, words = signs_of(people, model), _words(model.ubms[COMMON].means.size)
+    return _hamming_similarity(sought, _present(sought), hashes.spaces, hashes.signs, rows, words)
+
+
+def _present(signs: np.ndarray) -> np.ndarray:
+    return signs.max(axis=2) > 0
+
+
+@intrinsic
+def _ones_in(_context: Any, word: Any) -> Any:
+    return word(word), lambda _context, builder, _signature, values: builder.ctpop(values[0])
+
+
+@kernel
+def _lead(a: np.ndarray, b: np.ndarray, first: int, last: int) -> float:
+    """Signs that agree, less those that do not."""
+    differing = np.uint64(0)
+    for word in range(np.uint64(first), np.uint64(last)):
+        differing += _ones_in(a[word] ^ b[word])  # type: ignore[call-arg]
+    return 64.0 * (last - first) - 2.0 * differing
+
+
+@kernel
+def _hamming_similarity(
+    sought: np.ndarray,
+    present: np.ndarray,
+    spaces: np.ndarray,
+    signs: np.ndarray,
+    rows: np.ndarray,
+    words: int,
+) -> np.ndarray:
+    found = np.empty((len(sought), len(rows)), np.float32)
+    bits, embedded = 64.0 * words, 64.0 * (signs.shape[2] - words)
+    for column, row in enumerate(rows):
+        for one in range(len(sought)):
+            lead, compared = _lead(sought[one, -1], signs[row, 1], 0, words), bits
+            if present[one, spaces[row]]:
+                lead += _lead(sought[one, spaces[row]], signs[row, 0], 0, words)
+                compared += bits
+            found[one, column] = lead / np.sqrt(compared)
+            if embedded:
+                lead = _lead(sought[one, -1], signs[row, 1], words, signs.shape[2])
+                found[one, column] += EMBEDDING_WEIGHT * lead / np.sqrt(embedded)
+    return found

@@ -1,0 +1,114 @@
+"""The scorer interface behind clustering, tracking and linking, and the embedding scorer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from spkarchive.core.models.embedding import Compensation
+from spkarchive.core.models.mixture import Mixture
+from spkarchive.core.models.statistics import Impostors, Statistics
+from spkarchive.core.recognition.voiceprint import Voiceprint
+
+SAME_PERSON = 6.0
+"""Robust standard deviations by which an impostor must stand out to be the person themselves."""
+
+
+def weighted(statistics: Statistics, ubm: Mixture) -> np.ndarray:
+    """Flat supervectors whose distances bound the divergence between the adapted mixtures."""
+    return (statistics.supervectors() * _scale(ubm)).reshape(-1, ubm.means.size)
+
+
+def projected(statistics: Statistics, ubm: Mixture, nuisance: np.ndarray) -> np.ndarray:
+    """Weighted supervectors, after nuisance attribute projection."""
+    vectors = weighted(statistics, ubm)
+    vectors -= (vectors @ nuisance.T) @ nuisance
+    return vectors
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors) + 1e-12)[:, None]
+
+
+def non_targets(scores: np.ndarray) -> np.ndarray:
+    """Of scores (speakers, impostors): which impostors are other people than the speaker.
+
+    Impostors from a station's own audio include its presenters, and nobody may be their own.
+    """
+    ordered = np.sort(scores, axis=1)
+    low, middle, high = (ordered[:, [scores.shape[1] * q // 6]] for q in (1, 3, 5))
+    return scores <= middle + SAME_PERSON * (high - low) / 2
+
+
+def _scale(ubm: Mixture) -> np.ndarray:
+    return np.sqrt(ubm.weights, dtype=np.float32)[:, None]
+
+
+class Space:
+    def __init__(self, index: int, ubm: Mixture, impostors: Impostors, compensate: bool) -> None:
+        self.index = index
+        self.ubm = ubm
+        self._impostors = impostors
+        self._nuisance = impostors.nuisance if compensate else impostors.nuisance[:0]
+
+    def vectors(self, statistics: Statistics) -> np.ndarray:
+        return projected(statistics, self.ubm, self._nuisance)
+
+    def compensated(self, statistics: Statistics) -> Statistics:
+        supervectors = self.vectors(statistics).reshape(statistics.sums.shape) / _scale(self.ubm)
+        return Statistics.from_supervectors(statistics.counts, supervectors)
+
+    @cached_property
+    def impostors(self) -> Statistics:
+        return self._impostors.statistics()
+
+
+class Scorer(ABC):
+    """Turns voiceprints into models and tests, a row each, and scores the one on the other.
+
+    Scores are about 0 for strangers and grow to about 1 for the same person.
+    """
+
+    @abstractmethod
+    def share(self, voiceprint: Voiceprint) -> float:
+        """How much of this speech the scorer can judge, from 0 to 1."""
+
+    @abstractmethod
+    def models(self, voiceprints: Sequence[Voiceprint]) -> np.ndarray: ...
+
+    @abstractmethod
+    def tests(self, voiceprints: Sequence[Voiceprint]) -> np.ndarray: ...
+
+    def score(self, models: np.ndarray, tests: np.ndarray) -> np.ndarray:
+        """(models, tests)"""
+        return models @ tests.T
+
+
+class SpaceScorer(Scorer):
+    """A scorer that works in the space of one UBM."""
+
+    def __init__(self, space: Space) -> None:
+        self.space = space
+
+    def share(self, voiceprint: Voiceprint) -> float:
+        return voiceprint.seconds(self.space.index) / max(voiceprint.seconds(), 1e-9)
+
+    def statistics(self, voiceprints: Sequence[Voiceprint]) -> Statistics:
+        found = [v.statistics[self.space.index] for v in voiceprints]
+        return Statistics.stack(found, self.space.ubm.means.shape)
+
+
+class EmbeddingScorer(Scorer):
+    def __init__(self, compensation: Compensation | None) -> None:
+        self._compensation = compensation
+
+    def share(self, voiceprint: Voiceprint) -> float:
+        return float(voiceprint.has_embedding)
+
+    def models(self, voiceprints: Sequence[Voiceprint]) -> np.ndarray:
+        vectors = np.array([voiceprint.embedding for voiceprint in voiceprints], np.float32)
+        return unit(vectors @ self._compensation.matrix if self._compensation else vectors)
+
+    def tests(self, voiceprints: Sequence[Voiceprint]) -> np.ndarray:
+        return self.models(voiceprints)

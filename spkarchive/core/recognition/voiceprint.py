@@ -1,0 +1,69 @@
+"""What is known of how one person sounds."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from spkarchive.core.features.frames import FRAME_RATE
+from spkarchive.core.features.warping import speaker_features
+from spkarchive.core.models.classes import COMMON, band_of
+from spkarchive.core.models.model import Model
+from spkarchive.core.models.statistics import Statistics
+
+PLENTY = 15 * FRAME_RATE
+"""Frames from which every other one says as much as all: their windows overlap."""
+
+
+@dataclass(frozen=True, eq=False)
+class Voiceprint:
+    """Voiceprints add: the sum stands for all the speech of both."""
+
+    statistics: Mapping[int, Statistics]
+    """By index into `SPACES`. All of the speech is in the common space."""
+    frames: Mapping[int, tuple[np.ndarray, ...]] = field(default_factory=dict)
+    """The warped frames behind the statistics, where they are to be scored one by one."""
+    embedding: np.ndarray | None = None
+    """Where a network has heard excerpts: the sum of their unit vectors, each times its seconds."""
+
+    def __add__(self, other: "Voiceprint") -> "Voiceprint":
+        heard = [v.embedding for v in (self, other) if v.embedding is not None]
+        return Voiceprint(
+            _sum(self.statistics, other.statistics),
+            _sum(self.frames, other.frames),
+            sum(heard[1:], heard[0]) if heard else None,
+        )
+
+    def seconds(self, space: int = COMMON) -> float:
+        return self._seconds.get(space, 0.0)
+
+    @cached_property
+    def _seconds(self) -> dict[int, float]:
+        return {s: float(found.counts.sum()) / FRAME_RATE for s, found in self.statistics.items()}
+
+    @property
+    def has_embedding(self) -> bool:
+        """Whether a network has heard any of the speech."""
+        return self.embedding is not None and bool(self.embedding.any())
+
+    def main_space(self) -> int:
+        """The gender and band that most of the speech is in."""
+        return max(range(COMMON), key=self.seconds)
+
+
+def voiceprint(
+    features: np.ndarray, model: Model, spaces: Iterable[int], keep_frames: bool = False
+) -> Voiceprint:
+    """Of one person's speech (frames, bands, values), in `spaces` and in the common space."""
+    wanted = sorted({*spaces, COMMON})
+    stride = 1 if keep_frames or len(features) < PLENTY else 2
+    warped = {b: speaker_features(features[:, b], stride) for b in set(map(band_of, wanted))}
+    statistics = {s: model.ubms[s].statistics(warped[band_of(s)], stride) for s in wanted}
+    if not keep_frames:
+        return Voiceprint(statistics)
+    return Voiceprint(statistics, {s: (warped[band_of(s)].astype(np.float16),) for s in wanted})
+
+
+def _sum(a: Mapping, b: Mapping) -> dict:
+    return {**a, **b, **{space: a[space] + b[space] for space in a.keys() & b.keys()}}

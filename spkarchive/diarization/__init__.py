@@ -1,1 +1,0 @@
-"""Who spoke when within one show."""

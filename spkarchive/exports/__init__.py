@@ -1,0 +1,1 @@
+"""Results in forms that other tools read: turn files, tables, datasets and clips."""

@@ -1,0 +1,138 @@
+"""A whole archive as one plain Zarr dataset, for people who bring their own xarray code."""
+
+import json
+import re
+import tempfile
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import zarr
+from zarr.storage import LocalStore
+
+from spkarchive.archive.ledger import numbers_within
+from spkarchive.archive.shows import SPEAKER_VARIABLES, STATISTICS_KEY
+from spkarchive.archive.tables import Table
+from spkarchive.core.features.frames import FRAME_RATE
+from spkarchive.errors import UserError
+from spkarchive.locations import is_url
+from spkarchive.storage.files import files_in, locate, reaching, read_bytes, remove, writing
+from spkarchive.storage.layout import Layout, Variable
+from spkarchive.storage.zarr_store import create_array, create_group
+
+ROWS_PER_CHUNK = 1 << 14
+
+DATASET = Layout(
+    "dataset",
+    1,
+    "An archive's shows, turns and speakers, as `export --format zarr` writes them.",
+    (
+        Variable("show", ("show",), "string", "The show's id."),
+        Variable("show_path", ("show",), "string", "Where the show's audio was last seen."),
+        Variable("show_seconds", ("show",), "float64", "The show's length."),
+        Variable("turn_show", ("turn",), "int32", "The position of the turn's show."),
+        Variable("turn_speaker", ("turn",), "int32", "The position of the turn's speaker."),
+        Variable("turn_start", ("turn",), "float64", "Seconds from the start of the show."),
+        Variable("turn_end", ("turn",), "float64", "Seconds from the start of the show."),
+        Variable("speaker_show", ("speaker",), "int32", "The position of the speaker's show."),
+        Variable("speaker_number", ("speaker",), "int32", "Within the show, counted from 1."),
+        *(replace(one, optional=one.name == "gender") for one in SPEAKER_VARIABLES),
+    ),
+    STATISTICS_KEY,
+)
+_GROUP = "zarr.json"
+_ARRAY_FILE = re.compile(rf"({'|'.join(v.name for v in DATASET.variables)})/(zarr\.json|c(/\d+)+)")
+
+
+def sources(gender: bool) -> list[str]:
+    """The variables that `write_dataset` needs of each table."""
+    return ["turns", *(one.name for one in SPEAKER_VARIABLES if gender or one.name != "gender")]
+
+
+def write_dataset(folder: str, tables: Iterable[Table], statistics_key: str) -> None:
+    """Build the dataset in a scratch folder, a table at a time, and then put it in its place."""
+    with writing(folder):
+        earlier = list(_earlier_export(folder))
+        if is_url(folder):
+            with tempfile.TemporaryDirectory(prefix="spkarchive-") as scratch:
+                _fill(LocalStore(scratch), tables, statistics_key)
+                _upload(Path(scratch), folder.rstrip("/"), earlier)
+            return
+        target = Path(folder).resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".spkarchive-", dir=target.parent) as scratch:
+            _fill(LocalStore(new := Path(scratch, "new")), tables, statistics_key)
+            if target.exists():
+                target.rename(Path(scratch, "old"))
+            new.rename(target)
+
+
+def _earlier_export(folder: str) -> Iterator[str]:
+    """The files in a folder, which must be those of an earlier export, whole or not."""
+    for name, _ in files_in(folder):
+        if not (_is_our_group(folder) if name == _GROUP else _ARRAY_FILE.fullmatch(name)):
+            raise UserError(f"{folder} holds other files: give the Zarr export a folder of its own")
+        yield name
+
+
+def _is_our_group(folder: str) -> bool:
+    try:
+        group = json.loads(read_bytes(f"{folder.rstrip('/')}/{_GROUP}") or b"")
+        return group["attributes"]["kind"] == DATASET.kind
+    except (ValueError, KeyError, TypeError):
+        return False
+
+
+def _upload(scratch: Path, url: str, earlier: list[str]) -> None:
+    """Nothing opens without the group's metadata, so that goes first and comes last."""
+    fs, path = locate(url)
+    remove(f"{url}/{_GROUP}")
+    arrays = [file for file in scratch.glob("*/**/*") if file.is_file()]
+    with reaching(url):
+        if stale := [f"{path}/{name}" for name in earlier if name != _GROUP]:
+            fs.rm(stale)
+        fs.put(list(map(str, arrays)), [f"{path}/{file.relative_to(scratch)}" for file in arrays])
+        fs.put_file(str(scratch / _GROUP), f"{path}/{_GROUP}")
+
+
+def _fill(store: LocalStore, tables: Iterable[Table], statistics_key: str) -> None:
+    create_group(store, DATASET, {"statistics_key": statistics_key})
+    arrays: dict[str, zarr.Array] = {}
+    shows = speakers = 0
+    for table in tables:
+        columns = _columns(table, shows, speakers)
+        for variable in DATASET.variables:
+            if variable.name not in columns:
+                continue
+            rows = np.asarray(columns[variable.name], variable.numpy_dtype)
+            if variable.name not in arrays:
+                chunk = variable.chunk or ROWS_PER_CHUNK
+                shape = (chunk, *rows.shape[1:])
+                arrays[variable.name] = create_array(store, replace(variable, chunk=chunk), shape)
+                arrays[variable.name].resize((0, *shape[1:]))
+            arrays[variable.name].append(rows)
+        shows, speakers = shows + len(table.shows), speakers + len(table.owners["speaker"])
+    with warnings.catch_warnings():
+        # Zarr warns that this is not in its specification; without it, plain `open_zarr` warns.
+        warnings.simplefilter("ignore")
+        zarr.consolidate_metadata(store)
+
+
+def _columns(table: Table, shows_before: int, speakers_before: int) -> dict[str, object]:
+    start, end, number = table.arrays["turns"].T
+    turn_show, speaker_show = table.owners["turn"], table.owners["speaker"]
+    seconds = np.array([show.seconds for show in table.shows])
+    return {
+        "show": [show.id for show in table.shows],
+        "show_path": [show.location.encode(errors="replace").decode() for show in table.shows],
+        "show_seconds": seconds,
+        "turn_show": shows_before + turn_show,
+        "turn_speaker": speakers_before + np.searchsorted(speaker_show, turn_show) + number,
+        "turn_start": start / FRAME_RATE,
+        "turn_end": np.minimum(end / FRAME_RATE, seconds[turn_show]),
+        "speaker_show": shows_before + speaker_show,
+        "speaker_number": numbers_within(speaker_show) + 1,
+        **table.arrays,
+    }

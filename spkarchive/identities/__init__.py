@@ -1,0 +1,1 @@
+"""Voices and names across an archive: enrolment, linking, tracking, erasure and queries."""

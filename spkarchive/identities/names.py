@@ -1,0 +1,118 @@
+"""A name's voiceprint: from its enrolled clips and the speech that a person confirmed."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from spkarchive.archive.catalog import Show
+from spkarchive.archive.clips import origin_of, read_clip, write_clip
+from spkarchive.archive.edits import Edit
+from spkarchive.archive.labels import Labels
+from spkarchive.archive.reader import Archive, summary_name
+from spkarchive.archive.shows import FEATURES, read_excerpts, read_summary, speech_seconds
+from spkarchive.core.diarization.enrolment import (
+    enrolled_voiceprint,
+    needs_embedding,
+    speech_within,
+)
+from spkarchive.core.diarization.excerpts import ExcerptEmbedder
+from spkarchive.core.diarization.units import voiceprints_of
+from spkarchive.core.features.frames import BLOCK, FRAME_RATE
+from spkarchive.core.models.model import Model
+from spkarchive.core.recognition.voiceprint import Voiceprint
+from spkarchive.core.turns import Turns, shared_frames
+from spkarchive.identities.recordings import reader_of, with_embeddings
+from spkarchive.storage.files import DamagedStore, key_of
+from spkarchive.storage.models import load_model
+from spkarchive.storage.zarr_store import Store
+
+CONFIRMED_SHARE = 0.9
+"""Of a speaker, for their stored statistics to train a name where a show has no features."""
+
+
+@dataclass
+class EnrolmentSources:
+    """What one name is learnt from."""
+
+    name: str
+    clips: list[Edit] = field(default_factory=list)
+    confirmed: list[tuple[Show, np.ndarray]] = field(default_factory=list)
+    """A show, and (spans, 2) in frames."""
+
+    def key(self, archive: Archive) -> str:
+        spans = [(summary_name(show), spans.tolist()) for show, spans in self.confirmed]
+        return key_of(archive.manifest.recipe.model_key, [clip.id for clip in self.clips], spans)
+
+    def embed_again(self, archive: Archive, note: Callable[[str], None]) -> None:
+        """Let a new network hear the clips, as far as their audio is left."""
+        model = load_model(archive.model_location)
+        for clip in self.clips if model.network else ():
+            with suppress(DamagedStore):  # Which `voiceprint` reports.
+                if not needs_embedding(enrolment := read_clip(archive.root, clip), model):
+                    continue
+                if reader := reader_of(origin := origin_of(archive.root, clip)):
+                    write_clip(
+                        archive.root, clip, with_embeddings([enrolment], reader, model)[0], origin
+                    )
+                else:
+                    note(
+                        f"{clip.source} is no longer there, so the network has not heard that "
+                        f"speech of {self.name}: enrol it again from a copy, or other speech"
+                    )
+
+    def voiceprint(
+        self, archive: Archive, note: Callable[[str], None], keep_frames: bool = False
+    ) -> Voiceprint:
+        model = load_model(archive.model_location)
+        total = Voiceprint({})
+        for clip in self.clips:
+            try:
+                total += enrolled_voiceprint(read_clip(archive.root, clip), model, keep_frames)
+            except DamagedStore as error:
+                note(f"{error}: `spkarchive fix undo {clip.id}`, and enrol {clip.source} again")
+        for show, spans in self.confirmed:
+            try:
+                total = sum(_confirmed(archive, show, spans, model, keep_frames), total)
+            except DamagedStore as error:
+                note(f"{error}: {self.name} is tracked without the speech confirmed in {show.id}")
+        return total
+
+
+def enrolment_sources(labels: Labels) -> list[EnrolmentSources]:
+    """In the order of `labels.people.names`."""
+    found = [EnrolmentSources(name) for name in labels.people.names]
+    for edit in labels.edits:
+        if edit.action == "enroll":
+            found[labels.people.index_of(edit.name)].clips.append(edit)
+    turns = labels.turns_in(labels.edited_shows("assign"))
+    turns = turns[turns.confirmed]
+    for name, own in turns.grouped(turns.name):
+        for show, here in own.grouped(own.show):
+            found[name].confirmed.append((labels.shows[show], np.c_[here.start, here.end]))
+    return found
+
+
+def _confirmed(
+    archive: Archive, show: Show, spans: np.ndarray, model: Model, keep_frames: bool
+) -> Iterator[Voiceprint]:
+    if location := archive.features_location(show):
+        with Store(location, FEATURES) as store:
+            speech = np.concatenate([store["features"][start:end] for start, end in spans.tolist()])
+        if enrolment := speech_within(speech, np.array([[0, len(speech)]]), model):
+            yield enrolled_voiceprint(enrolment, model, keep_frames)
+        if heard := model.network and read_excerpts(
+            archive.summary_location(show), model.network.key
+        ):
+            blocks = np.concatenate([np.arange(*span) for span in spans // BLOCK])
+            yield Voiceprint({}, embedding=ExcerptEmbedder(heard, None).embedding(blocks))
+    elif show.statistics_key == archive.manifest.recipe.statistics_key and not keep_frames:
+        found = read_summary(archive.summary_location(show))
+        inside = Turns.from_spans(spans)
+        shared = shared_frames(found.turns, inside, (len(found.gender), 1))[:, 0] / FRAME_RATE
+        voiceprints = voiceprints_of(found)
+        yield from (
+            voiceprints[i]
+            for i in np.flatnonzero(shared >= CONFIRMED_SHARE * speech_seconds(found))
+        )

@@ -1,0 +1,91 @@
+"""Brings an archive's voices and names up to date with its shows and edits."""
+
+import logging
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+
+from threadpoolctl import threadpool_limits
+
+from spkarchive.archive.edits import forgotten_spans, read_edits
+from spkarchive.archive.ledger import VOICES_FOLDER
+from spkarchive.archive.reader import Archive
+from spkarchive.archive.speakers import HASHES_FOLDER, StoredSpeakers, write_hashes
+from spkarchive.archive.writer import ArchiveWriter
+from spkarchive.compute.pool import InProcessPool, Pool
+from spkarchive.core.options import TrackingOptions
+from spkarchive.errors import UserError
+from spkarchive.identities.erasure import erase_forgotten
+from spkarchive.identities.linking import enter_shows, link
+from spkarchive.identities.tracking import track
+from spkarchive.progress import SILENT, Progress
+from spkarchive.storage.files import TEMPORARY, remove, sizes_in
+from spkarchive.storage.lease import Lease, is_held
+
+_log = logging.getLogger(__name__)
+
+
+def update_identities(
+    archive: ArchiveWriter,
+    pool: Pool | None,
+    progress: Progress,
+    options: TrackingOptions | None = None,
+    until: float = math.inf,
+) -> int:
+    """Each step commits by itself, and does only what is new. `options` replace the last ones.
+
+    Gives the number of shows that were still to be linked at the time `until`.
+    """
+    pool = pool or InProcessPool()
+    while True:
+        edits = read_edits(archive.root)
+        erase_forgotten(archive, forgotten_spans(edits), progress)
+        ledger = enter_shows(archive, edits)
+        _log.info("linking and tracking: %d shows, %d edits", len(ledger.show), len(edits))
+        speakers = StoredSpeakers(archive, ledger, progress.note)
+        with threadpool_limits(1):  # As on a worker, so that sums are rounded alike.
+            _write_missing_hashes(archive, speakers, pool)
+            left = link(archive, ledger, edits, speakers, progress, until)
+            track(archive, ledger, edits, speakers, options, pool, progress)
+        if read_edits(archive.root) == edits:  # If not, someone made an edit meanwhile.
+            return left
+
+
+@contextmanager
+def writer_of(location: str, progress: Progress = SILENT) -> Iterator[ArchiveWriter]:
+    Archive(location)  # So that no lease is left in what is not an archive.
+    with Lease(location, progress, brief=True) as lease:
+        yield ArchiveWriter(lease, Archive(location).manifest)
+
+
+def update_unless_busy(location: str, progress: Progress) -> bool:
+    """After an edit. False if a run holds the archive, which then takes the edit up itself."""
+    root = location.rstrip("/")
+    if is_held(root):
+        return False
+    with ExitStack() as stack:
+        try:
+            archive = stack.enter_context(writer_of(root))
+        except UserError:
+            if is_held(root):  # Taken just now.
+                return False
+            raise
+        update_identities(archive, None, progress)
+    return True
+
+
+def _write_missing_hashes(archive: Archive, speakers: StoredSpeakers, pool: Pool) -> None:
+    """Sketch the new tables, and delete the sketches of those that are gone."""
+    wanted = {speakers.hashes_name(part): part.name for part in speakers.parts}
+    stored = {f"{VOICES_FOLDER}/{name}" for name in sizes_in(archive.locate(VOICES_FOLDER))}
+    for name in stored - wanted.keys():
+        if name.startswith(HASHES_FOLDER) or name.endswith(TEMPORARY):
+            remove(archive.locate(name))
+    missing = [
+        (archive.locate(table), archive.locate(name))
+        for name, table in wanted.items()
+        if name not in stored
+    ]
+    workers = pool if len(missing) > 2 else InProcessPool()
+    list(workers.map(partial(write_hashes, archive.model_location), missing))

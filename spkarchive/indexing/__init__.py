@@ -1,0 +1,1 @@
+"""The steps of `index`: ingest, the task of one show, repair and compaction."""

@@ -1,1 +1,0 @@
-"""Scores of a hypothesis against a reference."""

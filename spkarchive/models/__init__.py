@@ -1,1 +1,0 @@
-"""Gaussian mixtures, their statistics and the bundle that holds them."""

@@ -1,1 +1,0 @@
-"""Comparing the speech of two speakers."""

@@ -1,1 +1,0 @@
-"""What a job gives back, and how it is shown."""

@@ -1,1 +1,0 @@
-"""Typed settings, shared by the command line, job files and the Python API."""

@@ -1,1 +1,0 @@
-"""Choosing thresholds and weights from the errors that each would make."""

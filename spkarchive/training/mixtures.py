@@ -1,0 +1,134 @@
+"""What a training run keeps on disk until it ends: the corpus in parts, and its last step."""
+
+from collections.abc import Collection
+from functools import partial
+
+import numpy as np
+
+from spkarchive.compute.pool import Pool
+from spkarchive.core.diarization import speakers
+from spkarchive.core.features import context, warping
+from spkarchive.core.models.classes import ACTIVITIES, COMMON, SPACES
+from spkarchive.core.models.mixture import (
+    Mixture,
+    Moments,
+    expect,
+    maximise,
+    prior,
+    scatter,
+    single_gaussian,
+)
+from spkarchive.core.models.model import Model
+from spkarchive.progress import Progress
+from spkarchive.storage.files import ZIPPED, DamagedStore
+from spkarchive.storage.layout import Layout
+from spkarchive.storage.models import mixture_variables, pack_mixtures, unpack_mixtures
+from spkarchive.storage.zarr_store import load_store, write_store
+from spkarchive.training.impostors import count_people
+from spkarchive.training.options import TrainOptions
+from spkarchive.training.parts import Parts
+from spkarchive.training.preparation import read_part
+
+CHECKPOINT = Layout(
+    "training-checkpoint",
+    1,
+    "The mixtures after the last finished EM iteration.",
+    mixture_variables("float64"),
+    {"history": (dict, "Each mixture's size and log-likelihood at each iteration so far.")},
+)
+
+Families = dict[str, tuple[Mixture, ...]]
+History = dict[str, list[dict[str, float]]]
+
+FAMILIES = {  # title, members, dimensions, Gaussians
+    "activity": ("activity", ACTIVITIES, context.SUMMARY, 32),
+    "conditions": ("condition", SPACES[:COMMON], speakers.CONDITION_DIMENSIONS, 64),
+    "ubms": ("UBM", SPACES, warping.DIMENSIONS, 128),
+}
+PRIOR_FRAMES = 100
+"""Per Gaussian: the weight that an earlier model keeps, so that scarce data cannot ruin it."""
+PRIOR_PEOPLE = 50
+"""It also weighs as much as this many of the corpus's people. A UBM that moves to a few people
+makes all others alike, since they then differ from it in the same way."""
+
+
+def train_mixtures(
+    parts: Parts,
+    job: TrainOptions,
+    base: Model | None,
+    fresh: Collection[str],
+    pool: Pool,
+    progress: Progress,
+) -> tuple[Families, History]:
+    """The families named in `fresh` grow from one Gaussian; the others go on from `base`."""
+    steps = job.iterations + bool(fresh)
+    checkpoint = f"{parts.folder}/checkpoint{ZIPPED}"
+    families, history = _resume(checkpoint) or (_start(base, fresh), {})
+    done = max(map(len, history.values()), default=0)
+    if done:
+        progress.note(f"Resuming after EM iteration {done}.")
+    going_on = len(fresh) < len(FAMILIES)
+    people = count_people(parts, base, job.seed, pool, progress) if base and going_on else []
+    progress.stage("Training the mixtures", steps - done)
+    for step in range(done, steps):
+        if step == 1:
+            rng = np.random.default_rng(job.seed)
+            for family in sorted(fresh):
+                size = FAMILIES[family][3]
+                families[family] = tuple(scatter(m, size, rng) for m in families[family])
+        totals: dict[tuple[str, int], Moments] = {}
+        for found in pool.map(partial(_expect, families, parts.derived), parts.locations, True):
+            totals = {key: totals[key] + m if totals else m for key, m in found.items()}
+        updated: Families = dict.fromkeys(families, ())
+        for (family, member), moments in totals.items():
+            if moments.frames:
+                title, names, *_ = FAMILIES[family]
+                history.setdefault(f"{title} {names[member]}", []).append(
+                    {
+                        "gaussians": len(moments.sums),
+                        "log_likelihood": moments.log_likelihood / moments.frames,
+                    }
+                )
+            if family not in fresh:
+                earlier = getattr(base, family)[member]
+                share = PRIOR_PEOPLE / people[COMMON if family == "activity" else member]
+                frames = max(PRIOR_FRAMES * len(earlier.weights), share * moments.frames)
+                moments += prior(earlier, frames)
+            updated[family] += (maximise(moments),)
+        families = updated
+        write_store(checkpoint, CHECKPOINT, pack_mixtures(families), {"history": history})
+        last = history[f"UBM {SPACES[COMMON]}"][-1]
+        progress.note(
+            f"EM iteration {step + 1} of {steps}: {last['gaussians']} Gaussians, "
+            f"log-likelihood {last['log_likelihood']:.4f} per frame of the common UBM"
+        )
+        progress.advance()
+    return families, history
+
+
+def _start(base: Model | None, fresh: Collection[str]) -> Families:
+    return {
+        family: (single_gaussian(dimensions),) * len(members)
+        if family in fresh
+        else getattr(base, family)
+        for family, (_, members, dimensions, _) in FAMILIES.items()
+    }
+
+
+def _resume(checkpoint: str) -> tuple[Families, History] | None:
+    try:
+        arrays, attrs = load_store(checkpoint, CHECKPOINT)
+    except DamagedStore:
+        return None
+    return unpack_mixtures(arrays), attrs["history"]
+
+
+def _expect(
+    families: Families, derived: frozenset[int], location: str
+) -> dict[tuple[str, int], Moments]:
+    examples = read_part(location)
+    return {
+        (family, member): expect(gmm, examples.frames(family, member, derived))
+        for family, mixtures in families.items()
+        for member, gmm in enumerate(mixtures)
+    }

@@ -1,0 +1,1 @@
+"""Chooses thresholds and fusion weights on annotated shows."""

@@ -1,0 +1,78 @@
+"""Learns a network's channel compensation from any recordings of speech."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from spkarchive.compute.isolation import Failure, read_span
+from spkarchive.core.diarization.excerpts import excerpts_of
+from spkarchive.core.diarization.segmentation import detect_speech
+from spkarchive.core.features.frames import BLOCK_SAMPLES
+from spkarchive.core.features.frontend import extract
+from spkarchive.core.models.classes import SPEECH
+from spkarchive.core.models.embedding import Compensation, EmbeddingNetwork
+from spkarchive.core.models.model import Model
+from spkarchive.formats.audio import AudioReader
+from spkarchive.training import augmentation
+from spkarchive.tuning.shows import RunContext
+
+EXCERPTS = 400
+"""A quarter of them gives most of the gain."""
+OPENING = 600
+"""The seconds that are read of a recording."""
+
+
+def compensated(model: Model, recordings: Sequence[AudioReader], context: RunContext) -> Model:
+    """The model as it is, if it has no network or has learnt its compensation already."""
+    if model.network is None or _has_learnt(model) or not recordings:
+        return model
+    chosen = recordings[:: -(-len(recordings) // EXCERPTS)]
+    task = partial(_offsets, model, model.network, -(-EXCERPTS // len(chosen)))
+    found = context.each("Hearing speech through other channels", task, list(enumerate(chosen)))
+    moves = np.concatenate(found)
+    if not len(moves):
+        context.progress.warn(
+            f"no speech could be read from audio such as {chosen[0].location}, so channels stay "
+            "in the network's embeddings; tune again with the audio to take them out"
+        )
+    return replace(model, compensation=Compensation.of(model.network, moves))
+
+
+def _has_learnt(model: Model) -> bool:
+    """One that was learnt from no speech changes nothing."""
+    if not (model.compensation and model.knows_network):
+        return False
+    matrix = model.compensation.matrix
+    return not np.array_equal(matrix, np.eye(len(matrix)))
+
+
+def _offsets(
+    model: Model, network: EmbeddingNetwork, count: int, task: tuple[int, AudioReader]
+) -> np.ndarray:
+    seed, recording = task
+    moves, rng = [np.zeros((0, network.size), np.float32)], np.random.default_rng(seed)
+    samples = read_span(recording, 0, OPENING)
+    if isinstance(samples, Failure):  # An archive's audio may be gone.
+        return moves[0]
+    speech = np.flatnonzero(detect_speech(extract([samples]), model) == SPEECH)
+    for start, end in excerpts_of(speech, count) * BLOCK_SAMPLES:
+        moves.append(channel_offsets(samples[start:end], network, rng))
+    return np.concatenate(moves)
+
+
+def channel_offsets(
+    samples: np.ndarray, network: EmbeddingNetwork, rng: np.random.Generator
+) -> np.ndarray:
+    """(channels, size), for one excerpt of speech. It needs no label."""
+    length = len(samples)
+    behind = (augmentation.hiss, augmentation.beat, augmentation.tones)[rng.integers(3)](
+        length, rng
+    )
+    elsewhere = augmentation.mix(augmentation.microphone(samples, rng), behind, rng.uniform(10, 30))
+    thinned = augmentation.codec(samples, rng)
+    if rng.random() < 0.6:
+        thinned = augmentation.low_pass(thinned, rng)
+    versions = augmentation.telephone(samples, rng), elsewhere, thinned
+    return np.array([network.embed(version) for version in versions]) - network.embed(samples)

@@ -1,0 +1,222 @@
+"""What every step of tuning and evaluation works with."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from spkarchive.archive.catalog import reading_in
+from spkarchive.archive.fingerprint import identify
+from spkarchive.archive.reader import Archive, is_archive
+from spkarchive.archive.shows import FEATURES, read_excerpts, read_features, write_features
+from spkarchive.compute.isolation import Failure, isolated, log_failure
+from spkarchive.compute.pool import Crash, Pool
+from spkarchive.compute.preflight import Needs, some_of
+from spkarchive.core.diarization.excerpts import ExcerptEmbeddings
+from spkarchive.core.diarization.given import GivenTurns
+from spkarchive.core.diarization.result import Diarization
+from spkarchive.core.features.frames import FRAME_RATE, FRONT_END
+from spkarchive.core.metrics.annotation import Annotation
+from spkarchive.core.models.model import Model
+from spkarchive.core.options import DiarizerOptions
+from spkarchive.errors import UserError
+from spkarchive.formats.annotations import read_annotations
+from spkarchive.formats.discovery import find_audio
+from spkarchive.formats.pairing import match_references, no_match
+from spkarchive.indexing.diarizing import Decoded, decode, diarize_audio
+from spkarchive.progress import Progress
+from spkarchive.storage.files import ZIPPED, DamagedStore, key_of, locate, writing
+from spkarchive.storage.zarr_store import Store
+from spkarchive.training.options import AnnotatedShows
+from spkarchive.wording import some
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class RunContext:
+    pool: Pool
+    progress: Progress
+    collar: float
+    work: str
+    """A folder that the workers share. What is kept in it lies under `scratch`."""
+
+    @property
+    def scratch(self) -> str:
+        return f"{self.work}/decoded"
+
+    def clear(self) -> None:
+        """Remove what was kept, and the folder if it holds nothing else."""
+        fs, root = locate(self.work)
+        with writing(self.work):
+            if fs.exists(scratch := locate(self.scratch)[1]):
+                fs.rm(scratch, recursive=True)
+            if fs.isdir(root) and not fs.ls(root):
+                fs.rmdir(root)
+
+    def each(
+        self, title: str, function: Callable[[Item], Result], items: Sequence[Item]
+    ) -> list[Result]:
+        """One task for each item, and the results in order."""
+        if not items:
+            return []
+        self.progress.stage(title, len(items))
+        results = []
+        for result in self.pool.map(function, items, ordered=True):
+            results.append(result)
+            self.progress.advance()
+        return results
+
+
+class AnnotatedShow(NamedTuple):
+    id: str
+    audio: str
+    reference: Annotation
+    channel: int | None = None
+    track: int | None = None
+    summary: str = ""
+    """These three are an archive's, if the show is from one."""
+    features: str = ""
+    """Where they are stored; empty until the show is decoded."""
+    fingerprint: str = ""
+    seconds: float = 0
+    losses: str = ""
+    excerpts: ExcerptEmbeddings | None = None
+
+    def __str__(self) -> str:
+        return self.audio
+
+    @property
+    def labels(self) -> set[str]:
+        return {turn.speaker for turn in self.reference.turns}
+
+    def diarize(
+        self, model: Model, options: DiarizerOptions, given: GivenTurns | None = None
+    ) -> tuple[np.ndarray, Diarization]:
+        """The features, and what `diarize` finds. Only the mlsf methods read the audio again."""
+        stored = Decoded(
+            read_features(self.features),
+            self.seconds,
+            self.losses,
+            excerpts=self.excerpts_for(model),
+        )
+        try:
+            _, found = diarize_audio(
+                self.audio, model, options, self.channel, self.track, given, stored
+            )
+        except UserError as error:
+            raise UserError(f"{self.audio}: {str(error).removeprefix(f'{self.audio}: ')}") from None
+        return stored.features, found
+
+    def excerpts_for(self, model: Model) -> ExcerptEmbeddings | None:
+        return self.excerpts if model.network else None
+
+
+def labels_in(shows: list[AnnotatedShow]) -> set[str]:
+    return {label for show in shows for label in show.labels}
+
+
+def find_shows(given: AnnotatedShows, progress: Progress) -> list[AnnotatedShow]:
+    """The shows that have both audio and a reference, in order of id. Nothing is decoded."""
+    source = given.reference or given.audio
+    references = read_annotations(source, given.uem)
+    candidates = dict(_candidates(given.audio))
+    matched = match_references({key: show.id for key, show in candidates.items()}, references)
+    lacking = [show.id for key, show in candidates.items() if key not in matched]
+    if not matched:
+        raise UserError(no_match(source, references, "the audio", lacking))
+    shows = {
+        show_id: candidates[key]._replace(id=show_id, reference=references[show_id])
+        for key, show_id in matched.items()
+    }
+    if not any(show.reference.turns for show in shows.values()):
+        raise UserError(f"{source}: nobody speaks in these references")
+    for left_out, cause in (
+        (lacking, f"not in {source}"),
+        (references.keys() - shows.keys(), f"no audio in {given.audio}"),
+    ):
+        if left_out:
+            progress.warn(f"{cause}, so left out: {some(left_out)}")
+    return [shows[show_id] for show_id in sorted(shows)]
+
+
+def needs_of(shows: list[AnnotatedShow], work: str) -> Needs:
+    return Needs([some_of([show.features or show.audio for show in shows])], [work])
+
+
+def decoded(shows: list[AnnotatedShow], model: Model, context: RunContext) -> list[AnnotatedShow]:
+    """With their features stored, and heard by the model's network.
+
+    What an archive or an earlier run holds is not made again.
+    """
+    context.progress.stage("Decoding", len(shows))
+    ready = []
+    task = partial(_decoded, context.scratch, model)
+    for show, outcome in context.pool.attempt(task, shows, ordered=True):
+        if isinstance(outcome, Failure | Crash):
+            log_failure(show.audio, outcome)
+            raise UserError(f"{show.audio}: {outcome.cause}; repair it, or take it out of the set")
+        if outcome.losses:
+            context.progress.warn(f"{show.audio} was read in part: {outcome.losses}")
+        ready.append(outcome)
+        context.progress.advance(1, outcome.seconds)
+    return ready
+
+
+def _candidates(location: str) -> Iterator[tuple[str, AnnotatedShow]]:
+    """Each under its path or, since a path may have held several of an archive's, its id."""
+    if not is_archive(location):
+        for file in find_audio([location]):
+            yield file.location, AnnotatedShow(file.suggested_id, file.location, Annotation())
+        return
+    archive = Archive(location)
+    for show in archive.shows.values():
+        channel, track = reading_in(show.choices)
+        yield (
+            show.id,
+            AnnotatedShow(
+                id=show.id,
+                audio=show.location,
+                reference=Annotation(),
+                channel=channel,
+                track=track,
+                features=archive.features_location(show) or "",
+                summary=archive.summary_location(show),
+                fingerprint=show.fingerprint,
+                seconds=show.seconds,
+                losses=show.losses,
+            ),
+        )
+
+
+def _decoded(scratch: str, model: Model, show: AnnotatedShow) -> AnnotatedShow | Failure:
+    return isolated(show.audio, partial(_decode, scratch, model, show))
+
+
+def _decode(scratch: str, model: Model, show: AnnotatedShow) -> AnnotatedShow:
+    if model.network and show.summary:
+        show = show._replace(excerpts=read_excerpts(show.summary, model.network.key))
+    unheard = model.network and not show.excerpts
+    if show.features and not unheard:
+        return show
+    fingerprint = identify(show.audio).fingerprint
+    if show.fingerprint not in ("", fingerprint):
+        raise UserError(f"it is no longer the audio of the archive's show {show.id}")
+    stem = f"{scratch}/{fingerprint}-{key_of(FRONT_END, show.channel, show.track)}"
+    show = show._replace(features=stem + ZIPPED, fingerprint=fingerprint)
+    if unheard:
+        read, found = diarize_audio(show.audio, model, DiarizerOptions(), show.channel, show.track)
+        show = show._replace(excerpts=found.excerpts)
+    else:
+        with suppress(DamagedStore), Store(show.features, FEATURES) as store:
+            store.verify()
+            return show._replace(seconds=store["features"].shape[0] / FRAME_RATE)
+        read = decode(show.audio, show.channel, show.track)
+    if read.losses:  # A later run must decode it again, and so tell of the losses again.
+        show = show._replace(features=f"{stem}-partial{ZIPPED}")
+    write_features(show.features, read.features)
+    return show._replace(seconds=len(read.features) / FRAME_RATE, losses=read.losses)

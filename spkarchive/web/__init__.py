@@ -1,0 +1,1 @@
+"""The HTML pages of an archive and of a campaign."""

@@ -1,1 +1,0 @@
-"""The steps that `tune` and campaigns are made of."""

@@ -1,1 +1,0 @@
-"""From the speakers of single shows to the voices and names of an archive."""

@@ -1,1 +1,0 @@
-"""The steps that `train` and `impostors` are made of."""

@@ -1,0 +1,121 @@
+"""The front end against the textbook's formulas, one frame at a time."""
+
+import numpy as np
+import pytest
+from scipy import linalg, signal, stats
+
+from spkarchive.core.features import frontend, warping
+from spkarchive.core.features.context import DIMENSIONS, context
+from spkarchive.core.features.filterbank import filter_banks
+from spkarchive.core.features.frames import ENERGY, TELEPHONE, regions, runs
+
+
+def coloured(seconds, seed=0):
+    noise = np.random.default_rng(seed).standard_normal(int(16000 * seconds))
+    return (0.01 * signal.lfilter([1], [1, -1.2, 0.6], noise)).astype(np.float32)
+
+
+def mel(hertz):
+    return 1127 * np.log1p(hertz / 700)
+
+
+def mel_energies(power, edges):
+    mels = mel(np.arange(257) * 16000 / 512)
+    rising = [(mels - edges[i]) / (edges[i + 1] - edges[i]) for i in range(len(edges) - 2)]
+    return np.array([np.clip(np.minimum(r, 2 - r), 0, None) @ power for r in rising])
+
+
+def naive_plp(frame, filters):
+    power = np.abs(np.fft.rfft((frame - frame.mean()) * np.hamming(480), 512)) ** 2
+    edges = np.arange(41) * mel(3800) / 30
+    emphasis = np.abs(np.fft.rfft([1, -0.97], 512)) ** 2
+    loudness = np.cbrt(mel_energies(power * emphasis, edges)[filters])
+    angles = np.pi * (np.arange(len(loudness)) + 0.5) / len(loudness)
+    lags = np.array([loudness @ np.cos(k * angles) for k in range(16)]) * ([1.0001] + [1] * 15)
+    a = np.r_[1, -linalg.solve_toeplitz(lags[:-1], lags[1:])]
+    cepstra = np.fft.irfft(-np.log(np.abs(np.fft.rfft(a, 4096)) ** 2))[1:16]
+    energy = mel_energies(power, edges)[filters].sum()
+    return np.r_[cepstra * np.arange(1, 16), np.log(energy)]
+
+
+def test_cepstra_are_those_of_an_all_pole_fit_to_loudness():
+    samples = coloured(4)
+    features = frontend.extract([samples])
+    assert features.shape == (400, 2, 16)
+    for t in (1, 100, 255, 256, 398):
+        frame = samples[160 * t - 160 : 160 * t + 320].astype(float)
+        for band, filters in enumerate((slice(0, 39), slice(4, 29))):
+            np.testing.assert_allclose(features[t, band], naive_plp(frame, filters), atol=5e-3)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_block_sizes_level_and_offset_do_not_matter(seed):
+    rng = np.random.default_rng(seed)
+    samples = coloured(rng.uniform(0.005, 4), seed)
+    whole = frontend.extract([samples])
+    assert len(whole) == len(samples) // 160
+    cuts = np.sort(rng.integers(0, len(samples), rng.integers(1, 40)))
+    np.testing.assert_allclose(frontend.extract(np.split(samples, cuts)), whole, atol=5e-3)
+    quiet = frontend.extract([samples / 100 + np.float32(0.001)])
+    np.testing.assert_allclose(quiet[..., :ENERGY], whole[..., :ENERGY], atol=1e-2)
+
+
+def test_the_telephone_band_is_deaf_outside_a_line():
+    samples, time = coloured(1), np.arange(16000) / 16000
+    hum_and_whistle = 0.02 * (np.sin(2 * np.pi * 60 * time) + np.sin(2 * np.pi * 6000 * time))
+    plain, added = (frontend.extract([x]) for x in (samples, samples + hum_and_whistle))
+    change = np.abs(added - plain)[2:-2].mean(axis=(0, 2))
+    assert change[TELEPHONE] < 0.01 < 0.1 < change[1 - TELEPHONE]
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [
+        np.zeros(16000),
+        np.ones(16000),
+        np.sin(np.arange(16000) * np.pi / 8),
+        np.eye(1, 16000, 900)[0],
+    ],
+    ids=["zeros", "offset", "tone", "click"],
+)
+def test_odd_signals_give_finite_features(samples):
+    features = frontend.extract([samples.astype(np.float32)])
+    described = context(features.astype(np.float32))
+    assert described.shape == (10, DIMENSIONS)
+    for values in (features, described, warping.speaker_features(features[:, 0])):
+        assert np.isfinite(values).all()
+
+
+@pytest.mark.parametrize(("frames", "stride"), [(1, 1), (40, 1), (1100, 1), (2301, 2)])
+def test_warping_gives_the_gaussian_quantile_of_the_rank(frames, stride):
+    rng = np.random.default_rng(frames)
+    static = rng.integers(-8, 8, (frames, 16)) * 5 / 64  # exact in 16 bits, and with many ties
+    padded = np.pad(static, ((2, 2), (0, 0)), mode="edge")
+    slopes = sum(k * padded[2 + k : 2 + k + frames] for k in range(-2, 3))
+    values, reach = np.hstack([static[:, :15], slopes])[::stride], 150 // stride
+    mirrored = np.pad(values, ((reach, reach), (0, 0)), mode="symmetric")
+    warped = warping.speaker_features(static, stride)
+    assert warped.shape == values.shape
+    for t in {0, len(values) // 2, len(values) - 1}:
+        ranks = stats.rankdata(mirrored[t : t + 2 * reach + 1], axis=0)[reach]
+        expected = stats.norm.ppf((ranks - 0.5) / (2 * reach + 1))
+        np.testing.assert_allclose(warped[t], expected, atol=0.15)
+        np.testing.assert_allclose(warped[t, :15], expected[:15], atol=1e-5)
+
+
+def test_filter_banks_are_kaldis():
+    samples = coloured(1)
+    rows = []
+    for start in range(0, len(samples) - 400, 160):
+        frame = samples[start : start + 400].astype(float)
+        frame -= frame.mean()
+        frame -= 0.97 * np.r_[frame[0], frame[:-1]]
+        power = np.abs(np.fft.rfft(frame * np.hanning(400) ** 0.85, 512)) ** 2
+        rows.append(np.log(mel_energies(power, np.linspace(mel(20), mel(8000), 82))))
+    np.testing.assert_allclose(filter_banks(samples), rows - np.mean(rows, axis=0), atol=2e-3)
+
+
+def test_runs_and_regions():
+    assert runs(np.array([3, 3, 1, 3])).tolist() == [[0, 2, 3], [2, 3, 1], [3, 4, 3]]
+    assert regions(np.array([True, False, True, True])).tolist() == [[0, 1], [2, 4]]
+    assert runs(np.zeros(0, int)).shape == (0, 3)
