@@ -13,6 +13,7 @@ from spkarchive.commands.find import FindReport
 from spkarchive.commands.fix import FixReport
 from spkarchive.commands.forget import ForgetReport
 from spkarchive.commands.index import IndexReport
+from spkarchive.commands.networks import NetworksReport
 from spkarchive.commands.report import SiteReport
 from spkarchive.commands.score_der import DerReport
 from spkarchive.commands.score_tracking import TrackingReport
@@ -96,6 +97,11 @@ def demo(
     *,
     workers: int | None = None,
     cluster: str | None = None,
+    networks: bool | None = None,
+    segmentation: str | Path | None = None,
+    no_segmentation: bool = False,
+    embedding: str | Path | None = None,
+    no_embedding: bool = False,
     folder: str | Path | None = None,
     progress: Progress = ...,
 ) -> DemoReport:
@@ -104,6 +110,12 @@ def demo(
     Args:
         workers: Workers of the local cluster; by default, one per core.
         cluster: A cluster profile (a .toml file), or a scheduler's address.
+        networks: Whether to use the published networks, which are downloaded once, or the papers'
+            methods alone. They are used by default, but an archive that exists keeps its method.
+        segmentation: Your own segmentation network in ONNX.
+        no_segmentation: Use no segmentation network.
+        embedding: Your own speaker embedding network in ONNX.
+        no_embedding: Use no embedding network.
         folder: Where to keep the sample, its archive and its pages. Without it nothing is kept.
     """
 
@@ -111,6 +123,11 @@ def diarize(
     *,
     workers: int | None = None,
     cluster: str | None = None,
+    networks: bool | None = None,
+    segmentation: str | Path | None = None,
+    no_segmentation: bool = False,
+    embedding: str | Path | None = None,
+    no_embedding: bool = False,
     method: Literal["gmm", "svm", "fusion", "mlsf-two-models", "mlsf-one-model"] | None = None,
     segmenter: Literal["changes", "energy"] | None = None,
     scoring: Literal["statistics", "frames"] = 'statistics',
@@ -125,7 +142,6 @@ def diarize(
     audio: Sequence[str | Path] | str | Path,
     output: str | Path | None = None,
     model: str | Path | None = None,
-    embedding: str | Path | None = None,
     segments: str | Path | None = None,
     identify: str | Path | None = None,
     progress: Progress = ...,
@@ -135,6 +151,12 @@ def diarize(
     Args:
         workers: Workers of the local cluster; by default, one per core.
         cluster: A cluster profile (a .toml file), or a scheduler's address.
+        networks: Whether to use the published networks, which are downloaded once, or the papers'
+            methods alone. They are used by default, but an archive that exists keeps its method.
+        segmentation: Your own segmentation network in ONNX.
+        no_segmentation: Use no segmentation network.
+        embedding: Your own speaker embedding network in ONNX.
+        no_embedding: Use no embedding network.
         method: How speakers are compared; by default, the method that the model names. The mlsf
             methods are for interviews: they look for two speakers, unless another number is given.
         segmenter: Where the mlsf methods cut: at pauses and speaker changes (the default) or, as in
@@ -153,7 +175,6 @@ def diarize(
         output: The folder to write to. Without it, nothing is written and the report holds the
             turns.
         model: The model; by default the bundled one.
-        embedding: A speaker embedding network in ONNX, which adds the neural scorer.
         segments: Annotations, a file or a folder, whose segments are clustered. Their labels are
             ignored.
         identify: An archive, whose enrolled names label the speakers that an mlsf method finds.
@@ -163,6 +184,11 @@ def enroll(
     *,
     workers: int | None = None,
     cluster: str | None = None,
+    networks: bool | None = None,
+    segmentation: str | Path | None = None,
+    no_segmentation: bool = False,
+    embedding: str | Path | None = None,
+    no_embedding: bool = False,
     channel: int | None = None,
     audio_track: int | None = None,
     archive: str | Path,
@@ -176,7 +202,6 @@ def enroll(
     targets: str | Path | None = None,
     force: bool = False,
     model: str | Path | None = None,
-    embedding: str | Path | None = None,
     progress: Progress = ...,
 ) -> EnrollReport:
     """Teach an archive a name, or more of one, and track it through every show.
@@ -184,6 +209,12 @@ def enroll(
     Args:
         workers: Workers of the local cluster; by default, one per core.
         cluster: A cluster profile (a .toml file), or a scheduler's address.
+        networks: Whether to use the published networks, which are downloaded once, or the papers'
+            methods alone. They are used by default, but an archive that exists keeps its method.
+        segmentation: Your own segmentation network in ONNX.
+        no_segmentation: Use no segmentation network.
+        embedding: Your own speaker embedding network in ONNX.
+        no_embedding: Use no embedding network.
         channel: The one channel to read, counted from 1; by default, a mix that loses none of them.
         audio_track: The audio track to read in a file that has several, counted from 1.
         archive: The archive, which is made if there is none.
@@ -200,7 +231,6 @@ def enroll(
         targets: A CSV file with the column `speaker`: the only speakers of `reference` to enrol.
         force: Take the main speaker of each recording, even if in doubt who that is.
         model: The model of a new archive; by default the bundled one.
-        embedding: The speaker embedding network of a new archive, in ONNX.
     """
 
 def export(
@@ -351,6 +381,11 @@ def index(
     *,
     workers: int | None = None,
     cluster: str | None = None,
+    networks: bool | None = None,
+    segmentation: str | Path | None = None,
+    no_segmentation: bool = False,
+    embedding: str | Path | None = None,
+    no_embedding: bool = False,
     method: Literal["gmm", "svm", "fusion", "mlsf-two-models", "mlsf-one-model"] | None = None,
     segmenter: Literal["changes", "energy"] | None = None,
     scoring: Literal["statistics", "frames"] = 'statistics',
@@ -362,8 +397,6 @@ def index(
     audio: Sequence[str | Path] | str | Path = [],
     archive: str | Path,
     model: str | Path | None = None,
-    embedding: str | Path | None = None,
-    no_embedding: bool = False,
     segments: str | Path | None = None,
     features: bool | None = None,
     retry_failed: bool = False,
@@ -379,6 +412,12 @@ def index(
     Args:
         workers: Workers of the local cluster; by default, one per core.
         cluster: A cluster profile (a .toml file), or a scheduler's address.
+        networks: Whether to use the published networks, which are downloaded once, or the papers'
+            methods alone. They are used by default, but an archive that exists keeps its method.
+        segmentation: Your own segmentation network in ONNX.
+        no_segmentation: Use no segmentation network.
+        embedding: Your own speaker embedding network in ONNX.
+        no_embedding: Use no embedding network.
         method: How speakers are compared; by default, the method that the model names. The mlsf
             methods are for interviews: they look for two speakers, unless another number is given.
         segmenter: Where the mlsf methods cut: at pauses and speaker changes (the default) or, as in
@@ -393,9 +432,6 @@ def index(
         audio: Audio files, folders (searched recursively) or lists of files.
         archive: The archive, which is made if there is none.
         model: The model; by default the archive's own, and for a new archive the bundled one.
-        embedding: A speaker embedding network in ONNX, which adds the neural scorer. The archive
-            keeps it.
-        no_embedding: Take the network out of the model. An archive that has one needs `redo` too.
         segments: Another diarizer's annotations, a file or a folder, whose turns and speakers are
             kept.
         features: Whether to keep the features of new shows. The archive remembers it; at first it
@@ -407,6 +443,19 @@ def index(
         stop_at: Stop diarizing when the local clock next shows this time, such as 06:30.
         newest_first: Begin with the files that changed last.
         dry_run: Write nothing, and report the files with estimates of hours, core time and disk.
+    """
+
+def networks(
+    *,
+    download: bool = False,
+    output: str | Path | None = None,
+    progress: Progress = ...,
+) -> NetworksReport:
+    """Say which pretrained networks this machine has, and download the others.
+
+    Args:
+        download: Download the networks that are missing.
+        output: Also copy them to this folder, to carry to a machine without internet.
     """
 
 def report(

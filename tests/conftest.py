@@ -9,17 +9,29 @@ from scoring_helpers import invoke
 
 import spkarchive
 
+USERS_NETWORKS = os.environ.setdefault(
+    "SPKARCHIVE_TEST_NETWORKS", os.environ.get("SPKARCHIVE_NETWORKS", "")
+)
+"""The user's own setting, kept where the processes of pytest-xdist find it too."""
+
 
 def pytest_addoption(parser):
-    parser.addoption("--system", action="store_true", help="also run the tests that need root")
+    parser.addoption(
+        "--system", action="store_true", help="also run the slow tests, and those that need root"
+    )
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "system(*programs): needs root, and these programs")
+    config.addinivalue_line("markers", "slow: left to `make test-system`")
+    # No test downloads a network, or uses one that it does not name.
+    os.environ["SPKARCHIVE_NETWORKS"] = str(Path(__file__).parent / "support")
 
 
 def pytest_collection_modifyitems(config, items):
     for item in items:
+        if item.get_closest_marker("slow") and not config.getoption("--system"):
+            item.add_marker(pytest.mark.skip("slow: `make test-system` runs it"))
         if marker := item.get_closest_marker("system"):
             programs = ("unshare", "nsenter", "ip", "ss", *marker.args)
             if not config.getoption("--system") or os.geteuid():
@@ -100,6 +112,19 @@ def sample_archive(sample, cluster, tmp_path_factory):
 @pytest.fixture
 def archive(sample_archive, tmp_path):
     return shutil.copytree(sample_archive, tmp_path / "archive")
+
+
+@pytest.fixture(scope="session")
+def segmentation_network():
+    """The published file, if this machine has it: `spkarchive networks --download` fetches it."""
+    from spkarchive.storage.networks import Unavailable, find_network
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPKARCHIVE_NETWORKS", USERS_NETWORKS)
+        try:
+            return find_network("segmentation")
+        except Unavailable as cause:
+            pytest.skip(f"needs the segmentation network: {cause}")
 
 
 @pytest.fixture(scope="session")

@@ -36,6 +36,8 @@ class Recipe(_Entry):
     """Names the UBMs and the network. Statistics are compared only under one key."""
     network: bool
     """Whether the model holds an embedding network."""
+    segmentation: bool = False
+    """Whether it holds a segmentation network."""
     options: dict[str, Any]
     """The diarizer's settings, other than speaker counts."""
 

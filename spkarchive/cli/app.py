@@ -19,7 +19,7 @@ _PANELS = {
     "Shows": ("demo", "index", "status", "diarize"),
     "People": ("voices", "enroll", "find", "track", "fix", "forget"),
     "Results": ("report", "export", "score"),
-    "Models": ("train", "impostors", "tune"),
+    "Models": ("networks", "train", "impostors", "tune"),
     "Jobs and campaigns": ("run",),
 }
 

@@ -21,7 +21,8 @@ SCHEMAS = Path(__file__).parent / "schemas"
 _FLAGS = {"output": ("--output", "-o"), "voices": ("--voice",)}
 """The flags that are not just their setting's key."""
 _PANELS = {
-    "Method": "model embedding no_embedding method segmenter scoring",
+    "Method": "model method segmenter scoring",
+    "Networks": "networks segmentation no_segmentation embedding no_embedding",
     "Speakers in each show": "speakers min_speakers max_speakers",
     "What to read": "channel audio_track start end",
     "Where to run": "workers cluster",

@@ -22,6 +22,9 @@ from spkarchive.locations import Location, is_url
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import Entry, Report
 from spkarchive.settings import Job
+from spkarchive.storage.model_choice import (
+    NetworkOptions,
+)
 from spkarchive.wording import Printable, counted, duration, percent, short_clock, table
 
 _SECONDS_PER_COLUMN = 2
@@ -30,7 +33,7 @@ SAMPLE = Path(spkarchive.__file__).parent / "data" / "sample"
 _MARK = ".spkarchive-demo"
 
 
-class DemoJob(Job, ClusterOptions):
+class DemoJob(Job, NetworkOptions, ClusterOptions):
     """Index the bundled synthetic sample, name a voice, find it, and write the report."""
 
     ARGUMENTS = ("folder",)
@@ -141,9 +144,8 @@ def _demonstrate(job: DemoJob, folder: Path, progress: Progress) -> DemoReport:
     shows, archive, turns, pages = (
         str(folder / name) for name in ("shows", "archive", "turns", "report")
     )
-    indexing = index.IndexJob(
-        audio=[shows], archive=archive, workers=job.workers, cluster=job.cluster
-    )
+    given = job.model_dump(exclude={"command", "folder"}, exclude_unset=True)
+    indexing = index.IndexJob(audio=[shows], archive=archive, **given)
     if failed := index.run(indexing, progress).failed:
         raise UserError(f"{failed[0].path}: {failed[0].cause}")
     export.run(ExportJob(archive=archive, output=turns))

@@ -15,6 +15,7 @@ from spkarchive.compute.preflight import Needs, some_of
 from spkarchive.compute.profiles import ClusterOptions
 from spkarchive.compute.startup import open_pool
 from spkarchive.core.diarization.given import GivenTurns
+from spkarchive.core.models.model import Model
 from spkarchive.core.options import DiarizerOptions
 from spkarchive.core.turns import Turns, speaker_label
 from spkarchive.errors import UserError
@@ -29,6 +30,10 @@ from spkarchive.locations import Folder, Location, is_url
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import Entry, FileProblem, FilesReport, UnmatchedSegments, problem_lines
 from spkarchive.settings import AudioOptions, Job
+from spkarchive.storage.model_choice import (
+    NetworkOptions,
+    apply_networks,
+)
 from spkarchive.storage.models import load_model, warn_if_untuned
 from spkarchive.wording import Printable, clock, counted, duration, table
 
@@ -36,7 +41,7 @@ _Diarized = tuple[Turns, np.ndarray, dict[str, str], float, str]
 """Turns, genders, names by speaker, the show's seconds, and what could not be read."""
 
 
-class DiarizeJob(Job, OutputOptions, AudioOptions, DiarizerOptions, ClusterOptions):
+class DiarizeJob(Job, OutputOptions, AudioOptions, DiarizerOptions, NetworkOptions, ClusterOptions):
     """Say who spoke when in each show, without an archive."""
 
     ARGUMENTS = ("audio",)
@@ -49,8 +54,6 @@ class DiarizeJob(Job, OutputOptions, AudioOptions, DiarizerOptions, ClusterOptio
     """The format of each show's file."""
     model: Location | None = None
     """The model; by default the bundled one."""
-    embedding: Location | None = None
-    """A speaker embedding network in ONNX, which adds the neural scorer."""
     segments: Location | None = None
     """Annotations, a file or a folder, whose segments are clustered. Their labels are ignored."""
     identify: Location | None = None
@@ -122,14 +125,14 @@ class DiarizeReport(FilesReport):
 def run(job: DiarizeJob, progress: Progress = SILENT) -> DiarizeReport:
     files = require_audio(job.audio)
     # Loaded here, so that a bad one is one error, before any cluster.
-    model = load_model(job.model, job.embedding)
+    model = apply_networks(load_model(job.model), job, progress, by_default=not job.for_interviews)
     warn_if_untuned(model, progress)
     ids = _ids(files)
     segments, unmatched = _segments(job, ids.values(), progress)
     roster = Roster.read(job.identify, model, progress) if job.identify else None
     tasks = [(file, segments.get(ids[file])) for file in files]
     shows, partly_read, failed = {}, [], []
-    reads = [some_of([file.location for file in files]), *([(job.model,)] if job.model else [])]
+    reads = [some_of([file.location for file in files])]
     alone = len(files) == 1 and job.cluster is None
     progress.stage("Diarizing", sum(file.size for file in files))
     with (
@@ -137,7 +140,7 @@ def run(job: DiarizeJob, progress: Progress = SILENT) -> DiarizeReport:
         if alone
         else open_pool(job, len(files), Needs(reads), progress) as pool
     ):
-        work = partial(_diarize_file, job, roster)
+        work = partial(_diarize_file, job, model, roster)
         for (file, _), result in attempt_batched(pool, work, tasks, lambda task: task[0].size):
             if isinstance(result, Failure | Crash):
                 log_failure(file.location, result)
@@ -198,9 +201,9 @@ def _segments(
 
 
 def _diarize_file(
-    job: DiarizeJob, roster: Roster | None, task: tuple[AudioFile, GivenTurns | None]
+    job: DiarizeJob, model: Model, roster: Roster | None, task: tuple[AudioFile, GivenTurns | None]
 ) -> _Diarized | Failure:
-    (file, given), model = task, load_model(job.model, job.embedding)
+    file, given = task
 
     def work() -> _Diarized:
         decoded, found = diarize_audio(

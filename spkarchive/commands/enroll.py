@@ -45,6 +45,9 @@ from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import BUSY, Entry, FileProblem, FilesReport, problem_lines
 from spkarchive.settings import AudioOptions, Job, Time
 from spkarchive.storage.lease import Lease
+from spkarchive.storage.model_choice import (
+    NetworkOptions,
+)
 from spkarchive.storage.models import load_model
 from spkarchive.wording import duration, printable, table
 
@@ -52,7 +55,7 @@ FILES_FOR_A_CLUSTER = 200
 """Fewer are done before one has started."""
 
 
-class EnrollJob(Job, AudioOptions, ClusterOptions):
+class EnrollJob(Job, AudioOptions, NetworkOptions, ClusterOptions):
     """Teach an archive a name, or more of one, and track it through every show."""
 
     ARGUMENTS = ("name", "audio")
@@ -80,8 +83,6 @@ class EnrollJob(Job, AudioOptions, ClusterOptions):
     """Take the main speaker of each recording, even if in doubt who that is."""
     model: Location | None = None
     """The model of a new archive; by default the bundled one."""
-    embedding: Location | None = None
-    """The speaker embedding network of a new archive, in ONNX."""
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -194,15 +195,17 @@ def _requests(job: EnrollJob) -> dict[str, list[Request]]:
 
 
 def _open(job: EnrollJob, progress: Progress) -> Labels:
-    first = IndexOptions(archive=job.archive, model=job.model, embedding=job.embedding, verify=True)
+    choice = job.model_dump(include={"archive", "model", *NetworkOptions.model_fields})
+    first = IndexOptions(**choice, verify=True)
+    if is_archive(job.archive) and not first.chooses_a_model:
+        return Labels.open(job.archive)
+    model = chosen_model(first, progress)  # Before anything is written.
     if not is_archive(job.archive):
-        load_model(job.model, job.embedding)  # Before anything is written.
         with Lease(job.archive, brief=True) as lease:
             if not is_archive(job.archive):
-                open_writer(first, lease, progress).commit()
+                open_writer(first, model, lease, progress).commit()
     labels = Labels.open(job.archive)
-    root, recipe = labels.archive.root, labels.archive.manifest.recipe
-    if first.chooses_a_model and chosen_model(first, root, recipe).key != recipe.model_key:
+    if first.chooses_a_model and model.key != labels.archive.manifest.recipe.model_key:
         raise UserError(
             f"{job.archive} has another model or network: leave that out, or move the archive to "
             "it with `spkarchive index --redo`"

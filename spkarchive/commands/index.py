@@ -15,7 +15,7 @@ from spkarchive.indexing.compaction import complete
 from spkarchive.indexing.dry_run import Plan, dry_run
 from spkarchive.indexing.ingest import Ingest
 from spkarchive.indexing.options import IndexOptions
-from spkarchive.indexing.recipe import open_writer, require_apart
+from spkarchive.indexing.recipe import chosen_model, open_writer, require_apart
 from spkarchive.indexing.repair import find_damage, redo_shows
 from spkarchive.indexing.session import Session
 from spkarchive.logs import traceback_without_message
@@ -23,7 +23,6 @@ from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import LISTED, FileProblem, FilesReport, UnmatchedSegments, problem_lines
 from spkarchive.settings import Job
 from spkarchive.storage.lease import Lease
-from spkarchive.storage.models import load_model
 from spkarchive.wording import Printable, counted, pace
 
 _log = logging.getLogger(__name__)
@@ -101,11 +100,11 @@ def run(job: IndexJob, progress: Progress = SILENT) -> IndexReport:
                 else f"{job.archive} is not an archive: name the audio to index"
             )
         require_apart(job.archive, files)
-        load_model(job.model, job.embedding)  # Before anything is written.
     elif job.audio and not files:  # As when a share is not mounted.
         progress.warn(f"no audio files in {', '.join(job.audio)}")
+    model = chosen_model(job, progress)  # Before anything is written.
     if job.dry_run:
-        plan = dry_run(job, files, progress)
+        plan = dry_run(job, model, files, progress)
         return IndexReport(
             archive=job.archive,
             shows=len(Archive(job.archive).shows) if is_archive(job.archive) else 0,
@@ -117,7 +116,7 @@ def run(job: IndexJob, progress: Progress = SILENT) -> IndexReport:
         )
     with (
         Lease(job.archive, progress) as lease,
-        Session(job, files, open_writer(job, lease, progress), progress, started) as session,
+        Session(job, files, open_writer(job, model, lease, progress), progress, started) as session,
     ):
         session.commit()
         try:

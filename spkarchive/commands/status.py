@@ -10,6 +10,11 @@ from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import Entry, FileProblem, Report, problem_lines
 from spkarchive.settings import Job
 from spkarchive.storage.lease import is_held
+from spkarchive.storage.model_choice import (
+    HOW_TO_GET,
+    describe_networks,
+)
+from spkarchive.storage.networks import PUBLISHED, Role
 from spkarchive.wording import Printable, counted, duration, pace
 
 
@@ -44,6 +49,8 @@ class StatusReport(Report):
     stored_bytes: int
     model: str
     """The key of the archive's model."""
+    networks: list[Role]
+    """The networks that the model holds."""
     settings: dict[str, Any]
     shows_with_features: int
     outdated: int
@@ -61,7 +68,10 @@ class StatusReport(Report):
             f"of speech by {counted(self.speakers, 'speaker')} (counted per show)",
             "Stored": f"{self.stored_bytes / 1e6:,.1f} MB",
             "Model": f"{self.model[:12]}{settings}",
+            "Method": describe_networks(self.networks),
         }
+        if len(self.networks) < len(PUBLISHED):
+            facts["Method"] += f"; for both, {HOW_TO_GET}, then `index --redo --networks`"
         if run := self.last_run:
             done = f", {pace(run.audio_seconds, run.seconds)}" if run.audio_seconds else ""
             done += f"; {run.left:,} left" if run.left else ""
@@ -78,6 +88,8 @@ class StatusReport(Report):
 def run(job: StatusJob, progress: Progress = SILENT) -> StatusReport:
     archive = Archive(job.archive)
     manifest, shows = archive.manifest, archive.shows.values()
+    recipe = manifest.recipe
+    held: dict[Role, bool] = {"segmentation": recipe.segmentation, "embedding": recipe.network}
     return StatusReport(
         archive=archive.root,
         shows=len(shows),
@@ -87,6 +99,7 @@ def run(job: StatusJob, progress: Progress = SILENT) -> StatusReport:
         stored_bytes=sum(show.features_bytes + show.summary_bytes for show in shows)
         + sum(part.bytes for part in (*manifest.tables, *manifest.shows, *manifest.files)),
         model=manifest.recipe.model_key,
+        networks=[role for role in held if held[role]],
         settings=manifest.recipe.options,
         shows_with_features=sum(show.features_bytes > 0 for show in shows),
         outdated=len(archive.outdated()),

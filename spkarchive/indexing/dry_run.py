@@ -27,7 +27,7 @@ from spkarchive.formats.discovery import AudioFile
 from spkarchive.indexing.diarizing import diarize_audio
 from spkarchive.indexing.ingest import unsettled
 from spkarchive.indexing.options import IndexOptions, ask
-from spkarchive.indexing.recipe import choose_recipe, chosen_model
+from spkarchive.indexing.recipe import choose_recipe
 from spkarchive.indexing.session import audio_needed
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import Entry
@@ -70,12 +70,12 @@ class Plan(Entry):
         return "\n".join([*lines, "Nothing was written."])
 
 
-def dry_run(job: IndexOptions, files: list[AudioFile], progress: Progress) -> Plan:
+def dry_run(job: IndexOptions, model: Model, files: list[AudioFile], progress: Progress) -> Plan:
     archive = Archive(job.archive) if is_archive(job.archive) else None
     shows: Mapping[str, Show] = archive.shows if archive else {}
     seen: Mapping[str, SeenFile] = archive.files if archive else {}
-    root, manifest = job.archive.rstrip("/"), archive.manifest if archive else None
-    recipe = choose_recipe(job, root, manifest)
+    manifest = archive.manifest if archive else None
+    recipe = choose_recipe(job, model, manifest)
     asked, _ = ask(job, {file.location: (file.suggested_id,) for file in files}, shows, SILENT)
     changed = unsettled(job, files, seen, {show.fingerprint for show in shows.values()}, asked)
     redo = [show.seconds for show in shows.values() if show.recipe_key != recipe.key]
@@ -86,7 +86,6 @@ def dry_run(job: IndexOptions, files: list[AudioFile], progress: Progress) -> Pl
     trials = [_reading_cost(job, kind) for kind in kinds or [files if redo else []]]
     samples, core_seconds = max((trial[1] for trial in trials), key=len), None
     if len(samples):
-        model = chosen_model(job, root, manifest.recipe if manifest else None)
         core_seconds = total * _diarizing_cost(samples, model, DiarizerOptions(**recipe.options))
         core_seconds += sum(cost * s for (cost, _), s in zip(trials, seconds, strict=False))
     keep = manifest.keep_features if manifest else True

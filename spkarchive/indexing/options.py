@@ -16,6 +16,9 @@ from spkarchive.progress import Progress
 from spkarchive.reports import UnmatchedSegments
 from spkarchive.settings import AudioOptions
 from spkarchive.storage.files import key_of
+from spkarchive.storage.model_choice import (
+    NetworkOptions,
+)
 
 Choices = dict[str, Any]
 
@@ -27,17 +30,13 @@ SEGMENTS = "segments"
 """The choice that a show's turns were given. It holds their key, and the summary holds them."""
 
 
-class IndexOptions(AudioOptions, DiarizerOptions, ClusterOptions):
+class IndexOptions(AudioOptions, DiarizerOptions, NetworkOptions, ClusterOptions):
     audio: list[Location] = []
     """Audio files, folders (searched recursively) or lists of files."""
     archive: Location
     """The archive, which is made if there is none."""
     model: Location | None = None
     """The model; by default the archive's own, and for a new archive the bundled one."""
-    embedding: Location | None = None
-    """A speaker embedding network in ONNX, which adds the neural scorer. The archive keeps it."""
-    no_embedding: bool = False
-    """Take the network out of the model. An archive that has one needs `redo` too."""
     segments: Location | None = None
     """Another diarizer's annotations, a file or a folder, whose turns and speakers are kept."""
     features: bool | None = None
@@ -57,7 +56,7 @@ class IndexOptions(AudioOptions, DiarizerOptions, ClusterOptions):
 
     @property
     def chooses_a_model(self) -> bool:
-        return bool(self.model or self.embedding or self.no_embedding)
+        return bool(self.model) or self.chooses_networks
 
     @field_validator("stop_at", mode="before")
     @classmethod
@@ -74,12 +73,6 @@ class IndexOptions(AudioOptions, DiarizerOptions, ClusterOptions):
     def _has_work(self) -> Self:
         if not (self.audio or self.segments or self.redo or self.verify):
             raise ValueError("name the audio to index, or add --redo to redo the archive's shows")
-        return self
-
-    @model_validator(mode="after")
-    def _embeds_or_not(self) -> Self:
-        if self.embedding and self.no_embedding:
-            raise ValueError("give a network or no_embedding, but not both")
         return self
 
 

@@ -19,9 +19,12 @@ from spkarchive.errors import UserError
 from spkarchive.formats.discovery import AudioFile
 from spkarchive.indexing.options import COUNTS, INTERVIEW, Choices, IndexOptions
 from spkarchive.locations import is_url
-from spkarchive.progress import Progress
+from spkarchive.progress import SILENT, Progress
 from spkarchive.storage.files import DamagedStore, key_of
 from spkarchive.storage.lease import Lease
+from spkarchive.storage.model_choice import (
+    apply_networks,
+)
 from spkarchive.storage.models import load_model, save_model, warn_if_untuned
 
 _ARCHIVE_WIDE = set(DiarizerOptions.model_fields) - COUNTS - {"segmenter"}
@@ -43,14 +46,13 @@ def summary_key(recipe_key: str, choices: Choices) -> str:
     return key_of(FRONT_END, DIARIZER, recipe_key, choices)
 
 
-def choose_recipe(job: IndexOptions, root: str, manifest: Manifest | None) -> Recipe:
+def choose_recipe(job: IndexOptions, model: Model, manifest: Manifest | None) -> Recipe:
     """The archive's recipe, with what the job gives. Only `redo` may change it under shows."""
     old = manifest.recipe if manifest else None
     given = job.model_dump(include=_ARCHIVE_WIDE, exclude_unset=True)
     if job.for_interviews:
         del given["method"]
     options = DiarizerOptions(**(old.options if old else {}) | given)
-    model = chosen_model(job, root, old)
     # Without defaults, neither naming one nor a setting that a later version adds changes a key.
     settings = options.model_dump(include=_ARCHIVE_WIDE, exclude_defaults=True)
     if options.method == model.tuning.method:
@@ -63,6 +65,7 @@ def choose_recipe(job: IndexOptions, root: str, manifest: Manifest | None) -> Re
             model_key=model.key,
             statistics_key=model.statistics_key,
             network=model.network is not None,
+            segmentation=model.segmentation is not None,
             options=settings,
         )
     if manifest and old and manifest.shows and recipe.key != old.key and not job.redo:
@@ -70,26 +73,32 @@ def choose_recipe(job: IndexOptions, root: str, manifest: Manifest | None) -> Re
     return recipe
 
 
-def chosen_model(job: IndexOptions, root: str, old: Recipe | None) -> Model:
-    """The job's model and network; where it names none, the archive's own."""
-    if old and job.model is None:
-        model = _own_model(f"{root}/{old.model}", job.embedding)
-    else:
-        model = load_model(job.model, job.embedding)
-    if job.no_embedding:
-        return model.with_network(None)
-    if old and old.network and model.network is None and model.key != old.model_key:
-        return model.with_network(_own_model(f"{root}/{old.model}").network)
-    return model
+def chosen_model(job: IndexOptions, progress: Progress) -> Model:
+    """The job's model and networks; where it names none, the archive's own.
+
+    Only a new archive gets the published networks unasked.
+    """
+    root = job.archive.rstrip("/")
+    if (manifest := read_manifest(root)) is None:
+        return apply_networks(load_model(job.model), job, progress)
+    old, location = manifest.recipe, f"{root}/{manifest.recipe.model}"
+    if job.model is None:
+        return apply_networks(_own_model(location), job, progress, by_default=False)
+    model = apply_networks(load_model(job.model), job, SILENT, by_default=False)
+    if model.key != old.model_key and (old.network or old.segmentation):
+        own, model = _own_model(location), load_model(job.model)
+        model = model.with_network(model.network or own.network)
+        model = model.with_segmentation(model.segmentation or own.segmentation)
+    return apply_networks(model, job, progress, by_default=False)
 
 
-def _own_model(location: str, embedding: str | None = None) -> Model:
+def _own_model(location: str) -> Model:
     try:
-        return load_model(location, embedding)
+        return load_model(location)
     except DamagedStore:
         raise DamagedStore.at(
             location,
-            "name the same model with --model (and --embedding, if it had one) to restore it, "
+            "name the same model with --model (and the networks that it had) to restore it, "
             "or another with --redo too",
         ) from None
 
@@ -117,9 +126,9 @@ def require_apart(archive: str, files: list[AudioFile]) -> None:
             )
 
 
-def open_writer(job: IndexOptions, lease: Lease, progress: Progress) -> ArchiveWriter:
+def open_writer(job: IndexOptions, model: Model, lease: Lease, progress: Progress) -> ArchiveWriter:
     old = read_manifest(lease.root)
-    recipe = choose_recipe(job, lease.root, old)
+    recipe = choose_recipe(job, model, old)
     try:
         tell = progress.note if job.verify else None
         archive = ArchiveWriter(lease, old or Manifest(recipe=recipe), tell)
@@ -129,7 +138,6 @@ def open_writer(job: IndexOptions, lease: Lease, progress: Progress) -> ArchiveW
     if job.features is not None:
         archive.change(keep_features=job.features)
     if job.chooses_a_model or not old:
-        model = chosen_model(job, lease.root, old.recipe if old else None)
         warn_if_untuned(model, progress)
         _keep_model(model, archive.model_location)
     return archive

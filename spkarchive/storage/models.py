@@ -14,6 +14,7 @@ from spkarchive.core.models.classes import SPACES
 from spkarchive.core.models.embedding import Compensation, EmbeddingNetwork
 from spkarchive.core.models.mixture import Mixture
 from spkarchive.core.models.model import Classifier, Model, Tuning
+from spkarchive.core.models.segmentation import SegmentationNetwork
 from spkarchive.core.models.statistics import Impostors
 from spkarchive.errors import UserError
 from spkarchive.progress import Progress
@@ -68,6 +69,13 @@ MODEL = Layout(
         Variable("world_initial", ("initial_codeword", "mlsf"), "float16", "World codebook, 128."),
         Variable("world_final", ("final_codeword", "mlsf"), "float16", "World codebook, 1024."),
         Variable("network", ("byte",), "uint8", "An embedding network, in ONNX.", optional=True),
+        Variable(
+            "segmentation",
+            ("segmentation_byte",),
+            "uint8",
+            "A segmentation network, in ONNX.",
+            optional=True,
+        ),
         Variable(
             "network_signature",
             ("embedding",),
@@ -129,6 +137,8 @@ def save_model(model: Model, location: str) -> None:
     }
     if model.network:
         arrays["network"], arrays["network_signature"] = model.network.onnx, model.network.signature
+    if model.segmentation:
+        arrays["segmentation"] = model.segmentation.onnx
     if model.compensation:
         arrays["tuned_signature"] = model.compensation.signature
         arrays["compensation"] = model.compensation.matrix
@@ -153,12 +163,18 @@ def load_model(location: str | None, embedding: str | None = None) -> Model:
     location = model_file(location)
     if (version := _version_on_disk(location)) is None:
         raise DamagedStore(f"{location}: no such model file; `spkarchive train` makes one")
-    model = _load(location, version)
-    if embedding is None:
-        return model
-    if (version := _version_on_disk(embedding)) is None:
-        raise UserError(f"{embedding}: no such network file")
-    return _with_network(model, embedding, version)
+    return with_networks(_load(location, version), embedding=embedding)
+
+
+def with_networks(
+    model: Model, segmentation: str | None = None, embedding: str | None = None
+) -> Model:
+    """The model with the networks in those files, each of which is tried first."""
+    if segmentation:
+        model = _with_segmentation(model, segmentation, _version_on_disk(segmentation))
+    if embedding:
+        model = _with_embedding(model, embedding, _version_on_disk(embedding))
+    return model
 
 
 def _version_on_disk(location: str) -> str | None:
@@ -170,11 +186,30 @@ def _version_on_disk(location: str) -> str | None:
     return None
 
 
-@lru_cache(maxsize=2)
-def _with_network(model: Model, location: str, _version: str) -> Model:
+def _read_network(location: str, version: str | None) -> np.ndarray:
+    if version is None:
+        raise UserError(f"{location}: no such network file")
     if (size_of(location) or 0) > LARGEST_NETWORK:
         raise UserError(f"{location}: a network may be at most {LARGEST_NETWORK >> 20} MB")
-    network = EmbeddingNetwork(np.frombuffer(read_bytes(location) or b"", np.uint8))
+    return np.frombuffer(read_bytes(location) or b"", np.uint8)
+
+
+@lru_cache(maxsize=2)
+def _with_segmentation(model: Model, location: str, version: str | None) -> Model:
+    network = SegmentationNetwork(_read_network(location, version))
+    try:
+        network.check()
+    except ValueError as error:
+        raise UserError(
+            f"{location} is not an ONNX network from (batch, 1, samples) audio to the classes "
+            f"of three speakers: {error}"
+        ) from None
+    return model.with_segmentation(network)
+
+
+@lru_cache(maxsize=2)
+def _with_embedding(model: Model, location: str, version: str | None) -> Model:
+    network = EmbeddingNetwork(_read_network(location, version))
     try:
         _ = network.signature
     except ValueError as error:
@@ -211,6 +246,9 @@ def _load(location: str, _version: str) -> Model:
         compensation=Compensation(arrays["tuned_signature"], arrays["compensation"])
         if "tuned_signature" in arrays
         else None,
+        segmentation=SegmentationNetwork(arrays["segmentation"])
+        if "segmentation" in arrays
+        else None,
         provenance=attrs["provenance"],
     )
 
@@ -234,4 +272,5 @@ def check_output(output: str) -> None:
 
 def save_tuned(model: Model, before: Model, location: str) -> None:
     """A network stays out of the file, unless it came in one. Its thresholds are kept."""
-    save_model(model if before.network else model.with_network(None), location)
+    model = model.with_segmentation(before.segmentation and model.segmentation)
+    save_model(model.with_network(before.network and model.network), location)

@@ -28,7 +28,10 @@ from spkarchive.tuning.selection import THRESHOLDS, Chosen, calibrated
 from spkarchive.tuning.shows import AnnotatedShow, RunContext
 from spkarchive.tuning.targets import Names
 
-FOUND_TWICE, CLAIMED_AND_TRUE, STRANGERS_NAMED, SPEECH = 2, 3, 4, 5
+FOUND_TWICE = 2
+CLAIMED_AND_TRUE = 3
+STRANGERS_NAMED = 4
+SPEECH = 5
 """Columns whose ratios are the plain F, and the share of strangers' speech that gets a name."""
 OWN_SHARE = 0.1
 """Of a speaker's time, from which a name is no stranger to them."""

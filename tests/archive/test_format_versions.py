@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 from archive_helpers import Station, contents, describe, record
+from generate import layouts
 
 from spkarchive.archive.manifest import VERSION
-from spkarchive.storage.layout import all_layouts
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -34,4 +34,4 @@ def test_the_present_formats_have_a_fixture(tmp_path):
     shutil.unpack_archive(FIXTURES / f"format-{VERSION}.zip", tmp_path)
     stores = [describe(str(store))["attributes"] for store in tmp_path.rglob("*.zip")]
     assert {"model", "features", "summary", "table", "ledger"} <= {s["kind"] for s in stores}
-    assert all(store["format_version"] == all_layouts()[store["kind"]].version for store in stores)
+    assert all(store["format_version"] == layouts()[store["kind"]].version for store in stores)

@@ -101,7 +101,9 @@ def test_a_presenter_heard_only_over_a_bed_keeps_their_speech():
         bed *= augmentation.level(samples) / augmentation.level(bed) * 10 ** (-12 / 20)
         found = diarized(bed + np.pad(samples, 10 * RATE))
         assert len(found.gender) == 1
-        assert 0.95 < seconds_of(found.turns.rows()) / seconds_of(diarized(samples).turns) < 1.1
+        assert (
+            0.95 < seconds_of(found.turns.rows()) / seconds_of(diarized(samples).turns.rows()) < 1.1
+        )
 
 
 def test_one_speaker_for_over_an_hour_is_one_speaker():

@@ -64,7 +64,7 @@ def test_a_short_show_is_heard_throughout():
 def test_without_audio_only_what_was_heard_is_known():
     embedder, _ = ear_for(np.zeros(900, int))
     heard = embedder.embedding(np.arange(300))
-    deaf = ExcerptEmbedder(embedder.heard, None)
+    deaf = ExcerptEmbedder(embedder.excerpts, None)
     np.testing.assert_array_equal(deaf.embedding(np.arange(300)), heard)
     assert not deaf.embedding(np.arange(400, 900)).any()
 
@@ -97,7 +97,7 @@ def test_an_archive_keeps_its_network_and_never_mixes_it_with_another(sample, cl
     redone = spkarchive.index(**job, method="svm", redo=True)
     assert (redone.redone, redone.failed) == (2, [])
     for show, found in summaries(job["archive"]).items():
-        np.testing.assert_array_equal(found.heard.vectors, before[show].heard.vectors)
+        np.testing.assert_array_equal(found.excerpts.vectors, before[show].excerpts.vectors)
     assert spkarchive.index(**job, embedding=other, redo=True).failed == []
     for found in summaries(job["archive"]).values():
         assert len(found.turns) and not found.embeddings.any()

@@ -1,15 +1,14 @@
 """A speaker embedding network in ONNX, such as CAM++, and its channel compensation."""
 
-import hashlib
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from spkarchive.core.features.filterbank import FILTERS, filter_banks
 from spkarchive.core.features.frames import SAMPLE_RATE
-from spkarchive.errors import UserError
+from spkarchive.core.models.onnx import OnnxNetwork
 
 _HISS = np.float32(10 ** (-42 / 20))
 """Fills the holes that a thrifty codec leaves in the spectrum, which make all voices more alike."""
@@ -20,19 +19,11 @@ _HALVED = 3.0  # times the mean variance: a direction in which channels move so 
 
 
 @dataclass(frozen=True, eq=False)
-class EmbeddingNetwork:
-    onnx: np.ndarray
-    """uint8: the network's file. Its input is (batch, frames, FILTERS)."""
+class EmbeddingNetwork(OnnxNetwork):
+    """Maps (batch, frames, FILTERS) filter banks to (batch, size) embeddings."""
+
     stored_signature: np.ndarray | None = None
     """With it, scoring what has been heard needs no runtime."""
-
-    def __reduce__(self) -> tuple:
-        return EmbeddingNetwork, (self.onnx, self.stored_signature)  # without the runtime's session
-
-    @cached_property
-    def key(self) -> str:
-        """Embeddings can be compared only if they were made under the same key."""
-        return hashlib.sha256(self.onnx.data).hexdigest()[:16]
 
     @property
     def size(self) -> int:
@@ -47,12 +38,7 @@ class EmbeddingNetwork:
         """
         if self.stored_signature is not None:
             return self.stored_signature
-        try:
-            found = self._run(_noise(200 * FILTERS).reshape(1, -1, FILTERS))
-        except UserError:
-            raise
-        except Exception as error:  # The runtime's errors have no other base class.
-            raise ValueError(" ".join(str(error).split())) from None
+        found = self.try_on(_noise(200 * FILTERS).reshape(1, -1, FILTERS))
         if found.ndim != 2 or len(found) != 1 or not np.isfinite(found).all():
             raise ValueError(f"it gives the shape {found.shape}, not one finite vector")
         return _unit(found[0])
@@ -60,23 +46,7 @@ class EmbeddingNetwork:
     def embed(self, samples: np.ndarray) -> np.ndarray:
         """A unit vector."""
         filled = samples + _HISS * samples.std() * np.resize(_noise(SAMPLE_RATE), len(samples))
-        return _unit(np.nan_to_num(self._run(filter_banks(filled)[None])[0]))
-
-    def _run(self, banks: np.ndarray) -> np.ndarray:
-        return self._session.run(None, {self._session.get_inputs()[0].name: banks})[-1]
-
-    @cached_property
-    def _session(self) -> Any:
-        try:
-            import onnxruntime
-        except ImportError:
-            raise UserError(
-                'an embedding network needs ONNX Runtime: pip install ".[neural]"'
-            ) from None
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 4
-        return onnxruntime.InferenceSession(self.onnx.tobytes(), options, ["CPUExecutionProvider"])
+        return _unit(np.nan_to_num(self.run(filter_banks(filled)[None])[0]))
 
 
 @cache

@@ -12,6 +12,8 @@ from pydantic import Field
 from spkarchive.core.features.frames import FRONT_END
 from spkarchive.core.models.embedding import Compensation, EmbeddingNetwork
 from spkarchive.core.models.mixture import Mixture
+from spkarchive.core.models.onnx import OnnxNetwork
+from spkarchive.core.models.segmentation import SegmentationNetwork
 from spkarchive.core.models.statistics import Impostors
 from spkarchive.settings import Settings
 
@@ -119,6 +121,7 @@ class Model:
     network: EmbeddingNetwork | None = None
     compensation: Compensation | None = None
     """For the network that the thresholds were tuned with. It stays when the network goes."""
+    segmentation: SegmentationNetwork | None = None
     provenance: dict[str, Any] = field(default_factory=dict)
     """What the model was made from. It has no bearing on results."""
 
@@ -136,6 +139,9 @@ class Model:
         if (network is None) == (self.network is None):
             return self if network is self.network else replace(self, network=network)
         return replace(self, network=network, tuning=self.spare_tuning, spare_tuning=self.tuning)
+
+    def with_segmentation(self, network: SegmentationNetwork | None) -> "Model":
+        return self if network is self.segmentation else replace(self, segmentation=network)
 
     @cached_property
     def statistics_key(self) -> str:
@@ -161,7 +167,7 @@ def _pieces(value: Any) -> Iterator[bytes]:
     elif isinstance(value, tuple):
         for item in value:
             yield from _pieces(item)
-    elif isinstance(value, EmbeddingNetwork):
+    elif isinstance(value, OnnxNetwork):
         yield value.key.encode()
     elif is_dataclass(value):
         yield from _pieces(tuple(getattr(value, f.name) for f in fields(value)))

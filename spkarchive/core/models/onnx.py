@@ -1,0 +1,43 @@
+"""A pretrained network in ONNX, run on one core."""
+
+import hashlib
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class OnnxNetwork:
+    onnx: np.ndarray
+    """uint8: the network's file."""
+
+    def __reduce__(self) -> tuple:
+        """The runtime's session cannot be pickled, so only the fields are."""
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+
+    @cached_property
+    def key(self) -> str:
+        """The start of the file's SHA-256. Outputs are compared only under one key."""
+        return hashlib.sha256(self.onnx.data).hexdigest()[:16]
+
+    def run(self, batch: np.ndarray) -> np.ndarray:
+        """The network's last output for its one input."""
+        return self.session.run(None, {self.session.get_inputs()[0].name: batch})[-1]
+
+    def try_on(self, batch: np.ndarray) -> np.ndarray:
+        """As `run`, but raises ValueError if the file is no network for such an input."""
+        try:
+            return self.run(batch)
+        except Exception as error:  # The runtime's errors have no other base class.
+            raise ValueError(" ".join(str(error).split())) from None
+
+    @cached_property
+    def session(self) -> Any:
+        import onnxruntime  # Only the commands that read audio pay for the import.
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        return onnxruntime.InferenceSession(self.onnx.tobytes(), options, ["CPUExecutionProvider"])

@@ -1,0 +1,1 @@
+"""What a station works in: airings, repeats, programmes, people's attributes and words."""
