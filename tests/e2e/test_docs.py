@@ -25,8 +25,8 @@ from spkarchive.cli.app import app
 from spkarchive.compute.profiles import chosen_profile
 from spkarchive.formats.spreadsheets import read_speakers
 
-PAGES = {page.stem: page for page in (REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md"))}
-SLOW = {"campaigns", "interviews", "neural", "training"}
+PAGES = {page.stem: page for page in (REPOSITORY / "README.md", *REPOSITORY.glob("docs/*/*.md"))}
+SLOW = {"campaign", "interviews", "networks", "retrain"}
 
 # These are only taken as far as a valid job: flags, job file and cluster profile.
 ONLY_CHECKED = {
@@ -218,4 +218,4 @@ def test_links_resolve_and_the_readme_lists_every_page():
             assert not anchor or anchor in anchors(target), f"{name}: {link}"
             if name == "README":
                 listed.add(target)
-    assert set(REPOSITORY.glob("docs/*.md")) <= listed
+    assert set(REPOSITORY.glob("docs/*/*.md")) <= listed
