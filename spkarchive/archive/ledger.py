@@ -31,6 +31,16 @@ LEDGER = Layout(
         Variable("seconds", ("speaker",), "float32", "How long the speaker speaks."),
         Variable("voice", ("speaker",), "int32", "0 for none; -1 while it is yet to be linked."),
         Variable("confidence", ("speaker",), "float32", "That the speaker is that voice."),
+        Variable(
+            "rival", ("speaker",), "int32", "The likeliest other voice; 0 for none.", optional=True
+        ),
+        Variable(
+            "rival_confidence",
+            ("speaker",),
+            "float32",
+            "That the speaker is the rival's person.",
+            optional=True,
+        ),
         Variable("turn_speaker", ("turn",), "int32", "The position of the turn's speaker."),
         Variable("turn_frames", ("turn", "edge"), "int32", "The start and end frames."),
         Variable("merged", ("merge", "edge"), "int32", "A voice, and the one that it became."),
@@ -49,6 +59,8 @@ class Ledger:
     seconds: np.ndarray
     voice: np.ndarray
     confidence: np.ndarray
+    rival: np.ndarray
+    rival_confidence: np.ndarray
     turn_speaker: np.ndarray
     turn_frames: np.ndarray
     merged: np.ndarray
@@ -70,7 +82,9 @@ class Ledger:
 
     @classmethod
     def of(cls, **given: object) -> Self:
-        """What is not given is empty."""
+        """What is not given is empty, or zero for each speaker."""
+        zeros = np.zeros(np.shape(given.get("voice", ())))  # type: ignore[arg-type]
+        given = {v.name: zeros for v in LEDGER.variables if v.dims == ("speaker",)} | given
         return cls(
             **{
                 v.name: np.asarray(

@@ -52,6 +52,12 @@ class People:
         for edit in edits:
             if edit.action == "ignore":
                 self.ignored[self.merged_into[edit.voices]] = True
+        self.apart = {
+            tuple(sorted(self.merged_into[edit.voices].tolist()))
+            for edit in edits
+            if edit.action == "apart"
+        }
+        """Pairs of surviving voices, the older first, that a person said are two people."""
 
     def index_of(self, name: str) -> int:
         """UNNAMED if there is no such name."""
