@@ -1,15 +1,34 @@
-"""When a show was broadcast: by a pattern in its path, or by its BWF header."""
+"""When a show was broadcast: by a date in its path, or by its BWF header."""
 
 import re
-from datetime import datetime
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, tzinfo
 
+from spkarchive.archive.edits import Edit
 from spkarchive.archive.labels import Labels
 from spkarchive.errors import UserError
+from spkarchive.formats.dates import Moment, is_placeholder, parse_moment
 
 _FIELDS = {"Y": 4, "y": 2, "m": 2, "d": 2, "H": 2, "M": 2, "S": 2}
 _YEAR_FIRST = re.compile(
-    r"(?<!\d)(?P<Y>(?:19|20)\d\d)(?P<between>[-_./]?)(?P<m>\d\d)(?P=between)(?P<d>\d\d)"
-    r"(?:[-_ T/]?(?P<H>[01]\d|2[0-3])[-_.:h]?(?P<M>[0-5]\d)(?:[-_.:]?(?P<S>[0-5]\d))?)?(?!\d)"
+    r"""(?<!\d)(?P<Y>(?:19|20)\d\d)(?P<between>[-_./]?)(?P<m>\d\d)(?P=between)(?P<d>\d\d)
+    (?:
+        (?:[-_ T]|(?P<folder>/))?
+        (?!(?:19|20)\d\d(?P<again>[-_./]?)[01]\d(?P=again)[0-3]\d)  # A second date is no time.
+        (?P<H>[01]\d|2[0-3])
+        (?:
+            [-_.:h/]?(?P<M>[0-5]\d)(?:[-_.:m]?(?P<S>[0-5]\d)(?:\.\d{1,6})?)?
+            # An hour alone, but not the count in `2026-03-31 10 years on` or `31/01_intro`.
+            | (?=[hZ/]|\.\w+$|$|(?(folder)(?!)|[-_]))
+        )
+        # `0600-0700` is no offset, but `T060000-0700` is.
+        (?P<zone>
+            (?:Z|[-_ ]?(?i:UTC|GMT))(?![A-Za-z+])
+            | (?:\+|(?<=T\d{6})-|(?<=T\d\d:\d\d:\d\d)-)(?:0\d|1[0-4]):?(?:00|30|45)
+        )?
+    )?(?!\d)""",
+    re.VERBOSE,
 )
 
 
@@ -34,27 +53,56 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
     return re.compile(expression)
 
 
-def time_in(path: str, pattern: re.Pattern[str]) -> datetime | None:
-    """The last match that is a real time, since a file's name says more than its folders."""
+def time_in(path: str, pattern: re.Pattern[str], after: int = 0) -> Moment | None:
+    """The last real date that `pattern` finds in `path`, of those that end past index `after`."""
+    return next(_moments(path, pattern, after), None)
+
+
+def _moments(path: str, pattern: re.Pattern[str], after: int) -> Iterator[Moment]:
     for found in reversed(list(pattern.finditer(path))):
         fields = found.groupdict()
-        try:
-            year = fields.get("Y") or datetime.strptime(fields["y"], "%y").year
-            month, day, hour, minute, second = (int(fields.get(key) or 0) for key in "mdHMS")
-            return datetime(int(year), month, day, hour, minute, second)
-        except ValueError:
-            continue
-    return None
+        if found.end() > after:
+            with suppress(ValueError):
+                year = fields.get("Y") or datetime.strptime(fields["y"], "%y").year
+                day = date(int(year), int(fields["m"]), int(fields["d"]))
+                if not fields.get("H"):
+                    yield day
+                    continue
+                hour, minute, second = (int(fields.get(key) or 0) for key in "HMS")
+                yield datetime.combine(day, time(hour, minute, second), _zone(fields.get("zone")))
 
 
-def broadcast_times(labels: Labels) -> dict[int, datetime | None]:
-    """By `labels.shows`: from the user's patterns, the header, or a year-first date in the path."""
-    patterns = [compile_pattern(e.source) for e in reversed(labels.edits) if e.action == "dates"]
+def _zone(text: str | None) -> tzinfo | None:
+    if not text:
+        return None
+    return datetime.strptime(text, "%z").tzinfo if text[-1].isdigit() else UTC
 
-    def time_of(path: str, header: str) -> datetime | None:
-        for pattern in patterns:
-            if time := time_in(path, pattern):
-                return time
-        return datetime.fromisoformat(header) if header else time_in(path, _YEAR_FIRST)
 
-    return {place: time_of(show.location, show.recorded) for place, show in labels.shows.items()}
+class Dating:
+    """Dates files by the patterns among an archive's edits, and else by the built-in rules."""
+
+    def __init__(self, edits: Sequence[Edit]) -> None:
+        self._patterns = [compile_pattern(e.source) for e in reversed(edits) if e.action == "dates"]
+
+    def of(self, location: str, path_id: str, recorded: str) -> Moment | None:
+        """`path_id` is the file's path below the folder given, and `recorded` its BWF time.
+
+        In order: the user's patterns, a date in the file's name, the header (which may hold the
+        day that a tape was digitised), and a date in a folder from the given one downwards.
+        """
+        for pattern in self._patterns:
+            if moment := time_in(location, pattern):
+                return moment
+        header = parse_moment(recorded) if recorded else None
+        if header and is_placeholder(header):
+            header = None
+        if named := time_in(location, _YEAR_FIRST, location.rfind("/")):
+            return header if isinstance(header, datetime) and header.date() == named else named
+        above_given = "/".join(location.split("/")[: -path_id.count("/") - 2])
+        return header or time_in(location, _YEAR_FIRST, len(above_given))
+
+
+def broadcast_times(labels: Labels) -> dict[int, Moment | None]:
+    """By the keys of `labels.shows`."""
+    dating = Dating(labels.edits)
+    return {row: dating.of(s.location, s.id, s.recorded) for row, s in labels.shows.items()}

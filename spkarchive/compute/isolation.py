@@ -16,6 +16,7 @@ from spkarchive.compute.pool import Crash
 from spkarchive.compute.profiles import HANG_SECONDS
 from spkarchive.errors import UserError
 from spkarchive.formats.audio import AudioReader
+from spkarchive.formats.audio.source import PassingError
 from spkarchive.storage.files import StorageError
 from spkarchive.wording import duration, printable
 
@@ -39,7 +40,7 @@ task = _Task()
 
 
 def watched(blocks: Iterator[Block]) -> Iterator[Block]:
-    """The same blocks, drawn by another thread, or a `UserError` if one does not come."""
+    """The same blocks, drawn by another thread, or a `PassingError` if one does not come."""
     wanted: SimpleQueue[bool] = SimpleQueue()
     answers: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()
 
@@ -71,13 +72,15 @@ def _answer(answers: SimpleQueue) -> Any:
         except Empty:
             continue
     task.hung = True
-    raise UserError(f"the decoder hung: it gave nothing for {duration(task.patience)}")
+    raise PassingError(f"the decoder hung: it gave nothing for {duration(task.patience)}")
 
 
 class Failure(NamedTuple):
     cause: str
     traceback: str = ""
     """From the process that did the work."""
+    passing: bool = False
+    """Whether a later try may succeed on the same bytes: an I/O error, a hang, lack of memory."""
 
 
 def read_span(reader: AudioReader, start: float, end: float) -> np.ndarray | Failure:
@@ -93,9 +96,12 @@ def isolated(location: str, work: Callable[[], Result]) -> Result | Failure:
     except StorageError:
         raise
     except UserError as error:
-        return Failure(str(error).removeprefix(f"{location}: "), format_exc())
+        cause = str(error).removeprefix(f"{location}: ")
+        return Failure(cause, format_exc(), passing=isinstance(error, PassingError))
+    except OSError as error:
+        return Failure(str(error), format_exc(), passing=True)
     except MemoryError:
-        return Failure("the worker ran out of memory", format_exc())
+        return Failure("the worker ran out of memory", format_exc(), passing=True)
     except Exception as error:  # A bug that one odd file triggers must not stop the run.
         return Failure(f"a fault in spkarchive: {error!r}", format_exc())
 

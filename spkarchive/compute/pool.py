@@ -26,6 +26,8 @@ class Crash:
     """Stands for the result of an item that kills its worker even when it runs alone."""
 
     cause: str = "its worker died, by a crash, a hang or a lack of memory"
+    passing: bool = True
+    """As in `Failure`: the cause may lie with the machine."""
 
 
 class Pool(ABC):

@@ -1,7 +1,7 @@
 """Reads references and hypotheses from a file or folder: NIST, Transcriber or Audacity."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from xml.etree import ElementTree
 
@@ -16,7 +16,7 @@ from spkarchive.formats.nist import (
     parse_rttm,
     parse_uem,
 )
-from spkarchive.formats.paths import id_from_path, walk
+from spkarchive.formats.paths import flat_id, id_from_path, walk
 from spkarchive.formats.text import opening, parse_span, read_bytes, reading_lines
 
 _PARSERS = {".rttm": parse_rttm, ".mdtm": parse_mdtm, ".etf": parse_etf}
@@ -30,7 +30,7 @@ def read_annotations(location: str | Path, uem: str | Path | None = None) -> dic
     path = Path(location)
     shows = read_hypotheses(path)
     files = _uems_beside(path, shows) if uem is None else _uems_at(Path(uem))
-    regions = _read_uems(files)
+    regions = _read_uems(files, shows)
     if files and regions.keys().isdisjoint(shows):
         raise UserError(
             f"{uem or files[0]}: the UEM names no show of the reference, such as {min(shows)!r}"
@@ -51,6 +51,7 @@ def read_hypotheses(location: str | Path) -> dict[str, Annotation]:
     for file in files:
         own_id = id_from_path(file.relative_to(folder).as_posix())
         for show, annotation in _read_file(file, own_id).items():
+            show = own_id if show == flat_id(own_id) else show  # As `--uem` writes it.
             if sources.setdefault(show, file) != file:
                 raise UserError(f"{file}: the show {show!r} is also in {sources[show]}; keep one")
             shows[show] = annotation
@@ -110,17 +111,24 @@ def _uems_beside(path: Path, shows: dict[str, Annotation]) -> list[Path]:
     return own[:1] or sorted(file for file in others if id_from_path(file.name) in shows)
 
 
-def _read_uems(files: list[Path]) -> dict[str, list[Region]]:
-    shows: dict[str, list[Region]] = {}
+def _read_uems(files: list[Path], shows: Collection[str]) -> dict[str, list[Region]]:
+    """The regions of each of `shows`. NIST's UEMs name the audio file, as in `audio/news.sph`."""
+    known = {flat_id(show): show for show in shows} | {show: show for show in shows}
+    regions: dict[str, list[Region]] = {}
     sources: dict[str, Path] = {}
     for file in files:
         with reading_lines(file) as lines:
             found = parse_uem(lines)
-        for show, regions in found.items():
+        for name, spans in found.items():
+            stem = id_from_path(name)
+            spellings = (name, flat_id(name), stem, PurePosixPath(stem).name)
+            show = next((known[spelling] for spelling in spellings if spelling in known), name)
+            if show != name and show in found:  # The show has lines under its own id.
+                continue
             sources.setdefault(show, file)
-            if shows.setdefault(show, regions) != regions:
+            if regions.setdefault(show, spans) != spans:
                 raise UserError(f"{file}: {sources[show]} has other regions for {show!r}; keep one")
-    return shows
+    return regions
 
 
 def read_trs(file: Path, own_id: str) -> dict[str, Annotation]:

@@ -10,48 +10,96 @@ from spkarchive.core.people import name_key
 from spkarchive.core.turns import Turns, in_frames
 from spkarchive.errors import UserError
 from spkarchive.formats.annotations import read_hypotheses
-from spkarchive.progress import Progress
+from spkarchive.formats.paths import flat_id
+from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import UnmatchedSegments
 from spkarchive.wording import some
 
 
-class IdMatches(NamedTuple):
+class Pairing(NamedTuple):
     ids: dict[str, str]
-    """The id of each show's annotation."""
-    contested: dict[str, list[str]]
-    """Ids that are nobody's, with the shows that could all go by them."""
+    """The id of each show's annotation, by the show's key."""
+    unannotated: list[str]
+    """The ids of the shows that have no annotation."""
+    unused: list[str]
+    """The ids of the annotations that have no show."""
 
 
-def match_ids(shows: Mapping[str, tuple[str, ...]], annotated: Collection[str]) -> IdMatches:
-    """`shows` gives the ids that each may go by, the best first.
+def pair_shows(
+    shows: Mapping[str, str | tuple[str, ...]],
+    annotated: Collection[str],
+    source: str,
+    progress: Progress = SILENT,
+    *,
+    other: str = "the audio",
+    unannotated: str = "",
+    unused: str = "",
+    required: bool = True,
+) -> Pairing:
+    """Pair each show with at most one of the `annotated` ids, which were read from `source`.
 
-    Other programs name a show after its file, so the last id without its folders does too.
+    `shows` gives each show's id, or several with the best first; `other` says in messages where
+    the shows come from. `unannotated` and `unused` say what becomes of the shows and annotations
+    that are left over, such as "left out", and each that is given makes a warning.
+    It is an error if an id could be two shows or, if a pair is `required`, when none is found.
     """
-    options = {show: (*ids, PurePosixPath(ids[-1]).name) for show, ids in shows.items()}
-    matches, free = IdMatches({}, {}), set(annotated)
-    for rank in range(max(map(len, options.values()), default=0)):
+    options = {key: (ids,) if isinstance(ids, str) else ids for key, ids in shows.items()}
+    matched, contested = _match(options, annotated)
+    for annotation, rivals in sorted(contested.items()):
+        if not all(key in matched for key in rivals):
+            raise UserError(
+                f"{source}: {rivals[0]} and {rivals[1]} both match {annotation!r}; "
+                "give it the whole id of one of them"
+            )
+    pairing = Pairing(
+        matched,
+        sorted({ids[0] for key, ids in options.items() if key not in matched}),
+        sorted(set(annotated) - set(matched.values())),
+    )
+    if required and not matched:
+        raise UserError(no_match(source, annotated, other, pairing.unannotated))
+    if unannotated and pairing.unannotated:
+        progress.warn(f"not in {source}, so {unannotated}: {some(pairing.unannotated)}")
+    if unused and pairing.unused:
+        progress.warn(f"in {source} but not in {other}, so {unused}: {some(pairing.unused)}")
+    return pairing
+
+
+def _match(
+    shows: Mapping[str, tuple[str, ...]], annotated: Collection[str]
+) -> tuple[dict[str, str], dict[str, list[str]]]:
+    """Each show's annotation, and the annotations that several shows match equally well.
+
+    The given ids come first, then their flat forms, and last the file's name without its
+    folders, which is what other programs call a show.
+    """
+    rounds: list[tuple[Callable[[tuple[str, ...]], Iterable[str]], Callable[[str], str]]] = [
+        (lambda ids: ids[:1], str),
+        (lambda ids: ids[1:], str),
+        (lambda ids: map(flat_id, ids), flat_id),
+        (lambda ids: (PurePosixPath(show_id).name for show_id in ids), str),
+    ]
+    matched: dict[str, str] = {}
+    contested: dict[str, list[str]] = {}
+    free = set(annotated)
+    for spell_show, spell_annotation in rounds:
+        spelt = {spell_annotation(annotation): annotation for annotation in sorted(free)}
         claims = defaultdict(list)
-        for show, ids in options.items():
-            claims[ids[min(rank, len(ids) - 1)]].append(show)
-        for claim in claims.keys() & free:
-            if len(claims[claim]) > 1:
-                matches.contested[claim] = claims[claim]
-            elif claims[claim][0] not in matches.ids:
-                matches.ids[claims[claim][0]] = claim
-                matches.contested.pop(claim, None)
-                free.remove(claim)
-    return matches
+        for key, ids in shows.items():
+            for spelling in spelt.keys() & spell_show(ids):
+                claims[spelt[spelling]].append(key)
+        for annotation, keys in sorted(claims.items()):
+            if len(keys) > 1:
+                contested[annotation] = keys
+            elif keys[0] not in matched:
+                matched[keys[0]] = annotation
+                contested.pop(annotation, None)
+                free.remove(annotation)
+    return matched, contested
 
 
 def match_references(shows: Mapping[str, str], annotated: Collection[str]) -> dict[str, str]:
-    """The same for shows of one id each, where a reference must not be left in doubt."""
-    matches = match_ids({show: (show_id,) for show, show_id in shows.items()}, annotated)
-    for claim, rivals in sorted(matches.contested.items()):
-        if not all(show in matches.ids for show in rivals):
-            raise UserError(
-                f"{rivals[0]} and {rivals[1]} both match the reference {claim!r}; keep one"
-            )
-    return matches.ids
+    return pair_shows(shows, annotated, "the reference", required=False).ids
 
 
 def no_match(source: str, annotated: Iterable[str], other: str, ids: Iterable[str]) -> str:
@@ -78,12 +126,12 @@ def match_segments(
     progress: Progress,
     others: Collection[str] = (),
 ) -> tuple[dict[str, Turns], UnmatchedSegments]:
-    """The turns of each of `shows`, which are as `match_ids` takes them.
+    """The turns of each of `shows`, which are as `pair_shows` takes them.
 
     `others` are ids that need no audio in this run.
     """
     read = {show: found.turns for show, found in read_hypotheses(source).items()}
-    matched = match_ids(shows, read).ids
+    matched = _match(shows, read)[0]  # One doubtful id must not stop a night's indexing.
     unmatched = UnmatchedSegments(
         without_segments=sorted(
             {ids[0] for ids in shows.values()} - {shows[s][0] for s in matched}

@@ -98,6 +98,11 @@ def id_from_path(relative: str) -> str:
     return clean_id(re.sub(r"(?<=[^/])\.(?!\d+$)[A-Za-z0-9]{1,8}$", "", relative))
 
 
+def flat_id(show_id: str) -> str:
+    """The id without `/` or `.`, at which md-eval and dscore cut the ids in a UEM."""
+    return show_id.replace("/", "__").replace(".", "_")
+
+
 class TakenIds:
     """Ids in use. Case is ignored, as it is by the disks that exports may be written to."""
 

@@ -20,6 +20,7 @@ from spkarchive.errors import UserError
 from spkarchive.locations import is_url
 from spkarchive.progress import SILENT, Progress
 from spkarchive.storage.files import (
+    StorageError,
     locate,
     reaching,
     read_bytes,
@@ -85,6 +86,20 @@ def is_held(root: str) -> bool:
     return holder is not None and not holder.is_dead(LEASE_SECONDS)
 
 
+class Claim(NamedTuple):
+    """A lease as its holder's workers know it."""
+
+    root: str
+    number: int
+    token: str
+
+    def check(self) -> None:
+        """Call before each write: a run that was suspended may have lost its lease."""
+        number, holder = _latest(self.root)
+        if number != self.number or holder is None or holder.token != self.token:
+            raise StorageError(f"another run has taken over {self.root}, so this one stops")
+
+
 class Lease:
     def __init__(self, location: str, progress: Progress = SILENT, brief: bool = False) -> None:
         """Others wait for a `brief` holder. Any other makes them stop."""
@@ -111,11 +126,12 @@ class Lease:
             self.check()
             remove(_file(self.root, self._number))
 
+    @property
+    def claim(self) -> Claim:
+        return Claim(self.root, self._number, self._token)
+
     def check(self) -> None:
-        """Call before each commit: a run that stood still may have lost its lease."""
-        number, holder = _latest(self.root)
-        if number != self._number or holder is None or holder.token != self._token:
-            raise UserError(f"another run has taken over {self.root}, so this one stops")
+        self.claim.check()
 
     def _create(self) -> bool:
         """False if another run has just taken the number."""

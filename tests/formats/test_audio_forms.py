@@ -5,7 +5,7 @@ import struct
 import subprocess
 import sys
 import tracemalloc
-from datetime import datetime
+from datetime import date, datetime
 
 import fsspec
 import numpy as np
@@ -160,6 +160,15 @@ def test_origination_time(file):
     x = speech(10, 11)
     assert origination_time(str(file(bwf(x)))) == datetime(2024, 3, 9, 6, 30, 15)
     assert origination_time(str(file(bwf(x, b"1999_12.3123 59-58")))).year == 1999
+    for stamp, expected in {
+        b"2024-03-0918:45": datetime(2024, 3, 9, 18, 45),
+        b"2024-03-098:05:01": datetime(2024, 3, 9, 8, 5, 1),
+        b"2024-03-09": date(2024, 3, 9),
+        b"2024-03-0999:99:99": date(2024, 3, 9),
+        b"1970-01-0100:12:00": None,
+        b"1858-11-1700:00:00": None,  # the default of AES31
+    }.items():
+        assert origination_time(str(file(bwf(x, stamp)))) == expected
     for undated in (bwf(x, b""), bwf(x, b"0000-00-0000:00:00"), sndfile(x), opus(x), b""):
         assert origination_time(str(file(undated))) is None
 
@@ -181,3 +190,33 @@ def test_memory_does_not_follow_the_size_of_the_file(name, file):
         return most
 
     assert peak(40) < 1.5 * peak(4)
+
+
+def _sine(hertz, seconds):
+    return 0.126 * np.sin(2 * np.pi * hertz * seconds)
+
+
+@pytest.mark.parametrize(
+    "signal",
+    [
+        lambda t: _sine(1000, t),
+        lambda t: _sine(1000, t) * (t % 3 > 0.25),  # EBU line-up
+        lambda t: np.sign(_sine(50, t + 1e-5)) / 20,
+        lambda t: np.random.default_rng(0).normal(0, 0.02, len(t)),
+    ],
+    ids=["tone", "interrupted tone", "buzz", "hiss"],
+)
+def test_a_channel_without_programme_is_left_out_also_in_pauses(signal, file):
+    x = np.r_[speech(10, 18), np.zeros(9 * RATE, np.float32), speech(18, 22)]
+    other = signal(np.arange(len(x)) / RATE).astype(np.float32)
+    for sides in (np.c_[x, other], np.c_[other, x]):
+        np.testing.assert_allclose(read(file(sndfile(sides)))[0], x / 2, atol=1e-4)
+
+
+def test_one_word_on_a_hissing_channel_stays_in_the_mix(file):
+    x = speech()
+    other = np.random.default_rng(0).normal(0, 0.005, len(x)).astype(np.float32)
+    word = slice(5 * RATE, 5 * RATE + RATE // 2)
+    other[word] += speech(30, 31)[: RATE // 2]
+    mixed = read(file(sndfile(np.c_[x, other])))[0]
+    np.testing.assert_allclose(mixed[word], (x + other)[word] / 2, atol=1e-4)

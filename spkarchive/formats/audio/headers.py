@@ -4,11 +4,13 @@ import io
 import re
 import struct
 from collections.abc import Iterator
-from datetime import datetime
+from contextlib import suppress
+from datetime import date, datetime, time
 from typing import BinaryIO, Literal, NamedTuple
 
 from spkarchive.errors import UserError
 from spkarchive.formats.audio.source import JOINED, UnreadableError, opened, read_at
+from spkarchive.formats.dates import Moment, is_placeholder
 
 _SIGNATURE = re.compile(
     rb"(RIFF|RIFX|RF64|BW64)....(WAVE|AVI )|riff\.\x91|FORM....AIF|NIST_1A|fLaC|OggS|ID3[\2-\4]"
@@ -176,16 +178,28 @@ def _sphere_extent(head: bytes, length: int) -> Extent:
     return Extent(start, length, max(0, start + size - length), plain=True)
 
 
-def origination_time(location: str) -> datetime | None:
-    """When a Broadcast Wave file says that its recording began, in the recorder's local time."""
+def origination_time(location: str) -> Moment | None:
+    """When a Broadcast Wave file says that its recording began, in the recorder's local time.
+
+    It is a plain date if the header has no time of day.
+    """
     with opened(location) as file:
         layout = _LAYOUTS.get(file.read(4))
         for name, start, _ in _chunks(file, layout, layout.first) if layout else ():
             if name == b"bext":
-                # EBU Tech 3285 allows any separator between the numbers.
-                stamp = read_at(file, start + 320, 18).decode("latin-1")
-                try:
-                    return datetime.strptime(re.sub(r"\D", "", stamp), "%Y%m%d%H%M%S")
-                except ValueError:
-                    return None
+                return _bext_moment(read_at(file, start + 320, 18))
     return None
+
+
+def _bext_moment(stamp: bytes) -> Moment | None:
+    """Ten bytes of date and eight of time. EBU Tech 3285 allows any separator in them."""
+    day = re.match(rb"(\d{4})\D?(\d\d?)\D?(\d\d?)", stamp[:10])
+    clock = re.match(rb" ?(\d\d?)\D?(\d\d)(?:\D?(\d\d))?", stamp[10:])
+    moment: Moment | None = None
+    with suppress(ValueError):
+        if day:
+            moment = date(*map(int, day.groups()))
+            if clock:
+                hour, minute, second = map(int, clock.groups(b"0"))
+                moment = datetime.combine(moment, time(hour, minute, second))
+    return None if moment is None or is_placeholder(moment) else moment

@@ -46,7 +46,7 @@ def read_pcm(file: BinaryIO, extent: Extent, losses: Losses, start: int) -> Iter
             samples = sound.read(count, "int16" if subtype == "PCM_16" else "float32", True)
             window.check()
             if len(samples) < count:
-                raise UnreadableError("it shrank while it was being read")
+                raise OSError("it shrank while it was being read")
             position += count
             yield Chunk(samples.T, rate)
     if extent.missing:

@@ -10,27 +10,20 @@ import numpy as np
 
 from spkarchive.core.features.frames import SAMPLE_RATE
 from spkarchive.formats.audio.headers import Extent, find_extent
+from spkarchive.formats.audio.mixing import Mixer, as_float, select_channel
 from spkarchive.formats.audio.source import (
     Chunk,
     Losses,
     Silence,
     UnreadableError,
     check_length,
+    downloaded_once,
     opened,
 )
 
 _BLOCK = 20 * SAMPLE_RATE
 _LOUDEST = 2.0**32
 """Float files on an integer scale reach 2^31; anything greater is damage."""
-
-_OPPOSED = -0.5
-"""Channels that correlate below this carry one signal with opposite polarities."""
-_IDENTICAL = 0.99
-"""A correlation of this size settles the polarity even in one step."""
-_STEPS = 50
-"""Steps a second. Polarity is followed in time, since one item of a show may be miswired."""
-_PROBES = 20
-"""Samples of each step from which correlations are estimated."""
 
 
 class AudioReader:
@@ -48,7 +41,7 @@ class AudioReader:
     def blocks(self) -> Iterator[np.ndarray]:
         """The whole recording, in blocks of 20 to 30 s and a shorter last one."""
         losses, count = Losses(), 0
-        with opened(self.location) as file:
+        with downloaded_once(self.location), opened(self.location) as file:
             pieces = self._decode(file, self._extent(file), losses)
             for block in _gathered(self._resampled(pieces, losses)):
                 count += len(block)
@@ -74,6 +67,24 @@ class AudioReader:
                 found = _cut(self._resampled(self._decode(file, extent, losses), losses), spans)
         self.losses = losses.describe()
         return found
+
+    def stretch(self, start: float, end: float, seconds: float = 0, losses: str = "") -> Chunk:
+        """Float32 samples from `start` to `end`, at the file's own rate and with its channels."""
+        parts, rate = [], SAMPLE_RATE
+        with opened(self.location) as file:
+            extent = self._extent(file)
+            position: float = math.floor(start) if extent and extent.plain else 0
+            for piece in self._decode(file, extent, Losses(), int(position)):
+                if isinstance(piece, Silence):
+                    position += piece.seconds
+                    continue
+                samples, rate = select_channel(piece, self.channel)
+                first, last = (max(0, round((time - position) * rate)) for time in (start, end))
+                parts.append(as_float(samples[:, first:last]))
+                position += samples.shape[1] / rate
+                if position >= end:
+                    break
+        return Chunk(np.hstack(parts) if parts else np.zeros((1, 0), np.float32), rate)
 
     def _sought(
         self, file: BinaryIO, extent: Extent, start: float, end: float, losses: Losses
@@ -106,10 +117,12 @@ class AudioReader:
     def _resampled(
         self, pieces: Iterable[Chunk | Silence], losses: Losses, position: float = 0
     ) -> Iterator[np.ndarray]:
+        mixer = Mixer()
+
         def mono(chunks: Iterable[Chunk]) -> Iterator[np.ndarray]:
             nonlocal position
             for chunk in chunks:
-                yield to_mono(_finite(chunk, position, losses), self.channel)
+                yield mixer.mix(_finite(select_channel(chunk, self.channel), position, losses))
                 position += chunk.samples.shape[1] / chunk.rate
 
         for rate, run in groupby(pieces, lambda piece: getattr(piece, "rate", None)):
@@ -172,49 +185,3 @@ def _cut(parts: Iterable[np.ndarray], spans: Sequence[tuple[float, float]]) -> l
         if (bounds <= 0).all():
             break
     return [np.concatenate(pieces) for pieces in found]
-
-
-def to_mono(chunk: Chunk, channel: int | None) -> np.ndarray:
-    """Float32 samples of `channel` (from 1), or the mean of all channels."""
-    samples = chunk.samples
-    scale = np.float32(1 / 32768 if samples.dtype == np.int16 else 1)
-    if channel is not None:
-        if channel > len(samples):
-            raise UnreadableError(f"it has no channel {channel}, only {len(samples)}")
-        samples = samples[channel - 1 : channel]
-    if len(samples) == 1:
-        return samples[0] * scale
-    inverted, step = _inverted(samples, chunk.rate)
-    mono = samples[0].astype(np.float32)
-    for other, turned in zip(samples[1:], inverted[1:], strict=True):
-        if turned.any():
-            mono += (
-                other * np.where(turned, np.float32(-1), np.float32(1)).repeat(step)[: len(mono)]
-            )
-        else:
-            mono += other
-    mono *= scale / np.float32(len(samples))
-    return mono
-
-
-def _inverted(samples: np.ndarray, rate: int) -> tuple[np.ndarray, int]:
-    """Which (channels, steps) to turn over, and the samples in a step. The first never is."""
-    channels, count = samples.shape
-    step = -(-rate // _STEPS)
-    seconds = -(-count // (step * _STEPS))
-    places = np.arange(seconds * _STEPS * _PROBES) * step // _PROBES
-    probes = samples[:, np.minimum(places, count - 1)].astype(np.float64, order="C")
-    probes = probes.reshape(channels, -1, _PROBES)
-    probes -= np.einsum("csp->cs", probes)[..., None] / _PROBES
-    power = np.einsum("csp,csp->cs", probes, probes)
-    loudest = power.sum(axis=1).argmax()
-    product = np.einsum("csp,sp->cs", probes, probes[loudest])
-
-    def by_second(values: np.ndarray) -> np.ndarray:
-        return values.reshape(channels, seconds, _STEPS).sum(axis=2)
-
-    bound = np.sqrt(by_second(power) * by_second(power)[loudest])
-    opposed = (by_second(product) < _OPPOSED * bound).repeat(_STEPS, axis=1)
-    settled = np.abs(product) > _IDENTICAL * np.sqrt(power * power[loudest])
-    opposed = np.where(settled, product < 0, opposed)
-    return opposed ^ opposed[0], step

@@ -5,11 +5,13 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, cast
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from spkarchive.errors import UserError
+from spkarchive.formats.audio.remote import downloaded_once as downloaded_once
+from spkarchive.formats.audio.remote import open_url
 from spkarchive.locations import is_url
 from spkarchive.wording import clock
 
@@ -23,6 +25,10 @@ JOINED = "it is several files joined end to end, which its format does not allow
 
 class UnreadableError(Exception):
     """The cause of a failure; `opened` adds the file's name."""
+
+
+class PassingError(UserError):
+    """A failure of the machine or the network, which says nothing about the file's content."""
 
 
 class Chunk(NamedTuple):
@@ -41,14 +47,14 @@ class Silence(NamedTuple):
 def opened(location: str) -> Iterator[BinaryIO]:
     """The file at a path or URL. Failures while it is open become errors that name it."""
     try:
-        with _open_url(location) if is_url(location) else _open_path(Path(location)) as file:
+        with open_url(location) if is_url(location) else _open_path(Path(location)) as file:
             yield file
     except UnreadableError as error:
         raise UserError(f"{location}: {error}") from None
     except FileNotFoundError:
-        raise UserError(f"{location}: no such file") from None
+        raise PassingError(f"{location}: no such file") from None
     except OSError as error:
-        raise UserError(f"{location}: cannot be read: {error.strerror or error}") from None
+        raise PassingError(f"{location}: cannot be read: {error.strerror or error}") from None
 
 
 def _open_path(path: Path) -> BinaryIO:
@@ -56,18 +62,6 @@ def _open_path(path: Path) -> BinaryIO:
     if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):  # opening a pipe would wait for ever
         raise UnreadableError("not a regular file")
     return path.open("rb")
-
-
-def _open_url(url: str) -> BinaryIO:
-    import fsspec
-
-    try:
-        store, path = fsspec.url_to_fs(url)
-        return cast(BinaryIO, store.open(path, "rb"))
-    except OSError:
-        raise
-    except Exception as error:  # each store has errors of its own
-        raise UnreadableError(f"cannot be opened: {error}") from None
 
 
 def read_at(file: BinaryIO, position: int, size: int) -> bytes:
@@ -108,7 +102,7 @@ class Window:
 
     def check(self) -> None:
         if self._failure:
-            raise UnreadableError(f"reading failed part of the way through: {self._failure}")
+            raise self._failure
 
 
 def check_format(rate: int, channels: int) -> None:

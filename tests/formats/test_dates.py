@@ -1,0 +1,89 @@
+"""Which date a file gets, and how dates without a time of day compare."""
+
+from datetime import date, datetime
+
+import pytest
+from pydantic import TypeAdapter
+
+from spkarchive.archive.broadcast import Dating, compile_pattern, time_in
+from spkarchive.formats.dates import TypedMoment, later, parse_moment, shown, within
+
+
+def dated(given, below, header=""):
+    moment = Dating([]).of(f"{given}/{below}", below.rpartition(".")[0], header)
+    return moment and shown(moment)
+
+
+@pytest.mark.parametrize(
+    ("below", "expected"),
+    [
+        ("2026/03/31/06.mp3", "2026-03-31 06:00:00"),
+        ("2026/03/31/06/30.mp3", "2026-03-31 06:30:00"),
+        ("2026/03/31/06/news.mp3", "2026-03-31 06:00:00"),
+        ("2026-03-31/0630.mp3", "2026-03-31 06:30:00"),
+        ("2026-03-31_07.mp3", "2026-03-31 07:00:00"),
+        ("2026033107.mp3", "2026-03-31 07:00:00"),
+        ("2026-03-31_07_news.mp3", "2026-03-31 07:00:00"),
+        ("2026-03-31 07h.mp3", "2026-03-31 07:00:00"),
+        ("2026-03-31_07h15m30s.mp3", "2026-03-31 07:15:30"),
+        ("2026-03-31_00.mp3", "2026-03-31 00:00:00"),
+        ("20260331_0600-0700.mp3", "2026-03-31 06:00:00"),
+        ("20260331_0600Zagreb.mp3", "2026-03-31 06:00:00"),
+        ("20260331T060000Z.mp3", "2026-03-31 06:00:00+00:00"),
+        ("2026-03-31T06:00:00.250Z.mp3", "2026-03-31 06:00:00+00:00"),
+        ("2026-03-31_06Z.mp3", "2026-03-31 06:00:00+00:00"),
+        ("2026-03-31_0600_UTC.mp3", "2026-03-31 06:00:00+00:00"),
+        ("20260331T060000-0500.mp3", "2026-03-31 06:00:00-05:00"),
+        ("2026-03-31T06:00+05:30.mp3", "2026-03-31 06:00:00+05:30"),
+        ("news_2026-03-31.mp3", "2026-03-31"),
+        ("2026-03-31 10 years on.mp3", "2026-03-31"),
+        ("2026-03-31/01_intro.mp3", "2026-03-31"),
+        ("2026-03-31_45.mp3", "2026-03-31"),
+        ("2025-01-01/2026-03-31.mp3", "2026-03-31"),
+        ("2026-13-31.mp3", None),
+    ],
+)
+def test_dates_in_paths(below, expected):
+    assert dated("/radio", below) == expected
+
+
+def test_folders_above_the_given_one_date_nothing():
+    assert dated("/backup-2027-01-02/tapes", "tape17.mp3") is None
+    assert dated("/backup-2027-01-02/tapes", "box/tape17.mp3") is None
+    assert dated("/radio/2026-03-31", "studio/news.mp3") == "2026-03-31"
+    assert dated("/radio/2026/03", "31/news.mp3") == "2026-03-31"
+
+
+def test_the_name_comes_before_the_header_and_the_header_before_folders():
+    header = "2019-05-06T10:11:12"
+    assert dated("/tapes", "1974-04-25.wav", header) == "1974-04-25"
+    assert dated("/tapes", "2019-05-06.wav", header) == "2019-05-06 10:11:12"
+    assert dated("/tapes", "2020-01-02/a.wav", header) == "2019-05-06 10:11:12"
+    assert dated("/tapes", "a.wav", "2019-05-06") == "2019-05-06"
+    assert dated("/tapes", "a.wav", "1970-01-01T00:00:00") is None
+
+
+def test_a_pattern_without_an_hour_gives_no_time_of_day():
+    assert time_in("a/31.03.26_07.mp3", compile_pattern("%d.%m.%y")) == date(2026, 3, 31)
+    assert time_in("a/31.03.26_07.mp3", compile_pattern("%d.%m.%y_%H")) == datetime(2026, 3, 31, 7)
+
+
+@pytest.mark.parametrize(
+    ("moment", "since", "until", "expected"),
+    [
+        ("2026-03-31T23:59", "2026-03-31", "2026-03-31", True),
+        ("2026-03-31T06:00", "2026-03-31T06:01", "2026-04-01", False),
+        ("2026-03-31T06:00", "2026-03-30", "2026-03-31T00:00", False),
+        ("2026-03-31", "2026-03-31 18:00", "2026-03-31 19:00", True),
+        ("2026-03-31", "2026-04-01", "2026-04-02", False),
+        ("2026-03-31T06:00Z", "2026-03-31T07:30+02:00", "2026-03-31T08:30+02:00", True),
+    ],
+)
+def test_a_date_stands_for_its_whole_day(moment, since, until, expected):
+    typed = TypeAdapter(TypedMoment).validate_python
+    assert within(typed(moment), typed(since), typed(until)) is expected
+
+
+def test_a_time_into_a_show_of_unknown_start_is_unknown():
+    assert shown(later(parse_moment("2026-03-31"), 90)) == "2026-03-31"
+    assert shown(later(parse_moment("2026-03-31T06:00"), 90)) == "2026-03-31 06:01:30"
