@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from spkarchive.core.features.filterbank import FILTERS
-from spkarchive.core.features.frames import FRONT_END
 from spkarchive.core.models.classes import SPACES
 from spkarchive.core.models.embedding import Compensation, EmbeddingNetwork
 from spkarchive.core.models.mixture import Mixture
 from spkarchive.core.models.model import Classifier, Model, Tuning
 from spkarchive.core.models.segmentation import SegmentationNetwork
 from spkarchive.core.models.statistics import Impostors
+from spkarchive.core.parameters import DEFAULTS
 from spkarchive.errors import UserError
 from spkarchive.progress import Progress
 from spkarchive.storage.files import DamagedStore, locate, reaching, read_bytes, size_of
@@ -66,8 +66,8 @@ MODEL = Layout(
             "float16",
             "The directions that channel compensation removes.",
         ),
-        Variable("world_initial", ("initial_codeword", "mlsf"), "float16", "World codebook, 128."),
-        Variable("world_final", ("final_codeword", "mlsf"), "float16", "World codebook, 1024."),
+        Variable("world_initial", ("initial_codeword", "mlsf"), "float16", "The small codebook."),
+        Variable("world_final", ("final_codeword", "mlsf"), "float16", "The large codebook."),
         Variable("network", ("byte",), "uint8", "An embedding network, in ONNX.", optional=True),
         Variable(
             "segmentation",
@@ -102,6 +102,7 @@ MODEL = Layout(
         "front_end": (str, "The features that the model is for."),
         "tuning": (dict, "Thresholds and fusion weights."),
         "spare_tuning": (dict, "The same for use with a network or, if there is one, without."),
+        "parameters": (dict, "The parameters that differ from their defaults."),
         "provenance": (dict, "What the model was made from."),
     },
 )
@@ -143,10 +144,11 @@ def save_model(model: Model, location: str) -> None:
         arrays["tuned_signature"] = model.compensation.signature
         arrays["compensation"] = model.compensation.matrix
     attrs = {
-        "front_end": FRONT_END,
+        "front_end": model.parameters.front_end,
         "tuning": model.tuning.model_dump(mode="json"),
         "spare_tuning": model.spare_tuning.model_dump(mode="json"),
         "provenance": model.provenance,
+        "parameters": model.parameters.non_default(),
     }
     write_store(location, MODEL, arrays, attrs)
 
@@ -223,7 +225,11 @@ def _with_embedding(model: Model, location: str, version: str | None) -> Model:
 @lru_cache(maxsize=4)
 def _load(location: str, _version: str) -> Model:
     arrays, attrs = load_store(location, MODEL)
-    if attrs["front_end"] != FRONT_END:
+    try:
+        parameters = DEFAULTS.changed(attrs.get("parameters", {}))
+    except ValueError as error:
+        raise UserError(f"{location}: {error}") from None
+    if attrs["front_end"] != parameters.front_end:
         raise UserError(f"{location} is for other features ({attrs['front_end']}); train it again")
     impostors = tuple(
         Impostors(
@@ -249,6 +255,7 @@ def _load(location: str, _version: str) -> Model:
         segmentation=SegmentationNetwork(arrays["segmentation"])
         if "segmentation" in arrays
         else None,
+        parameters=parameters,
         provenance=attrs["provenance"],
     )
 

@@ -1,7 +1,8 @@
 """A model: everything that training and tuning give, as one value."""
 
 import hashlib
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -15,6 +16,8 @@ from spkarchive.core.models.mixture import Mixture
 from spkarchive.core.models.onnx import OnnxNetwork
 from spkarchive.core.models.segmentation import SegmentationNetwork
 from spkarchive.core.models.statistics import Impostors
+from spkarchive.core.parameters import DEFAULTS, Parameters, TrainedParameters, checked_changes
+from spkarchive.errors import UserError
 from spkarchive.settings import Settings
 
 _WEIGHTS = {"gmm": 0.0, "svm": 1.0, "fusion": 0.3}
@@ -122,12 +125,13 @@ class Model:
     compensation: Compensation | None = None
     """For the network that the thresholds were tuned with. It stays when the network goes."""
     segmentation: SegmentationNetwork | None = None
+    parameters: Parameters = DEFAULTS
     provenance: dict[str, Any] = field(default_factory=dict)
     """What the model was made from. It has no bearing on results."""
 
     @property
     def plain_tuning(self) -> Tuning:
-        """For people whom no network has heard."""
+        """For speakers who have no embedding."""
         return self.spare_tuning if self.network else self.tuning
 
     @property
@@ -142,6 +146,28 @@ class Model:
 
     def with_segmentation(self, network: SegmentationNetwork | None) -> "Model":
         return self if network is self.segmentation else replace(self, segmentation=network)
+
+    def with_parameters(self, changes: Mapping[str, Any]) -> "Model":
+        """The model with other values for parameters that need no training."""
+        changes = checked_changes(changes)
+        for name in TrainedParameters.model_fields:
+            if (own := getattr(self.parameters, name)) != changes.get(name, own):
+                raise UserError(
+                    f"the model was trained with {name} = {own}; for another value, make a model "
+                    f"with `spkarchive train --parameter {name}={changes[name]}`"
+                )
+        if changes.get("nap_rank", 0) > (directions := len(self.impostors[0].nuisance)):
+            raise UserError(
+                f"the model holds {directions} nuisance directions; for more, make a model with "
+                f"`spkarchive impostors --parameter nap_rank={changes['nap_rank']}`"
+            )
+        try:
+            parameters = self.parameters.changed(changes)
+        except ValueError as error:
+            raise UserError(str(error)) from None
+        if parameters.last_stage == "embedding" and self.network is None:
+            raise UserError("last_stage = embedding needs an embedding network, and there is none")
+        return self if parameters == self.parameters else replace(self, parameters=parameters)
 
     @cached_property
     def statistics_key(self) -> str:
@@ -169,6 +195,9 @@ def _pieces(value: Any) -> Iterator[bytes]:
             yield from _pieces(item)
     elif isinstance(value, OnnxNetwork):
         yield value.key.encode()
+    elif isinstance(value, Parameters):
+        if changed := value.non_default():  # So a parameter that is added later changes no key.
+            yield json.dumps(changed, sort_keys=True).encode()
     elif is_dataclass(value):
         yield from _pieces(tuple(getattr(value, f.name) for f in fields(value)))
     elif value is not None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 RELEVANCE = 10.0
-"""The MAP prior factor, tau."""
+"""The MAP factor with which supervectors are stored. Scorers pass the model's `map_factor`."""
 
 _STEPS = 32  # per standard deviation; rounding is far below the noise of a supervector
 
@@ -27,14 +27,16 @@ class Statistics:
     def __getitem__(self, speakers: Any) -> "Statistics":
         return Statistics(self.counts[speakers], self.sums[speakers])
 
-    def supervectors(self) -> np.ndarray:
+    def supervectors(self, map_factor: float = RELEVANCE) -> np.ndarray:
         """MAP-adapted means less the UBM's, variance-normalised: (..., gaussians, dimensions)."""
-        return self.sums / (self.counts[..., None] + RELEVANCE)
+        return self.sums / (self.counts[..., None] + map_factor)
 
     @classmethod
-    def from_supervectors(cls, counts: np.ndarray, supervectors: np.ndarray) -> "Statistics":
+    def from_supervectors(
+        cls, counts: np.ndarray, supervectors: np.ndarray, map_factor: float = RELEVANCE
+    ) -> "Statistics":
         counts = counts.astype(np.float32)
-        return cls(counts, supervectors.astype(np.float32) * (counts[..., None] + RELEVANCE))
+        return cls(counts, supervectors.astype(np.float32) * (counts[..., None] + map_factor))
 
     @classmethod
     def stack(cls, speakers: Sequence["Statistics"], shape: tuple[int, ...]) -> "Statistics":
