@@ -1,19 +1,22 @@
-"""PLP-like mel cepstra of the studio and the telephone band: spectrum, all-pole fit, cepstra."""
+"""Mel cepstra, PLP-like or MFCC, of the studio and the telephone band."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import scipy.fft
 
-from spkarchive.core.features.frames import BANDS, CEPSTRA, ENERGY, FRAME_RATE, SAMPLE_RATE
+from spkarchive.core.features.frames import BANDS, FRAME_RATE, SAMPLE_RATE
 from spkarchive.core.jit import kernel
+from spkarchive.core.parameters import DEFAULTS, Parameters
 
 STEP = SAMPLE_RATE // FRAME_RATE
 FFT_SIZE = 512
 FREQUENCIES = np.fft.rfftfreq(FFT_SIZE, 1 / SAMPLE_RATE)
-_CHUNK = 256  # frames whose spectra stay in the processor's cache
+_CHUNK_FRAMES = 256  # so that their spectra stay in the processor's cache
 
-WINDOW = np.hamming(SAMPLE_RATE * 30 // 1000)
 BAND_FILTERS = (slice(0, 39), slice(4, 29))
 PRE_EMPHASIS = np.abs(1 - 0.97 * np.exp(-2j * np.pi * FREQUENCIES / SAMPLE_RATE)) ** 2
 _FLOOR = np.float32(1e-14)  # far below 24-bit noise: it only keeps digital silence finite
@@ -35,37 +38,71 @@ def triangles(edges: np.ndarray) -> np.ndarray:
     )
 
 
-def power_spectra(blocks: Iterable[np.ndarray], window: np.ndarray) -> Iterator[np.ndarray]:
-    """float32 (frames, bins), a few frames at a time, whatever the sizes of the sample blocks.
+def hamming(milliseconds: int) -> np.ndarray:
+    return np.hamming(SAMPLE_RATE * milliseconds // 1000)
+
+
+class Framer:
+    """Cuts a stream of sample blocks of any sizes into frames, and gives their power spectra.
 
     There is one frame per whole step of samples, and its window is centred on that step.
-    Each array is overwritten by the next.
+    Spectra are float32 (frames, bins), a few frames at a time; each array overwrites the last.
     """
-    window = window.astype(np.float32)
-    frames = np.zeros((_CHUNK, FFT_SIZE), np.float32)
-    power = np.empty((_CHUNK, len(FREQUENCIES)), np.float32)
-    for samples in _overlapping(blocks, len(window) - STEP):
-        count = (len(samples) - len(window)) // STEP + 1
-        for first in range(0, count, _CHUNK):
-            n = min(_CHUNK, count - first)
-            _cut(samples[first * STEP :], window, frames[:n])
-            _square(scipy.fft.rfft(frames[:n]).view(np.float32), power[:n])
-            yield power[:n]
 
+    def __init__(self, window: np.ndarray) -> None:
+        self._window = window.astype(np.float32)
+        self._overlap = len(window) - STEP
+        self._rest: np.ndarray | None = None
+        self._frames = np.zeros((_CHUNK_FRAMES, FFT_SIZE), np.float32)
+        self._power = np.empty((_CHUNK_FRAMES, len(FREQUENCIES)), np.float32)
 
-def _overlapping(blocks: Iterable[np.ndarray], overlap: int) -> Iterator[np.ndarray]:
-    """The blocks again, each led by the samples that its first window shares with the last."""
-    rest = None
-    for block in blocks:
+    def feed(self, block: np.ndarray) -> Iterator[np.ndarray]:
         if not len(block):
-            continue
-        if rest is None:
-            rest = np.full(overlap // 2, block[0], np.float32)
-        samples = np.concatenate([rest, block], dtype=np.float32)
-        yield samples
-        rest = samples[max(len(samples) - overlap, 0) // STEP * STEP :]
-    if rest is not None:
-        yield np.pad(rest, (0, overlap - overlap // 2), mode="edge")
+            return
+        if self._rest is None:
+            self._rest = np.full(self._overlap // 2, block[0], np.float32)
+        samples = np.concatenate([self._rest, block], dtype=np.float32)
+        count = max(len(samples) - self._overlap, 0) // STEP
+        self._rest, self._last = samples[count * STEP :], block[-1]
+        for first in range(0, count, _CHUNK_FRAMES):
+            n = min(_CHUNK_FRAMES, count - first)
+            _cut(samples[first * STEP :], self._window, self._frames[:n])
+            _square(scipy.fft.rfft(self._frames[:n]).view(np.float32), self._power[:n])
+            yield self._power[:n]
+
+    def flush(self) -> Iterator[np.ndarray]:
+        """The last frames, whose windows reach past the end."""
+        if self._rest is not None:
+            yield from self.feed(np.full(self._overlap - self._overlap // 2, self._last))
+
+
+def power_spectra(blocks: Iterable[np.ndarray], window: np.ndarray) -> Iterator[np.ndarray]:
+    """The spectra of all blocks, as `Framer` gives them."""
+    framer = Framer(window)
+    for block in blocks:
+        yield from framer.feed(block)
+    yield from framer.flush()
+
+
+class Analysis(NamedTuple):
+    window: np.ndarray
+    transform: Callable[[np.ndarray], np.ndarray]
+    """Power spectra (frames, bins) -> float16 (frames, *shape)."""
+    shape: tuple[int, ...]
+
+
+def analyse(blocks: Iterable[np.ndarray], analyses: Sequence[Analysis]) -> list[np.ndarray]:
+    """The frames of each analysis, from one pass over blocks of mono samples."""
+    framers = [Framer(analysis.window) for analysis in analyses]
+    stored = [bytearray() for _ in analyses]  # They grow in place, so a show is never held twice.
+    for block in chain(blocks, [None]):
+        for framer, analysis, frames in zip(framers, analyses, stored, strict=True):
+            for power in framer.flush() if block is None else framer.feed(block):
+                frames.extend(analysis.transform(power).data.cast("B"))
+    return [
+        np.frombuffer(frames, np.float16).reshape(-1, *analysis.shape)
+        for analysis, frames in zip(analyses, stored, strict=True)
+    ]
 
 
 @kernel
@@ -141,36 +178,68 @@ def _subtract_product(total: np.ndarray, x: np.ndarray, y: np.ndarray) -> None:
 FILTER_EDGES = np.arange(41) * mel(3800) / 30
 
 
-def _matrices() -> tuple[np.ndarray, np.ndarray]:
-    """From bins to filters and band energies; from filters to each band's autocorrelation."""
+def _filter_bank() -> np.ndarray:
+    """float32 (filters + bands, bins): the pre-emphasised filters, then each band's energy."""
     filters = triangles(FILTER_EDGES).T
     energies = [filters[band].sum(axis=0) for band in BAND_FILTERS]
-    cosines = np.zeros((len(BANDS), CEPSTRA + 1, len(filters)))
-    for lags, band in zip(cosines, BAND_FILTERS, strict=True):
-        count = band.stop - band.start
-        angles = np.pi * (np.arange(count) + 0.5) / count
-        lags[:, band] = np.cos(np.outer(np.arange(CEPSTRA + 1), angles))
-        lags[0] *= 1.0001  # keeps the fit stable for a pure tone
-    bank = np.vstack([filters * PRE_EMPHASIS, *energies])
-    return bank.astype(np.float32), cosines.astype(np.float32)
+    return np.vstack([filters * PRE_EMPHASIS, *energies]).astype(np.float32)
 
 
-_BANK, _COSINES = _matrices()
+_BANK = _filter_bank()
 
 
-def extract(blocks: Iterable[np.ndarray]) -> np.ndarray:
-    """Blocks of mono samples -> float16 (frames, bands, cepstra and energy)."""
-    stored = bytearray()  # grows in place, so a long show is never held twice
-    for power in power_spectra(blocks, WINDOW):
-        stored += _perceptual_cepstra(power).data
-    return np.frombuffer(stored, np.float16).reshape(-1, len(BANDS), CEPSTRA + 1)
+@cache
+def _cosines(count: int) -> np.ndarray:
+    """float32 (bands, count + 1, filters): cos(pi k (m + 1/2) / M) over each band's M filters."""
+    cosines = np.zeros((len(BANDS), count + 1, len(_BANK) - len(BANDS)))
+    for rows, band in zip(cosines, BAND_FILTERS, strict=True):
+        filters = band.stop - band.start
+        angles = np.pi * (np.arange(filters) + 0.5) / filters
+        rows[:, band] = np.cos(np.outer(np.arange(count + 1), angles))
+        rows[0] *= 1.0001  # keeps the all-pole fit stable for a pure tone
+    return cosines.astype(np.float32)
 
 
-def _perceptual_cepstra(power: np.ndarray) -> np.ndarray:
+def _plp(logs: np.ndarray, count: int) -> Iterator[np.ndarray]:
+    """By band: the cepstra of an all-pole fit to the cube roots of the filters' energies."""
+    for autocorrelation in _cosines(count) @ np.exp(logs * np.float32(1 / 3)):
+        yield cepstra(levinson(autocorrelation), count)
+
+
+def _mfcc(logs: np.ndarray, count: int) -> Iterator[np.ndarray]:
+    """By band: the DCT of the filters' log energies, scaled like `_plp`: by n / 3M."""
+    for band, transform in zip(BAND_FILTERS, _cosines(count) @ logs, strict=True):
+        yield transform[1:] * (np.arange(1, count + 1) / (3 * (band.stop - band.start)))[:, None]
+
+
+def _cepstral_frames(parameters: Parameters, power: np.ndarray) -> np.ndarray:
     logs = np.log(_BANK @ power.T + _FLOOR)
-    loudness = np.exp(logs[: -len(BANDS)] * np.float32(1 / 3))
-    frames = np.empty((len(power), len(BANDS), CEPSTRA + 1), np.float16)
-    for band, autocorrelation in enumerate(_COSINES @ loudness):
-        frames[:, band, :ENERGY] = cepstra(levinson(autocorrelation), CEPSTRA).T
-    frames[:, :, ENERGY] = logs[-len(BANDS) :].T
+    frames = np.empty((len(power), len(BANDS), parameters.cepstra + 1), np.float16)
+    method = _plp if parameters.features == "plp" else _mfcc
+    for band, values in enumerate(method(logs[: -len(BANDS)], parameters.cepstra)):
+        frames[:, band, :-1] = values.T
+    frames[:, :, -1] = logs[-len(BANDS) :].T
     return frames
+
+
+def cepstral_analyses(parameters: Parameters) -> list[Analysis]:
+    """The default cepstra, and those of the UBMs if they are others."""
+    wanted = [DEFAULTS] if parameters.has_default_cepstra else [DEFAULTS, parameters]
+    return [
+        Analysis(hamming(p.window_ms), partial(_cepstral_frames, p), (len(BANDS), p.cepstra + 1))
+        for p in wanted
+    ]
+
+
+def side_by_side(frames: Sequence[np.ndarray]) -> np.ndarray:
+    """One array of features from the results of `cepstral_analyses`."""
+    return np.concatenate(frames, axis=2) if frames[1:] else frames[0]
+
+
+def extract(blocks: Iterable[np.ndarray], parameters: Parameters = DEFAULTS) -> np.ndarray:
+    """Blocks of mono samples -> float16 (frames, bands, values).
+
+    The values start with the default cepstra and the energy, which activity detection, gender and
+    BIC read. If the UBMs use other cepstra, those and their energy follow.
+    """
+    return side_by_side(analyse(blocks, cepstral_analyses(parameters)))

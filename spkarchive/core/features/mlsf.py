@@ -1,107 +1,92 @@
 """Mel line spectrum frequencies (MLSF), the features of the second paper.
 
-A show's MLSF frames are float16 (frames, ORDER + 1): the frequencies in radians on the mel
+A show's MLSF frames are float16 (frames, order + 1): the frequencies in radians on the mel
 axis, then the level in decibels. They line up with the frames of the PLP front end.
 """
 
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from functools import cache, partial
 
 import numpy as np
 from numpy.polynomial.chebyshev import cheb2poly
 
 from spkarchive.core.features import frontend
-from spkarchive.core.features.frames import SAMPLE_RATE
-from spkarchive.core.features.frontend import STEP, levinson, power_spectra, triangles
+from spkarchive.core.features.frontend import Analysis, analyse, hamming, levinson, triangles
 from spkarchive.core.jit import kernel
+from spkarchive.core.parameters import DEFAULTS, Parameters
 
-ORDER = 16
-LEVEL = ORDER
-DIMENSIONS = 2 * ORDER
-WINDOW = np.hamming(SAMPLE_RATE * 20 // 1000)
+LEVEL = -1
+"""The column of the level."""
+DIMENSIONS = 2 * DEFAULTS.mlsf_order
+WINDOW = hamming(20)
 WHITE_NOISE = 1e-6
 """Added to each frame, as a share of its energy, so that a pure tone has a stable predictor."""
 
 _FILTERS = triangles(frontend.FILTER_EDGES).T
 _BANK = np.vstack([_FILTERS * frontend.PRE_EMPHASIS, _FILTERS[1:].sum(axis=0)]).astype(np.float32)
-_COSINES = np.cos(np.outer(range(ORDER + 1), np.arange(0.5, len(_FILTERS))) * np.pi / len(_FILTERS))
+_ANGLES = np.arange(0.5, len(_FILTERS)) * np.pi / len(_FILTERS)
 _FLOOR = 1e-14
-_CHUNK = 1 << 14
+_CHUNK_FRAMES = 1 << 14
 
 
-def extract(blocks: Iterable[np.ndarray]) -> np.ndarray:
+def extract(blocks: Iterable[np.ndarray], parameters: Parameters = DEFAULTS) -> np.ndarray:
     """Blocks of mono samples -> MLSF frames."""
-    return _as_frames(b"".join(map(_analyse, power_spectra(blocks, WINDOW))))
+    return analyse(blocks, [_analysis(parameters.mlsf_order)])[0]
 
 
-def extract_with_cepstra(blocks: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The PLP features and the MLSF frames, from one pass over the samples."""
-    stored, waiting = bytearray(), deque[np.ndarray]()
-
-    def handed_over() -> Iterator[np.ndarray]:
-        while waiting:
-            yield waiting.popleft()
-
-    def overheard() -> Iterator[np.ndarray]:
-        spectra, ahead = power_spectra(handed_over(), WINDOW), 0
-        for block in blocks:
-            waiting.append(block)
-            ahead += len(block)
-            while ahead >= len(WINDOW):  # so `spectra` finds the queue empty only at the end
-                power = next(spectra)
-                stored.extend(_analyse(power))
-                ahead -= len(power) * STEP
-            yield block
-        stored.extend(b"".join(map(_analyse, spectra)))
-
-    return frontend.extract(overheard()), _as_frames(stored)
+def extract_with_cepstra(
+    blocks: Iterable[np.ndarray], parameters: Parameters = DEFAULTS
+) -> tuple[np.ndarray, np.ndarray]:
+    """The features of `frontend.extract` and the MLSF frames, from one pass over the samples."""
+    analyses = [*frontend.cepstral_analyses(parameters), _analysis(parameters.mlsf_order)]
+    *cepstra, lines = analyse(blocks, analyses)
+    return frontend.side_by_side(cepstra), lines
 
 
 def vectors(frames: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """float16 (rows, DIMENSIONS): frequencies and deltas, of zero mean and unit variance."""
-    chunks = [slice(first, first + _CHUNK) for first in range(0, len(rows), _CHUNK)]
-    mean, square = np.zeros((2, DIMENSIONS))
+    """float16 (rows, 2 order): frequencies and deltas, of zero mean and unit variance."""
+    chunks = [slice(first, first + _CHUNK_FRAMES) for first in range(0, len(rows), _CHUNK_FRAMES)]
+    mean, square = np.zeros((2, 2 * (frames.shape[1] - 1)))
     for chunk in chunks:
         raw = _with_deltas(frames, rows[chunk]).astype(np.float64)
         mean += raw.sum(axis=0) / len(rows)
         square += np.square(raw).sum(axis=0) / len(rows)
     deviation = np.sqrt(np.maximum(square - mean**2, 1e-10))
-    normalised = np.empty((len(rows), DIMENSIONS), np.float16)
+    normalised = np.empty((len(rows), len(mean)), np.float16)
     for chunk in chunks:
         normalised[chunk] = (_with_deltas(frames, rows[chunk]) - mean) / deviation
     return normalised
 
 
-def mel_autocorrelation(energies: np.ndarray) -> np.ndarray:
-    """Mel spectra (filters, frames) -> their inverse Fourier transform (ORDER + 1, frames)."""
-    lags = _COSINES @ energies
+def mel_autocorrelation(energies: np.ndarray, order: int) -> np.ndarray:
+    """Mel spectra (filters, frames) -> their inverse Fourier transform (order + 1, frames)."""
+    lags = np.cos(np.outer(range(order + 1), _ANGLES)) @ energies
     lags[0] *= 1 + WHITE_NOISE
     return lags
 
 
 def line_spectrum(predictors: np.ndarray) -> np.ndarray:
-    """Coefficients of stable A(z), (ORDER + 1, frames) -> rising frequencies (ORDER, frames)."""
-    cosines = np.empty((ORDER, predictors.shape[1]))
-    for first, to_polynomial in enumerate(_SUM_AND_DIFFERENCE):  # their roots alternate
-        cosines[first::2] = _real_roots(to_polynomial @ predictors)
+    """Coefficients of stable A(z), (order + 1, frames) -> rising frequencies (order, frames)."""
+    order = len(predictors) - 1
+    cosines = np.empty((order, predictors.shape[1]))
+    for first, sign in enumerate((1, -1)):  # The roots of the sum and the difference alternate.
+        cosines[first::2] = _real_roots(_in_powers_of_cosine(sign, order) @ predictors)
     return np.arccos(np.clip(cosines, -1, 1))
 
 
-def _in_powers_of_cosine(sign: int) -> np.ndarray:
-    """The matrix from A(z) to A(z) + sign A(1/z) / z^(ORDER + 1), as a polynomial in cos w.
+@cache
+def _in_powers_of_cosine(sign: int, order: int) -> np.ndarray:
+    """The matrix from A(z) to A(z) + sign A(1/z) / z^(order + 1), as a polynomial in cos w.
 
     Without its root at z = -sign that is symmetric, and so a Chebyshev series on the unit circle.
     """
-    half, padded = ORDER // 2, np.eye(ORDER + 2, ORDER + 1)
+    half, padded = order // 2, np.eye(order + 2, order + 1)
     quotient = (padded + sign * padded[::-1])[: half + 1]
     for k in range(1, half + 1):
         quotient[k] -= sign * quotient[k - 1]
     quotient[half] /= 2
     powers = [np.pad(cheb2poly([0] * n + [1]), (0, half - n))[::-1] for n in range(half, -1, -1)]
     return np.transpose(powers) @ quotient
-
-
-_SUM_AND_DIFFERENCE = (_in_powers_of_cosine(1), _in_powers_of_cosine(-1))
 
 
 @kernel
@@ -139,20 +124,20 @@ def _real_roots(polynomials: np.ndarray) -> np.ndarray:
     return roots
 
 
-def _analyse(power: np.ndarray) -> bytes:
+def _analysis(order: int) -> Analysis:
+    return Analysis(WINDOW, partial(_mlsf_frames, order), (order + 1,))
+
+
+def _mlsf_frames(order: int, power: np.ndarray) -> np.ndarray:
     energies = (_BANK @ power.T).astype(np.float64) + _FLOOR
-    frames = np.empty((len(power), ORDER + 1), np.float16)
-    frames[:, :ORDER] = line_spectrum(levinson(mel_autocorrelation(energies[:-1]))).T
+    frames = np.empty((len(power), order + 1), np.float16)
+    frames[:, :LEVEL] = line_spectrum(levinson(mel_autocorrelation(energies[:-1], order))).T
     frames[:, LEVEL] = 10 * np.log10(energies[-1])
-    return frames.tobytes()
-
-
-def _as_frames(stored: bytes | bytearray) -> np.ndarray:
-    return np.frombuffer(stored, np.float16).reshape(-1, ORDER + 1)
+    return frames
 
 
 def _with_deltas(frames: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """A delta is the slope over five frames."""
     around = frames.take(rows + np.arange(-2, 3)[:, None], axis=0, mode="clip")
-    far_back, back, now, ahead, far_ahead = around[..., :ORDER].astype(np.float32)
+    far_back, back, now, ahead, far_ahead = around[..., :LEVEL].astype(np.float32)
     return np.hstack([now, (ahead - back + 2 * (far_ahead - far_back)) / 10])

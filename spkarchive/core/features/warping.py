@@ -7,21 +7,30 @@ import numpy as np
 
 from spkarchive.core.features.frames import CEPSTRA, ENERGY, FRAME_RATE
 from spkarchive.core.jit import kernel
+from spkarchive.core.parameters import DEFAULTS, Parameters
 
 DIMENSIONS = 2 * CEPSTRA + 1
-WINDOW = 3 * FRAME_RATE
+"""Of the default features."""
 
 _STEPS = 2048  # per unit of a cepstrum; 16-bit integers compare twice as fast as floats
 _CHUNK = 1024
 
 
-def speaker_features(band: np.ndarray, stride: int = 1) -> np.ndarray:
-    """One band's frames (frames, values) of unbroken speech -> float32 (frames, DIMENSIONS).
+def speaker_features(
+    band: np.ndarray, stride: int = 1, parameters: Parameters = DEFAULTS
+) -> np.ndarray:
+    """One band's frames (frames, values) of unbroken speech -> float32 (frames, 2 cepstra + 1).
 
     With a `stride`, only every so many frames are ranked and given back.
     """
-    keys = _with_deltas(np.ascontiguousarray(band[:, : ENERGY + 1], np.float32), stride)
-    return warp(keys, WINDOW // stride // 2)
+    first = 0 if parameters.has_default_cepstra else ENERGY + 1
+    static = np.ascontiguousarray(band[:, first : first + parameters.cepstra + 1], np.float32)
+    if static.shape[1] != parameters.cepstra + 1:
+        raise ValueError(f"the features were not extracted as {parameters.front_end}")
+    keys = _with_deltas(static, stride)
+    if not parameters.warping_seconds:
+        return ((keys.T - keys.mean(axis=1)) / np.maximum(keys.std(axis=1), 1)).astype(np.float32)
+    return warp(keys, round(parameters.warping_seconds * FRAME_RATE) // stride // 2)
 
 
 def warp(keys: np.ndarray, reach: int) -> np.ndarray:
@@ -41,19 +50,19 @@ def _quantiles(size: int) -> np.ndarray:
 
 @kernel
 def _with_deltas(static: np.ndarray, stride: int) -> np.ndarray:
-    """int16 (DIMENSIONS, frames): cepstra, then slopes over five frames of cepstra and energy."""
-    last = len(static) - 1
-    keys = np.empty((last // stride + 1, DIMENSIONS), np.int16)
+    """int16 (dimensions, frames): cepstra, then slopes over five frames of cepstra and energy."""
+    last, count = len(static) - 1, static.shape[1] - 1
+    keys = np.empty((last // stride + 1, 2 * count + 1), np.int16)
     limit = np.float32(32767)
     for row in range(len(keys)):
         t = row * stride
-        for d in range(CEPSTRA):
+        for d in range(count):
             keys[row, d] = max(-limit, min(limit, static[t, d] * np.float32(_STEPS)))
         far_back, back = static[max(t - 2, 0)], static[max(t - 1, 0)]
         ahead, far_ahead = static[min(t + 1, last)], static[min(t + 2, last)]
-        for d in range(CEPSTRA + 1):
+        for d in range(count + 1):
             slope = ahead[d] - back[d] + np.float32(2) * (far_ahead[d] - far_back[d])
-            keys[row, CEPSTRA + d] = max(-limit, min(limit, slope * np.float32(_STEPS / 5)))
+            keys[row, count + d] = max(-limit, min(limit, slope * np.float32(_STEPS / 5)))
     return keys.T
 
 
