@@ -17,6 +17,7 @@ from spkarchive.compute.startup import open_pool
 from spkarchive.core.diarization.given import GivenTurns
 from spkarchive.core.models.model import Model
 from spkarchive.core.options import DiarizerOptions
+from spkarchive.core.parameters import ParameterOptions
 from spkarchive.core.turns import Turns, speaker_label
 from spkarchive.errors import UserError
 from spkarchive.exports.turn_files import OutputOptions, show_rows, write_show
@@ -41,7 +42,15 @@ _Diarized = tuple[Turns, np.ndarray, dict[str, str], float, str]
 """Turns, genders, names by speaker, the show's seconds, and what could not be read."""
 
 
-class DiarizeJob(Job, OutputOptions, AudioOptions, DiarizerOptions, NetworkOptions, ClusterOptions):
+class DiarizeJob(
+    Job,
+    OutputOptions,
+    AudioOptions,
+    DiarizerOptions,
+    NetworkOptions,
+    ParameterOptions,
+    ClusterOptions,
+):
     """Say who spoke when in each show, without an archive."""
 
     ARGUMENTS = ("audio",)
@@ -126,6 +135,7 @@ def run(job: DiarizeJob, progress: Progress = SILENT) -> DiarizeReport:
     files = require_audio(job.audio)
     # Loaded here, so that a bad one is one error, before any cluster.
     model = apply_networks(load_model(job.model), job, progress, by_default=not job.for_interviews)
+    model = model.with_parameters(job.model_parameters)
     warn_if_untuned(model, progress)
     ids = _ids(files)
     segments, unmatched = _segments(job, ids.values(), progress)

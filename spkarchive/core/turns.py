@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from spkarchive.core.features.frames import FRAME_RATE
 
 MAJORITY = 0.5
+NOBODY = -1
+"""The label of a block or frame that has no speaker."""
 
 
 class Turn(NamedTuple):

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,28 +10,34 @@ import numpy as np
 from spkarchive.compute.isolation import watched
 from spkarchive.core.diarization.excerpts import ExcerptEmbedder, ExcerptEmbeddings
 from spkarchive.core.diarization.given import GivenSegmenter, GivenTurns
-from spkarchive.core.diarization.interviews.segmenter import (
-    MlsfSegmenter,
-)
+from spkarchive.core.diarization.interviews.segmenter import MlsfSegmenter
 from spkarchive.core.diarization.pipeline import diarize, summarize, with_embeddings
 from spkarchive.core.diarization.result import Diarization
-from spkarchive.core.diarization.segmentation import Segmenter, bic_segmenter
+from spkarchive.core.diarization.segmentation import NetworkSegmenter, Segmenter, bic_segmenter
+from spkarchive.core.diarization.windows import WINDOW_BLOCKS, LocalActivity, WindowScanner
 from spkarchive.core.features.frames import BLOCK_SAMPLES
 from spkarchive.core.features.frontend import extract
 from spkarchive.core.features.mlsf import extract_with_cepstra
 from spkarchive.core.models.embedding import EmbeddingNetwork
 from spkarchive.core.models.model import Model
+from spkarchive.core.models.segmentation import SegmentationNetwork
 from spkarchive.core.options import DiarizerOptions
+from spkarchive.core.parameters import DEFAULTS, Parameters
 from spkarchive.formats.audio import AudioReader
 from spkarchive.storage.files import writing
 
+SPOOL_MEMORY_BYTES = 64 * 2**20
+
 
 class Spool:
-    """In a nameless temporary file, 230 MB an hour: memory must not follow a show's length."""
+    """A show's samples, for the networks to read stretches of.
+
+    Past 17 minutes they go to a nameless temporary file, 230 MB an hour, so that memory does not
+    follow a show's length.
+    """
 
     def __enter__(self) -> Self:
-        with writing(tempfile.gettempdir()):
-            self._file = tempfile.TemporaryFile()
+        self._file = tempfile.SpooledTemporaryFile(SPOOL_MEMORY_BYTES)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -45,13 +51,22 @@ class Spool:
                 self._file.flush()
             yield block
 
-    def embedder(self, network: EmbeddingNetwork) -> ExcerptEmbedder:
-        def embed(start: int, end: int) -> np.ndarray:
-            self._file.seek(4 * start * BLOCK_SAMPLES)
-            stored = self._file.read(4 * (end - start) * BLOCK_SAMPLES)
-            return network.embed(np.frombuffer(stored, np.float32))
+    def samples(self, start: int, end: int) -> np.ndarray:
+        """Of the blocks from `start` to before `end`, with zeros past the end of the show."""
+        count = (end - start) * BLOCK_SAMPLES
+        self._file.seek(4 * start * BLOCK_SAMPLES)
+        stored = np.frombuffer(self._file.read(4 * count), np.float32)
+        return np.pad(stored, (0, count - len(stored)))
 
-        return ExcerptEmbedder.fresh(network.size, embed)
+    def embedder(self, network: EmbeddingNetwork) -> ExcerptEmbedder:
+        return ExcerptEmbedder.fresh(network.size, lambda *span: network.embed(self.samples(*span)))
+
+    def scanner(self, network: SegmentationNetwork) -> WindowScanner:
+        def run(starts: list[int]) -> np.ndarray:
+            windows = [self.samples(start, start + WINDOW_BLOCKS) for start in starts]
+            return network.local_speakers(np.stack(windows))
+
+        return WindowScanner(LocalActivity.nothing(), run)
 
 
 class Decoded(NamedTuple):
@@ -60,7 +75,8 @@ class Decoded(NamedTuple):
     losses: str
     mlsf: np.ndarray | None = None
     excerpts: ExcerptEmbeddings | None = None
-    """What the model's network has heard of a stored show."""
+    windows: LocalActivity | None = None
+    """Like `excerpts`: the output of the model's networks that is stored with a show."""
 
 
 def decode(
@@ -69,18 +85,26 @@ def decode(
     track: int | None,
     with_mlsf: bool = False,
     spool: Spool | None = None,
+    parameters: Parameters = DEFAULTS,
 ) -> Decoded:
     reader = AudioReader(location, channel, track)
     blocks = watched(reader.blocks())
     if spool:
         blocks = spool.keep(blocks)
-    features, lines = extract_with_cepstra(blocks) if with_mlsf else (extract(blocks), None)
+    if with_mlsf:
+        features, lines = extract_with_cepstra(blocks, parameters)
+    else:
+        features, lines = extract(blocks, parameters), None
     return Decoded(features, reader.seconds, "; ".join(reader.losses), lines)
 
 
 def needs_audio(options: DiarizerOptions, model: Model, stored: Decoded) -> bool:
     """Whether what is stored is not enough."""
-    return options.for_interviews or (model.network is not None and stored.excerpts is None)
+    return (
+        options.for_interviews
+        or (model.network is not None and stored.excerpts is None)
+        or (model.segmentation is not None and stored.windows is None)
+    )
 
 
 def diarize_audio(
@@ -94,12 +118,15 @@ def diarize_audio(
 ) -> tuple[Decoded, Diarization]:
     """`stored` spares the decoding, unless the show `needs_audio`."""
     if stored and not needs_audio(options, model, stored):
-        embedder = stored.excerpts and ExcerptEmbedder(stored.excerpts, None)
-        return stored, _diarize(stored, model, options, given, embedder)
-    with Spool() if model.network else nullcontext() as spool:
-        decoded = decode(location, channel, track, options.for_interviews, spool)
-        embedder = spool.embedder(model.network) if spool and model.network else None
-        return decoded, _diarize(decoded, model, options, given, embedder)
+        embedder = ExcerptEmbedder(stored.excerpts, None) if stored.excerpts else None
+        scanner = WindowScanner(stored.windows) if stored.windows else None
+        return stored, _diarize(stored, model, options, given, embedder, scanner)
+    with Spool() as spool:
+        kept = spool if model.network or model.segmentation else None
+        decoded = decode(location, channel, track, options.for_interviews, kept, model.parameters)
+        embedder = spool.embedder(model.network) if model.network else None
+        scanner = spool.scanner(model.segmentation) if model.segmentation else None
+        return decoded, _diarize(decoded, model, options, given, embedder, scanner)
 
 
 def _diarize(
@@ -108,6 +135,7 @@ def _diarize(
     options: DiarizerOptions,
     given: GivenTurns | None,
     embedder: ExcerptEmbedder | None,
+    scanner: WindowScanner | None,
 ) -> Diarization:
     features, segments = decoded.features, None
     if given:
@@ -115,9 +143,10 @@ def _diarize(
         if given.keep_speakers or not len(turns):
             return with_embeddings(summarize(features, model, turns), embedder)
         segments = turns.spans
-    segmenter: Segmenter = bic_segmenter
+    segmenter: Segmenter = NetworkSegmenter(scanner) if scanner else bic_segmenter
     if decoded.mlsf is not None:
         segmenter = MlsfSegmenter(decoded.mlsf, segments)
     elif segments is not None:
         segmenter = GivenSegmenter(segments)
-    return diarize(features, model, options, embedder, segmenter)
+    found = diarize(features, model, options, embedder, segmenter)
+    return replace(found, windows=scanner.activity if scanner else None)

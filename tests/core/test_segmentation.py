@@ -8,7 +8,7 @@ from scipy.stats import multivariate_normal
 
 from spkarchive.core.diarization import bic, viterbi
 from spkarchive.core.diarization.activity import Activity, masked_phrases
-from spkarchive.core.diarization.segmentation import turns_of
+from spkarchive.core.diarization.reconstruction import turns_of
 from spkarchive.core.diarization.viterbi import resegment
 from spkarchive.core.models.classes import MUSIC, SILENCE, SPEECH_OVER_MUSIC
 
@@ -90,10 +90,13 @@ def test_divergence_compares_the_windows_on_either_side():
 def test_changes_are_found_joined_and_moved_to_the_right_place():
     _, moments = speech([0, 1, 0, 2], 60)
     no_pause, truth = np.zeros(240, bool), np.repeat([0, 1, 0, 2], 60)
-    segments = bic.detect_changes(moments, no_pause)
-    joined = bic.join_neighbours(bic.pooled(moments, segments), 1.5)[segments]
+    segments = bic.detect_changes(moments, no_pause, 15)
+    joined = bic.join_neighbours(bic.pooled(moments, segments), no_pause, 1.5)[segments]
     np.testing.assert_allclose(np.flatnonzero(np.diff(joined)) + 1, [60, 120, 180], atol=3)
-    assert resegment(moments, np.roll(truth, 7), no_pause).tolist() == truth.tolist()
+    assert (
+        resegment(moments, np.roll(truth, 7), np.full(len(truth), 150, np.float32)).tolist()
+        == truth.tolist()
+    )
 
 
 def test_a_turn_runs_through_a_short_pause_only():

@@ -5,9 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from spkarchive.core.diarization import viterbi
+from spkarchive.core.diarization.cues import SPEECH_COUNT
 from spkarchive.core.features.context import SUMMARY, context
 from spkarchive.core.features.frames import BLOCK_RATE, regions
-from spkarchive.core.models.classes import MUSIC, is_speech
+from spkarchive.core.models.classes import (
+    MUSIC,
+    NOISE,
+    SILENCE,
+    SPEECH,
+    SPEECH_OVER_MUSIC,
+    is_speech,
+)
 from spkarchive.core.models.model import Model
 
 MIXTURE_WEIGHT = 0.1
@@ -52,13 +60,31 @@ def detect_activity(features: np.ndarray, model: Model) -> Activity:
     return Activity(kinds, posteriors, np.exp(described[:, 0] / 2))
 
 
-def without_false_speakers(activity: Activity, speakers: np.ndarray) -> np.ndarray:
+def with_network_counts(activity: Activity, kinds: np.ndarray, counts: np.ndarray) -> Activity:
+    """The network's decision between speech, noise and silence, where it has made one.
+
+    It has no class for music, so what `kinds` has as music stays music. `counts` is the expected
+    number of speakers in each block, or NaN.
+    """
+    speaking, silent = counts >= SPEECH_COUNT, counts < SPEECH_COUNT
+    posteriors = activity.posteriors.copy()
+    posteriors[speaking, SPEECH] += posteriors[speaking, NOISE:].sum(axis=1)
+    posteriors[speaking, NOISE:] = 0
+    kinds = np.where(speaking & (kinds >= NOISE), SPEECH, kinds)
+    kinds = np.where(silent & (kinds == SPEECH), SILENCE, kinds)
+    kinds = np.where(silent & (kinds == SPEECH_OVER_MUSIC), MUSIC, kinds)
+    return Activity(kinds, posteriors, activity.loudness)
+
+
+def without_false_speakers(
+    activity: Activity, speech: np.ndarray, speakers: np.ndarray
+) -> np.ndarray:
     """Each block's activity, once singers and sound effects have lost their speech.
 
     `speakers` labels the speech blocks. A speaker is judged whole: by how much the classifiers
     doubt their louder blocks, and by how brief they are.
     """
-    speech, kinds = activity.speech, activity.kinds.copy()
+    kinds = activity.kinds.copy()
     weights = activity.loudness[speech]
     others = activity.posteriors[speech, MUSIC:].T
     sums = np.column_stack([np.bincount(speakers, weights * column) for column in others])
@@ -81,7 +107,7 @@ def masked_phrases(activity: Activity, kinds: np.ndarray, speakers: np.ndarray) 
         for gap in gaps
         if gap.start > 0
         and gap.stop < min(len(kinds), gap.start + MAX_PHRASE_BLOCKS)
-        and speakers[gap.start - 1] == speakers[gap.stop]
+        and speakers[gap.start - 1] == speakers[gap.stop] >= 0
         and np.mean(kinds[gap] == MUSIC) > 0.5
         and activity.posteriors[gap, :MUSIC].sum(axis=1).mean() > MIN_PHRASE_POSTERIOR
     ]

@@ -13,8 +13,6 @@ SIZE = 1 + CEPSTRA
 RIDGE = 1e-3
 """Added to each variance, so that a few frames or a steady tone still make a Gaussian."""
 
-CHANGE_WINDOW_BLOCKS = 15
-"""Blocks on either side of a possible change."""
 CHANGE_SPACING_BLOCKS = 10
 """The fewest blocks between two changes."""
 
@@ -58,27 +56,23 @@ def log_likelihoods(moments: np.ndarray, gaussians: np.ndarray) -> np.ndarray:
     return moments.reshape(-1, SIZE**2) @ (-0.5 * forms).reshape(-1, SIZE**2).T.astype(np.float32)
 
 
-def divergence(moments: np.ndarray) -> np.ndarray:
-    """At the start of each block, between diagonal Gaussians of the windows before and after."""
+def divergence(moments: np.ndarray, window: int) -> np.ndarray:
+    """At the start of each block, between diagonal Gaussians of `window` blocks either side."""
     powers = np.hstack([moments[:, 0, 1:], np.diagonal(moments, axis1=1, axis2=2)[:, 1:]]) / BLOCK
-    padded = np.pad(
-        powers, ((CHANGE_WINDOW_BLOCKS, CHANGE_WINDOW_BLOCKS), (0, 0)), mode="symmetric"
-    )
-    means, squares = np.hsplit(
-        uniform_filter1d(padded, CHANGE_WINDOW_BLOCKS, axis=0)[CHANGE_WINDOW_BLOCKS // 2 :], 2
-    )
+    padded = np.pad(powers, ((window, window), (0, 0)), mode="symmetric")
+    means, squares = np.hsplit(uniform_filter1d(padded, window, axis=0)[window // 2 :], 2)
     deviations = np.sqrt(np.maximum(squares - means**2, 0) + RIDGE)
     before, after = (
         slice(0, len(moments)),
-        slice(CHANGE_WINDOW_BLOCKS, CHANGE_WINDOW_BLOCKS + len(moments)),
+        slice(window, window + len(moments)),
     )
     distance = (means[after] - means[before]) ** 2 / (deviations[after] * deviations[before])
     return distance.sum(axis=1)
 
 
-def detect_changes(moments: np.ndarray, after_pause: np.ndarray) -> np.ndarray:
+def detect_changes(moments: np.ndarray, after_pause: np.ndarray, window: int) -> np.ndarray:
     """Each speech block's segment. A segment starts after a pause, or where divergence peaks."""
-    curve = divergence(moments)
+    curve = divergence(moments, window)
     curve[after_pause] = np.inf
     starts = curve >= maximum_filter1d(curve, 2 * CHANGE_SPACING_BLOCKS + 1)
     starts[1:] &= curve[1:] != curve[:-1]
@@ -87,15 +81,18 @@ def detect_changes(moments: np.ndarray, after_pause: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def join_neighbours(gaussians: np.ndarray, weight: float) -> np.ndarray:
-    """Each segment's group, after joining those that follow each other and that BIC finds alike."""
+def join_neighbours(gaussians: np.ndarray, parted: np.ndarray, weight: float) -> np.ndarray:
+    """Each segment's group, after joining those that follow each other and that BIC finds alike.
+
+    A segment that is `parted` is known to start with a change of speaker.
+    """
     groups = np.zeros(len(gaussians), np.int32)
     work, nothing = np.empty((SIZE, SIZE)), np.zeros((SIZE, SIZE))
     current = gaussians[0].copy()
     for s in range(1, len(gaussians)):
         apart = _cost(current, nothing, work) + _cost(gaussians[s], nothing, work)
         groups[s] = groups[s - 1]
-        if _delta(current, gaussians[s], apart, weight, work) >= 0:
+        if parted[s] or _delta(current, gaussians[s], apart, weight, work) >= 0:
             groups[s] += 1
             current[:] = 0
         current += gaussians[s]

@@ -20,6 +20,8 @@ SHORT_SHOW_BLOCKS = 180 * BLOCK_RATE
 """Blocks of speech up to which a show is heard throughout."""
 MOST_EXCERPTS = 40
 """Of one speaker of a longer show, even a doubtful one."""
+IDENTITY_EXCERPTS = 6
+"""Of each final speaker, to know them on other days."""
 MIN_SAME_COSINE = 0.3
 """The cosine below which two excerpts may be two people."""
 
@@ -49,9 +51,9 @@ class ExcerptEmbedder:
     def fresh(cls, size: int, embed: Callable[[int, int], np.ndarray]) -> "ExcerptEmbedder":
         return cls(ExcerptEmbeddings.nothing(size), embed)
 
-    def embedding(self, blocks: np.ndarray) -> np.ndarray:
+    def embedding(self, blocks: np.ndarray, fewest: int = 0) -> np.ndarray:
         """The sum of one person's excerpts, each times its seconds; zero if none can be had."""
-        rows = self._select(blocks, _excerpt_count(len(blocks)))
+        rows = self._select(blocks, max(fewest, _excerpt_count(len(blocks))))
         seconds = np.diff(self.excerpts.spans[rows]).astype(np.float32).ravel() / BLOCK_RATE
         return seconds @ self.excerpts.vectors[rows].astype(np.float32)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from spkarchive.core.diarization import bic
 from spkarchive.core.diarization.excerpts import ExcerptEmbedder
-from spkarchive.core.diarization.segmentation import CLUSTER_PENALTY, NOBODY, Segmentation
+from spkarchive.core.diarization.segmentation import NOBODY, Segmentation
 from spkarchive.core.diarization.speakers import rows_by_label
 from spkarchive.core.diarization.viterbi import renumbered
 from spkarchive.core.features.frames import BLOCK, FRAME_RATE, block_spans
@@ -87,7 +87,7 @@ class GivenSegmenter:
         spans = block_spans(self.segments, count)
         for some in np.array_split(spans, -(-len(spans) // _TOGETHER)):
             moments = np.array([_moments(features[a * BLOCK : b * BLOCK]) for a, b in some])
-            owners = bic.cluster(moments, CLUSTER_PENALTY, options.fewest)
+            owners = bic.cluster(moments, model.parameters.cluster_penalty, options.fewest)
             groups = np.append(groups, renumbered(owners) + groups.max(initial=-1) + 1)
         return GroupedSegments.of(self.segments, groups, count)
 

@@ -7,9 +7,10 @@ from operator import add
 
 import numpy as np
 
-from spkarchive.core.diarization.excerpts import ExcerptEmbedder
+from spkarchive.core.diarization.excerpts import IDENTITY_EXCERPTS, ExcerptEmbedder
 from spkarchive.core.diarization.result import Diarization
 from spkarchive.core.diarization.segmentation import (
+    NetworkSegmenter,
     Segmentation,
     Segmenter,
     bic_segmenter,
@@ -20,6 +21,7 @@ from spkarchive.core.diarization.speakers import (
     rows_by_label,
     speaker_statistics,
 )
+from spkarchive.core.diarization.windows import LocalActivity, WindowScanner
 from spkarchive.core.features.frames import BLOCK, BLOCK_RATE, regions
 from spkarchive.core.models.classes import COMMON, MUSIC
 from spkarchive.core.models.model import Model
@@ -29,7 +31,7 @@ from spkarchive.core.recognition.backend import fuse
 from spkarchive.core.recognition.clustering import cluster
 from spkarchive.core.turns import Turns
 
-DIARIZER = "1"
+DIARIZER = "2"
 """Part of the key of stored turns. Change it whenever the same model would give other turns."""
 MIN_MUSIC_BLOCKS = 2 * BLOCK_RATE
 
@@ -51,6 +53,13 @@ def diarize(
     return with_embeddings(found, embedder)
 
 
+def default_segmenter(model: Model, windows: LocalActivity | None) -> Segmenter:
+    """The model's segmenter for a show whose audio is not at hand, given its stored `windows`."""
+    if model.segmentation and windows:
+        return NetworkSegmenter(WindowScanner(windows))
+    return bic_segmenter
+
+
 def cluster_statistics(
     features: np.ndarray,
     segmentation: Segmentation,
@@ -67,12 +76,16 @@ def cluster_statistics(
 
 def clr_cluster(clusters: Sequence[Speaker], model: Model, options: DiarizerOptions) -> np.ndarray:
     """Each cluster's speaker, numbered from 0, by cross-likelihood ratio (CLR) clustering."""
+    if model.parameters.last_stage == "bic":
+        return np.arange(len(clusters))
     voiceprints = [one.voiceprint for one in clusters]
     tuning = model.tuning if any(v.has_embedding for v in voiceprints) else model.plain_tuning
     method = tuning.method if options.for_interviews else options.method or tuning.method
     decision = tuning.clustering[f"{method}/{options.scoring}"]
     fusion = fuse(model, decision.svm_weight, options.scoring)
-    return cluster(voiceprints, fusion, decision.threshold, options.fewest, options.most)
+    given = model.parameters.clustering_threshold
+    threshold = decision.threshold if given is None else given
+    return cluster(voiceprints, fusion, threshold, options.fewest, options.most)
 
 
 def summarize(features: np.ndarray, model: Model, turns: Turns) -> Diarization:
@@ -93,7 +106,7 @@ def with_embeddings(found: Diarization, embedder: ExcerptEmbedder | None) -> Dia
     embeddings = np.zeros((len(found.gender), embedder.excerpts.vectors.shape[1]), np.float32)
     count = int(found.turns.end.max(initial=BLOCK)) // BLOCK
     for speaker, blocks in enumerate(own_blocks(found.turns, count)):
-        embeddings[speaker] = embedder.embedding(blocks)
+        embeddings[speaker] = embedder.embedding(blocks, IDENTITY_EXCERPTS)
     return replace(found, embeddings=embeddings, excerpts=embedder.excerpts)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spkarchive.core.diarization.excerpts import ExcerptEmbeddings
+from spkarchive.core.diarization.windows import LocalActivity
 from spkarchive.core.models.statistics import Statistics
 from spkarchive.core.turns import Turns
 
@@ -27,3 +28,5 @@ class Diarization:
     embeddings: np.ndarray
     """float32 (speakers, size): each speaker's `Voiceprint.embedding`. Size 0 without a network."""
     excerpts: ExcerptEmbeddings | None = None
+    windows: LocalActivity | None = None
+    """Like `excerpts`: a network's output, by which the show can be redone without its audio."""

@@ -47,7 +47,7 @@ def condition_frames(speech: np.ndarray) -> np.ndarray:
     some = speech[:: max(2, -(-len(speech) // _MOST_FRAMES))].astype(np.float32)
     loud = some[some[:, TELEPHONE, ENERGY] >= np.median(some[:, TELEPHONE, ENERGY])]
     loud[:, STUDIO, ENERGY] -= loud[:, TELEPHONE, ENERGY]
-    return loud[:, STUDIO]
+    return loud[:, STUDIO, :CONDITION_DIMENSIONS]
 
 
 def condition_scores(speech: np.ndarray, model: Model) -> np.ndarray:

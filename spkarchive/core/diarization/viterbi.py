@@ -8,6 +8,7 @@ from spkarchive.core.jit import kernel
 PENALTY = 150.0
 PENALTY_AFTER_PAUSE = 40.0
 """For a change of speaker, in nats."""
+UNCHANGED = 1.5
 FEWEST_FRAMES = 100
 """A Gaussian of fewer frames fits only its own, so it is not offered."""
 
@@ -42,12 +43,21 @@ def decode(scores: np.ndarray, penalties: np.ndarray) -> np.ndarray:
     return path
 
 
-def resegment(moments: np.ndarray, speakers: np.ndarray, after_pause: np.ndarray) -> np.ndarray:
+def change_penalties(after_pause: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    """float32: the price of a change of speaker at each block.
+
+    `changes` is the network's probability of one, or NaN.
+    """
+    plain = np.where(after_pause, PENALTY_AFTER_PAUSE, PENALTY)
+    guided = plain * UNCHANGED * (1 - changes) ** 2
+    return np.where(np.isnan(changes), plain, guided).astype(np.float32)
+
+
+def resegment(moments: np.ndarray, speakers: np.ndarray, penalties: np.ndarray) -> np.ndarray:
     """Each block's speaker, numbered from 0. Speakers that lose all their blocks are gone."""
     models = bic.pooled(moments, speakers)
     frames = models[:, 0, 0]
     scores = bic.log_likelihoods(moments, models[frames >= min(FEWEST_FRAMES, frames.max())])
-    penalties = np.where(after_pause, PENALTY_AFTER_PAUSE, PENALTY).astype(np.float32)
     return renumbered(decode(scores, penalties))
 
 
