@@ -123,6 +123,7 @@ def diarize(
     *,
     workers: int | None = None,
     cluster: str | None = None,
+    model_parameters: Sequence[str] | str | Mapping[str, Any] = {},
     networks: bool | None = None,
     segmentation: str | Path | None = None,
     no_segmentation: bool = False,
@@ -151,6 +152,7 @@ def diarize(
     Args:
         workers: Workers of the local cluster; by default, one per core.
         cluster: A cluster profile (a .toml file), or a scheduler's address.
+        model_parameters: Parameters to use in place of the model's, such as cluster_penalty=3.5.
         networks: Whether to use the published networks, which are downloaded once, or the papers'
             methods alone. They are used by default, but an archive that exists keeps its method.
         segmentation: Your own segmentation network in ONNX.

@@ -84,7 +84,7 @@ def test_divergence_compares_the_windows_on_either_side():
     before, after = frames[220:370], frames[370:520]
     spread = np.sqrt((before.var(axis=0) + bic.RIDGE) * (after.var(axis=0) + bic.RIDGE))
     expected = np.sum((before.mean(axis=0) - after.mean(axis=0)) ** 2 / spread)
-    assert bic.divergence(moments)[37] == pytest.approx(expected, rel=1e-3)
+    assert bic.divergence(moments, 15)[37] == pytest.approx(expected, rel=1e-3)
 
 
 def test_changes_are_found_joined_and_moved_to_the_right_place():
