@@ -1,34 +1,57 @@
-"""CSV as spreadsheets and people save it: lists of speakers in, tables out."""
+"""Lists of speakers and people in, and CSV out that spreadsheets open safely."""
 
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from spkarchive.core.people import plain_name
+from spkarchive.core.words import terms
 from spkarchive.errors import UserError
 from spkarchive.formats.paths import typed_path
-from spkarchive.formats.text import parse_seconds, read_text
+from spkarchive.formats.tables import Row, Sheet, read_sheets
+from spkarchive.formats.text import parse_seconds
+from spkarchive.wording import some
 
-_DELIMITERS = ",;\t|"
-_TITLE_LINES = 100
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
-_HEADINGS = {
+_SPEAKER_HEADINGS = {
     "speaker": ("speaker", "name"),
     "audio": ("audio", "path", "file", "filename"),
     "gender": ("gender", "sex"),
     "band": ("band", "bandwidth", "channel"),
-    "start": ("start", "start time"),
-    "end": ("end", "end time"),
+    "start": ("start", "start time", "begin", "begin time", "from", "in", "onset", "offset"),
+    "end": ("end", "end time", "stop", "stop time", "finish", "to", "until", "out"),
+    "length": ("duration", "length"),
 }
-"""Each column's headings. Where a table has several, the first of them counts."""
-_UNKNOWN = dict.fromkeys(("", "-", "?", "u", "unknown", "na", "n/a"))
+_PEOPLE_HEADINGS = {
+    "name": (
+        "name",
+        "full name",
+        "person",
+        "speaker",
+        "last name",
+        "surname",
+        "family name",
+        "nom",
+    ),
+    "first name": ("first name", "given name", "forename", "prenom", "vorname"),
+    "aliases": ("aliases", "alias", "also known as", "aka", "other names"),
+    "gender": ("gender", "sex"),
+}
+SECONDS_PER_UNIT = {
+    **dict.fromkeys(("ms", "msec", "milliseconds"), 0.001),
+    **dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0),
+    **dict.fromkeys(("min", "mins", "minutes"), 60.0),
+    **dict.fromkeys(("h", "hours"), 3600.0),
+}
+_UNKNOWN = {"", "-", "?", "u", "unknown", "na", "n/a"}
 _GENDERS = {
-    **dict.fromkeys(("f", "female", "woman", "adult_female"), "female"),
-    **dict.fromkeys(("m", "male", "man", "adult_male"), "male"),
+    **dict.fromkeys(("f", "female", "w", "woman", "adult_female", "femme"), "female"),
+    **dict.fromkeys(("m", "male", "man", "adult_male", "homme"), "male"),
 }
 _BANDS = {
     **dict.fromkeys(("studio", "s", "wide", "wideband"), "studio"),
@@ -55,120 +78,134 @@ class SpeakerRow:
     """The list and the line, for messages."""
 
 
-def read_speakers(path: str | Path) -> list[SpeakerRow]:
-    """The rows of a list with the columns `audio` and `speaker`."""
-    rows = []
+def read_speakers(path: str | Path, warn: Callable[[str], None] | None = None) -> list[SpeakerRow]:
+    """The rows of a list with the columns `audio` and `speaker`. `warn` is told of the others."""
+    speakers, unread = [], set[str]()
     folder = str(Path(path).absolute().parent)
-    for where, cells in _read_table(path, required=("speaker", "audio")):
-        try:
-            rows.append(_speaker_row(cells, folder, where))
-        except ValueError as error:
-            raise UserError(f"{where}: {error}") from None
-    return rows
+    for sheet in read_sheets(path, _SPEAKER_HEADINGS, ("speaker", "audio")):
+        for row in sheet.rows:
+            with _checked(row, "speaker", "audio"):
+                speakers.append(_speaker_row(row, sheet, folder))
+            unread.update(row.others)
+    if unread and warn:
+        warn(f"{path}: columns not read: {some(unread)}. Times go under start and end")
+    return speakers
 
 
 def read_names(path: str | Path) -> list[str]:
     """The names in a list's `speaker` column, each once."""
-    rows = _read_table(path, required=("speaker",))
-    return list(dict.fromkeys(plain_name(cells["speaker"]) for _, cells in rows))
+    names = []
+    for sheet in read_sheets(path, _SPEAKER_HEADINGS, ("speaker",)):
+        for row in sheet.rows:
+            with _checked(row, "speaker"):
+                names.append(plain_name(row.cells["speaker"]))
+    return list(dict.fromkeys(names))
 
 
-def _speaker_row(cells: dict[str, str], folder: str, where: str) -> SpeakerRow:
-    start, end = (parse_seconds(cells[key]) if cells.get(key) else None for key in ("start", "end"))
+def read_voice_names(path: str | Path) -> list[tuple[str, str, str]] | None:
+    """(voice id, name, where) of each filled-in row of `voices --csv`; None for a list of audio.
+
+    Only `speaker` is read if there is one, since `name` then holds the archive's suggestions.
+    """
+    sheets = read_sheets(path, _SPEAKER_HEADINGS | {"voice": ("voice", "voice id")}, ("speaker",))
+    if any("audio" in sheet.units or "voice" not in sheet.units for sheet in sheets):
+        return None
+    named = []
+    for row in (row for sheet in sheets for row in sheet.rows if "speaker" in row.cells):
+        with _checked(row, "voice"):
+            named.append((row.cells["voice"], plain_name(row.cells["speaker"]), row.where))
+    if not named:
+        raise UserError(f"{path}: no voice has a name; write them in the column speaker")
+    return named
+
+
+@contextmanager
+def _checked(row: Row, *required: str) -> Iterator[None]:
+    """A `ValueError` raised in the block reaches the user with the file and the line."""
+    try:
+        row.check(*required)
+        yield
+    except ValueError as error:
+        raise UserError(f"{row.where}: {error}") from None
+
+
+def _speaker_row(row: Row, sheet: Sheet, folder: str) -> SpeakerRow:
+    start, end = _seconds(row, sheet, "start"), _seconds(row, sheet, "end")
+    if start is not None and end is None and (length := _seconds(row, sheet, "length")):
+        end = start + length
     if end is not None and end <= (start or 0):
-        raise ValueError(f"the end, {cells['end']}, is not after the start")
+        raise ValueError(f"the end, {row.cells['end']}, is not after the start")
     return SpeakerRow(
-        audio=Path(typed_path(cells["audio"], folder)),
-        speaker=plain_name(cells["speaker"]),
-        gender=_choice(cells, "gender", _GENDERS),
-        band=_choice(cells, "band", _BANDS),
+        audio=Path(typed_path(row.cells["audio"], folder)),
+        speaker=plain_name(row.cells["speaker"]),
+        gender=_choice(row, "gender", _GENDERS),
+        band=_choice(row, "band", _BANDS),
         start=start,
         end=end,
-        where=where,
+        where=row.where,
     )
 
 
-def _choice(cells: dict[str, str], column: str, meanings: dict[str, str]) -> str | None:
-    word = cells.get(column, "").lower()
+def _seconds(row: Row, sheet: Sheet, column: str) -> float | None:
+    if (text := row.cells.get(column)) is None:
+        return None
+    if sheet.delimiter == "," and _THOUSANDS.fullmatch(text):
+        raise ValueError(f"the comma in {text!r} is ambiguous; write . or none")
+    unit = "" if ":" in text or ":" in sheet.units[column] else sheet.units[column]
+    if unit and unit not in SECONDS_PER_UNIT:
+        raise ValueError(f"the {column} is in {unit!r}; write it in seconds, or as 1:10.5")
+    return parse_seconds(text) * SECONDS_PER_UNIT.get(unit, 1)
+
+
+def _choice(row: Row, column: str, meanings: dict[str, str]) -> str | None:
+    word = row.cells.get(column, "").lower()
     if word not in meanings and word not in _UNKNOWN:
         choices = " or ".join(dict.fromkeys(meanings.values()))
-        raise ValueError(f"{cells[column]!r} is not a {column}; write {choices}, or nothing")
+        raise ValueError(f"{row.cells[column]!r} is not a {column}; write {choices}, or nothing")
     return meanings.get(word)
 
 
-def _read_table(path: str | Path, required: tuple[str, ...]) -> list[tuple[str, dict[str, str]]]:
-    """Each row's place and its cells by column."""
-    text = read_text(path)
-    delimiter = _delimiter(text, required)
-    rows = _rows(text, delimiter, path)
-    for place, header in rows:  # noqa: B007
-        columns = _columns(header)
-        if columns.keys() >= set(required):
-            break
-    else:
-        raise UserError(f"{path}: no header row with the columns {' and '.join(required)}")
-    for heading in (header[index].lower() for index in columns.values()):
-        if [cell.lower() for cell in header].count(heading) > 1:
-            raise UserError(f"{place}: two columns are called {heading!r}")
-    table = []
-    for where, row in rows:
-        if row != header:
-            cells = _cells(row, columns, len(header), required, where)
-            for time in (cells.get("start", ""), cells.get("end", "")):
-                if delimiter == "," and _THOUSANDS.fullmatch(time):
-                    raise UserError(f"{where}: the comma in {time!r} is ambiguous; write . or none")
-            table.append((where, cells))
-    if not table:
-        raise UserError(f"{path}: no rows below the header")
-    return table
+class ListedPerson(NamedTuple):
+    names: list[str]
+    """The name, and then the aliases."""
+    attributes: dict[str, str]
+    """By `attribute_name`."""
 
 
-def _delimiter(text: str, required: tuple[str, ...]) -> str:
-    """The one that makes a header of the earliest line."""
-    for line in islice(io.StringIO(text), _TITLE_LINES):
-        for delimiter in _DELIMITERS:
-            header = [cell.strip(' "\n') for cell in line.split(delimiter)]
-            if _columns(header).keys() >= set(required):
-                return delimiter
-    return ","
+def attribute_name(heading: str) -> str:
+    """`Authority ID` is `authority_id`."""
+    return "_".join(terms(heading))
 
 
-def _rows(text: str, delimiter: str, path: str | Path) -> Iterator[tuple[str, list[str]]]:
-    reader = csv.reader(io.StringIO(f"{text}\n\n"), delimiter=delimiter, skipinitialspace=True)
-    where, last_line = f"{path}, line 1", text.count("\n") + 2
-    try:
-        for row in reader:
-            # Only an open quote takes in the empty line that was added at the end.
-            if row and reader.line_num == last_line:
-                raise UserError(f"{where}: a quote is not closed")
-            cells = [cell.lstrip("\ufeff").strip() for cell in row]
-            if any(cells):
-                yield where, cells
-            where = f"{path}, line {reader.line_num + 1}"
-    except csv.Error as error:
-        raise UserError(f"{where}: {error}") from None
+def read_people(
+    path: str | Path, refuse: Callable[[str, str], None]
+) -> Iterator[tuple[str, ListedPerson]]:
+    """Each person with their row's place. `refuse` is told the place and fault of a bad row."""
+    for sheet in read_sheets(path, _PEOPLE_HEADINGS, ("name",)):
+        for row in sheet.rows:
+            try:
+                row.check("name")
+            except ValueError as error:
+                refuse(row.where, str(error))
+                continue
+            name, first = row.cells["name"], row.cells.get("first name", "")
+            name = plain_name(name if first in name.split() else f"{first} {name}")
+            attributes = {attribute_name(key): plain_name(text) for key, text in row.others.items()}
+            attributes.pop("", None)
+            if (gender := row.cells.get("gender", "").lower()) not in _UNKNOWN:
+                attributes["gender"] = _GENDERS.get(gender, gender)
+            aliases = names_in(row.cells.get("aliases", ""))
+            yield row.where, ListedPerson([name, *aliases], attributes)
 
 
-def _columns(header: list[str]) -> dict[str, int]:
-    headings = [cell.lower().replace("_", " ") for cell in header]
-    return {
-        column: headings.index(name)
-        for column, names in _HEADINGS.items()
-        for name in reversed(names)
-        if name in headings
-    }
-
-
-def _cells(
-    row: list[str], columns: dict[str, int], width: int, required: tuple[str, ...], where: str
-) -> dict[str, str]:
-    if any(row[width:]):
-        raise UserError(f"{where}: more cells than the header has; quote a cell that has a comma")
-    cells = {column: row[index] for column, index in columns.items() if index < len(row)}
-    for column in required:
-        if not cells.get(column):
-            raise UserError(f"{where}: the {column} is missing")
-    return cells
+def names_in(cell: str) -> list[str]:
+    """The names in one cell. A comma parts them too, except in `Durand, Anne`."""
+    names = []
+    for part in re.split(r"[;|/\n&]|\sand\s", cell):
+        pieces = part.split(",")
+        inverted = len(pieces) == 2 and all(len(piece.split()) == 1 for piece in pieces)
+        names += [part] if inverted else pieces
+    return [name for name in map(plain_name, names) if name.lower() not in _UNKNOWN]
 
 
 def csv_text(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> str:

@@ -1,0 +1,178 @@
+"""Reads timed words from SRT, WebVTT, CTM and the JSON of Whisper, WhisperX and whisper.cpp."""
+
+import html
+import json
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spkarchive.core.features.frames import FRAME_RATE
+from spkarchive.core.words import Words
+from spkarchive.errors import UserError
+from spkarchive.formats.text import parse_seconds, parse_span, read_text, reading_lines
+
+SUFFIXES = (".json", ".ctm", ".vtt", ".srt")
+"""The most exact first: Whisper writes several forms of one transcript."""
+MAX_SECONDS = 1e7
+"""Frames up to here fit in 32 bits."""
+
+_TIMING = re.compile(r"(\d[\d:.,]*)\s*-->\s*(\d[\d:.,]*)(?:\s.*)?")
+_BROKEN_TIMING = re.compile(r"\d+:\d\d[\d:.,]*\s*[-\u2013\u2014]*(?:>|→)|.*-->\s*\d+:\d")
+_SRT_TAGS = re.compile(r"</?(?:[ibu]|font)(?:\s[^<>]*)?>|\{\\[^{}]*\}", re.I)
+_VTT_TAGS = re.compile(r"<[^<>]*>")
+_SPEAKER_TAG = re.compile(r"^\[SPEAKER_\d+\]:")  # WhisperX's
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class _Cue(NamedTuple):
+    start: float
+    end: float
+    text: str
+    words: Sequence["_Cue"] = ()
+    """The same text in pieces, if the file has them. The times of some may be NaN."""
+
+
+def read_transcripts(path: Path, own_id: str) -> dict[str, Words]:
+    """By show id. Only CTM names its shows; any other file is of the show `own_id`."""
+    suffix = path.suffix.lower()
+    if suffix == ".ctm":
+        shows = _read_ctm(path) or {own_id: []}
+    elif suffix == ".json":
+        shows = {own_id: _read_json(path)}
+    elif suffix in SUFFIXES:
+        shows = {own_id: _read_subtitles(path)}
+    else:
+        raise UserError(f"{path}: a transcript is one of {', '.join(SUFFIXES)}")
+    if any(cue.end > MAX_SECONDS for cues in shows.values() for cue in cues):
+        raise UserError(f"{path}: it has a time beyond {MAX_SECONDS:,.0f} seconds")
+    return {show: _timed_words(cues) for show, cues in shows.items()}
+
+
+def _timed_words(cues: Iterable[_Cue]) -> Words:
+    """Time is taken to pass evenly over the letters between any two known times."""
+    text: list[str] = []
+    positions, times, reached = [], [], 0  # Positions count letters from the first cue on.
+    for cue in sorted(cues, key=lambda cue: cue.start):
+        words = unicodedata.normalize("NFC", _CONTROLS.sub(" ", cue.text)).split()
+        if not (size := sum(map(len, words))):
+            continue
+        pieces = [(len("".join(piece.text.split())), piece) for piece in cue.words]
+        pieces = [(letters, piece) for letters, piece in pieces if letters] or [(size, cue)]
+        # The text may have been corrected since the pieces were timed.
+        scale, position = size / sum(letters for letters, _ in pieces), float(reached)
+        first = len(times)
+        for letters, piece in pieces:
+            positions += [position, position + scale * (letters - 1e-3)]
+            times += [piece.start, piece.end]
+            position += scale * letters
+        for index, time in ((first, cue.start), (-1, cue.end)):
+            times[index] = time if np.isnan(times[index]) else times[index]
+        text += words
+        reached += size
+    if not text:
+        return Words.joined([])
+    known = ~np.isnan(times)
+    curve = np.array(positions)[known], FRAME_RATE * np.array(times)[known]
+    sizes = np.fromiter(map(len, text), int)
+    ends = np.cumsum(sizes)
+    start = np.interp(ends - sizes + 1e-6, *curve).round().astype(np.int32)
+    end = np.interp(ends - 1e-3, *curve).round().astype(np.int32)
+    return Words(text, start, np.maximum(end, start + 1))
+
+
+def _read_ctm(path: Path) -> dict[str, list[_Cue]]:
+    shows = defaultdict(list)
+    with reading_lines(path) as lines:
+        for line in lines:
+            if line.startswith((";;", "#")):
+                continue
+            if len(fields := line.split()) < 5:
+                raise ValueError("a CTM line has a show, a channel, a start, a length and a word")
+            show, _, start, length, word = fields[:5]
+            if not (word.startswith("<") and word.endswith(">")):  # <eps>, <unk>, <ALT_BEGIN>
+                seconds = parse_seconds(start)
+                shows[show].append(_Cue(seconds, seconds + parse_seconds(length), word))
+    return shows
+
+
+def _read_subtitles(path: Path) -> list[_Cue]:
+    lines = [line.lstrip("\ufeff").strip() for line in read_text(path).split("\n")]
+    is_vtt = next(filter(None, lines), "").startswith("WEBVTT") or path.suffix.lower() == ".vtt"
+    spans = {}
+    for number, line in enumerate(lines):
+        try:
+            if timing := _TIMING.fullmatch(line):
+                spans[number] = parse_span(timing[1], timing[2])
+            elif _BROKEN_TIMING.match(line):
+                raise ValueError("write a cue's times as 00:01:10,500 --> 00:01:12,000")
+        except ValueError as error:
+            raise UserError(f"{path}, line {number + 1}: {error}") from None
+    if not spans and any(lines) and not next(filter(None, lines)).startswith("WEBVTT"):
+        raise UserError(f"{path}: no cue has times such as 00:01:10,500 --> 00:01:12,000")
+    cues: list[_Cue] = []
+    for first, last in zip(spans, [*list(spans)[1:], None], strict=False):
+        text = _cue_text(lines[first + 1 : last], is_vtt, is_last=last is None)
+        start, end = spans[first]
+        # To highlight word after word, Whisper repeats a cue with the underline moved on.
+        underlined = any("<u>" in line for line in lines[max(0, first - 4) : last])
+        if underlined and cues and cues[-1].text == text and start <= cues[-1].end:
+            start = cues.pop().start
+        cues.append(_Cue(start, end, text))
+    return cues
+
+
+def _cue_text(lines: list[str], is_vtt: bool, is_last: bool) -> str:
+    """`lines` run up to the next cue's times, so they may end with that cue's number."""
+    if not is_last and lines and lines[-1].isdigit():
+        lines = lines[:-1]
+    text = "\n".join(lines)
+    if is_vtt:  # After an empty line come notes, styles and the next cue's id.
+        text = html.unescape(_VTT_TAGS.sub("", text.strip("\n").partition("\n\n")[0]))
+    else:
+        text = _SRT_TAGS.sub("", text)
+    return " ".join(_SPEAKER_TAG.sub("", text.strip()).split())
+
+
+def _read_json(path: Path) -> list[_Cue]:
+    try:
+        return list(_segments(json.loads(read_text(path), strict=False)))
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path}, line {error.lineno}: not JSON: {error.msg}") from None
+    except (KeyError, TypeError, AttributeError, RecursionError):
+        raise UserError(
+            f"{path}: not a transcript: it needs segments, each with a start, an end and a text"
+        ) from None
+    except ValueError as error:
+        raise UserError(f"{path}: {error}") from None
+
+
+def _segments(document: Any) -> Iterator[_Cue]:
+    if "transcription" in document:  # whisper.cpp, in milliseconds
+        for segment in document["transcription"]:
+            start, end = (str(segment["offsets"][edge] / 1000) for edge in ("from", "to"))
+            yield _Cue(*parse_span(start, end), segment["text"].strip())
+        return
+    for segment in document if isinstance(document, list) else document["segments"]:
+        words = [
+            _Cue(_time(word.get("start")), _time(word.get("end")), word.get("word") or "")
+            for word in segment.get("words") or ()
+        ]
+        start, end = (parse_seconds(str(segment[edge])) for edge in ("start", "end"))
+        text = segment["text"] if "text" in segment or not words else _joined(words)
+        if any(word.end > MAX_SECONDS or word.start > MAX_SECONDS for word in words):
+            raise ValueError(f"it has a time beyond {MAX_SECONDS:,.0f} seconds")
+        yield _Cue(start, max(start, end), text.strip(), words)
+
+
+def _joined(words: Iterable[_Cue]) -> str:
+    return " ".join(word.text for word in words)
+
+
+def _time(value: object) -> float:
+    """WhisperX gives no time to what it cannot align, such as numerals."""
+    return np.nan if value is None or value != value else parse_seconds(str(value))
