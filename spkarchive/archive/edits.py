@@ -1,14 +1,17 @@
-"""What people have told an archive, one file per edit.
+"""What people have told an archive: one immutable file per edit, and a spare copy of each.
 
 An edit is written without the lease and applied whenever the archive is read. So it is safe during
-a run, holds at once, outlives every redo, and is undone by deleting its file.
+a run, holds at once and outlives every redo. Undoing adds a marker, `<id>.undone`, before it
+deletes anything, so a backup that never deletes cannot bring the edit back.
 """
 
 import hashlib
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -18,6 +21,7 @@ from spkarchive.storage.files import (
     TEMPORARY,
     ZIPPED,
     DamagedStore,
+    StorageError,
     check_version,
     locate,
     read_bytes,
@@ -27,19 +31,34 @@ from spkarchive.storage.files import (
 )
 
 EDITS_FOLDER, CLIPS_FOLDER = "edits", "names"
-VERSION = 1
-Action = Literal["enroll", "assign", "not", "merge", "ignore", "dates", "forget"]
+COPIES = (EDITS_FOLDER, f"spare/{EDITS_FOLDER}")
+"""The folders that each hold every edit and marker."""
+_CLIP_COPIES = (CLIPS_FOLDER, f"spare/{CLIPS_FOLDER}")
+VERSION = 2
+Action = Literal[
+    "enroll", "assign", "not", "merge", "apart", "ignore", "rename", "dates", "attach", "forget"
+]
 Frames = list[list[int]]
-"""The start and end frames of stretches of one show."""
+"""What is erased from one show, in order: `[start, end]` erases all speech in those frames, and
+`[start, end, anchor start, anchor end]` gives one speaker their turn there back."""
 
 _ID = "[0-9a-f]{12}"
+_EDIT, _UNDONE = ".json", ".undone"
 
 
 class Span(NamedTuple):
+    """A stretch of a show, in frames."""
+
     show: str
     start: int
     end: int
-    """Frames, like `start`."""
+    anchor: tuple[int, int] | None = None
+    """The start and end of a turn of the speaker who is meant where several overlap. Speakers'
+    numbers would not do, since a redo changes them."""
+
+
+def new_id() -> str:
+    return uuid4().hex[:12]
 
 
 class Edit(BaseModel):
@@ -47,22 +66,35 @@ class Edit(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
-    format_version: int = VERSION
-    id: str = Field(default_factory=lambda: uuid4().hex[:12], pattern=f"^{_ID}$")
+    format_version: Literal[1, 2] = 2
+    id: str = Field(default_factory=new_id, pattern=f"^{_ID}$")
+    step: str = ""
+    """Shared by the edits of one command, if it made several."""
+    sequence: int = 0
+    """Above that of every edit that its maker could see, so that order depends on no clock."""
     made: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    by: str = ""
     action: Action
     name: str = ""
     """The person, unless the edit is about a voice."""
     voices: list[int] = []
-    """The voices that are named, denied a name, merged or ignored; or the one that the spans are,
-    or are not."""
+    """The voices that are named, denied a name, merged, kept apart or ignored; or the one that
+    the spans are, or are not."""
     spans: list[Span] = []
+    kept: list[Span] = []
+    """For `forget`: other people's turns within the spans."""
     source: str = ""
-    """Where enrolled speech or labels came from, or the pattern of `dates`."""
+    """Where enrolled speech or labels came from, the pattern of `dates`, or the old name."""
     seconds: float = 0
     """Of the speech that `enroll` keeps beside the edit."""
     digest: str = ""
-    """Tells enrolled audio again; or, for `forget`, the name, without holding it."""
+    """A hash of the enrolled audio; or, for `forget`, a salted hash of the name."""
+    replaces: list[str] = []
+    """The ids of the edits that this one deletes."""
+    details: dict[str, Any] = {}
+    """What only its kind of edit needs."""
+    stored_name: str = Field(default="", exclude=True)
+    """Once read: the name in the file, if a later edit has changed it to `name`."""
 
 
 def name_digest(name: str, edit_id: str) -> str:
@@ -76,11 +108,14 @@ def forgetting(edits: Iterable[Edit], name: str) -> Edit | None:
 
 
 def forgotten_spans(edits: Iterable[Edit]) -> dict[str, Frames]:
-    """By show id."""
+    """What must not be stored of each show, by its id."""
     spans: dict[str, Frames] = {}
     for edit in edits:
-        for show_id, *frames in edit.spans if edit.action == "forget" else ():
-            spans.setdefault(show_id, []).append(frames)
+        if edit.action == "forget":
+            for span in edit.spans:
+                spans.setdefault(span.show, []).append([span.start, span.end])
+            for span in edit.kept:
+                spans[span.show].append([span.start, span.end, *(span.anchor or span[1:3])])
     return spans
 
 
@@ -88,44 +123,158 @@ def clip_location(root: str, edit: Edit) -> str:
     return f"{root}/{CLIPS_FOLDER}/{edit.id}{ZIPPED}"
 
 
-def read_edits(root: str) -> list[Edit]:
-    """In the order in which they were made."""
-    folder = f"{root}/{EDITS_FOLDER}"
-    names = [name for name in sizes_in(folder) if re.fullmatch(rf"{_ID}\.json", name)]
-    fs, path = locate(folder)
-    # All at once, since an object store takes long over each. A failed one is then read alone.
-    contents = fs.cat_ranges([f"{path}/{name}" for name in names], None, None) if names else []
-    edits = []
-    for name, content in zip(names, contents, strict=True):
-        location = f"{folder}/{name}"
-        if (content := content if isinstance(content, bytes) else read_bytes(location)) is None:
-            continue  # It was undone meanwhile.
-        try:
-            edits.append(Edit.model_validate_json(content))
-        except ValidationError:
-            raise DamagedStore.at(
-                location, "restore it from a backup, or delete it and make the edit again"
-            ) from None
-        check_version(location, edits[-1].format_version, VERSION)
-    return sorted(edits, key=lambda edit: (edit.made, edit.id))
+def read_edits(root: str, known: Iterable[Edit] = ()) -> list[Edit]:
+    """The edits that hold, in order. Those that are `known` are not read again."""
+    return in_force(_stored(root, _listing(root), known))
+
+
+def in_force(edits: Iterable[Edit]) -> list[Edit]:
+    """In order, without those that are replaced or forgotten, and with every rename applied."""
+    edits = sorted(edits, key=lambda edit: (edit.sequence, edit.made, edit.id))
+    replaced = {edit_id for edit in edits for edit_id in edit.replaces}
+    renamed: dict[str, str] = {}
+    current = []
+    for edit in reversed(edits):
+        if edit.id in replaced:
+            continue
+        if written := edit.stored_name or edit.name:
+            if (name := renamed.get(name_key(written), written)) != edit.name:
+                stored_name = written if name != written else ""
+                edit = edit.model_copy(update={"name": name, "stored_name": stored_name})
+            if edit.action == "rename":
+                renamed[name_key(edit.source)] = name
+        current.append(edit)
+    forgets = [edit for edit in current if edit.action == "forget"]
+    forgotten = {name for name in {e.name for e in current} if name and forgetting(forgets, name)}
+    return [edit for edit in reversed(current) if edit.name not in forgotten]
 
 
 def add_edit(root: str, edit: Edit) -> None:
-    write_bytes(f"{root}/{EDITS_FOLDER}/{edit.id}.json", edit.model_dump_json().encode())
+    _write(root, edit.id + _EDIT, edit.model_dump_json().encode())
+
+
+def undo_edits(root: str, undone_id: str, edits: Iterable[Edit]) -> None:
+    """Undo `edits` all at once. `undone_id` is the id of the one edit, or of their step."""
+    _write(root, undone_id + _UNDONE, b"")
+    with suppress(StorageError):  # They no longer hold, and `tidy_edits` deletes what is left.
+        for edit in edits:
+            _delete(root, edit.id)
 
 
 def remove_edit(root: str, edit: Edit) -> None:
-    remove(f"{root}/{EDITS_FOLDER}/{edit.id}.json")
-    remove(clip_location(root, edit))
+    undo_edits(root, edit.id, [edit])
+
+
+def tidy_edits(root: str, note: Callable[[str], None] = lambda _: None) -> None:
+    """Delete the files of edits that no longer hold, and restore lost or damaged copies."""
+    listing = _listing(root)
+    names = {name for copy in listing.values() for name in copy}
+    stored = _stored(root, listing)
+    live = {edit.id for edit in in_force(stored)}
+    for edit_id in {edit.id for edit in stored} - live:
+        _write(root, edit_id + _UNDONE, b"")
+    files = names.union(*(sizes_in(f"{root}/{f}") for f in _CLIP_COPIES))
+    dead = _ids(names, _UNDONE) | (_ids(names, _EDIT) - live)
+    for edit_id in dead & {name.partition(".")[0] for name in files if _UNDONE not in name}:
+        _delete(root, edit_id)
+    for name in names:
+        sizes = {copy.get(name) for copy in listing.values()}
+        if name.endswith(_UNDONE) and None in sizes:
+            _write(root, name, b"")
+        elif (edit_id := name.removesuffix(_EDIT)) in live and len(sizes) > 1:
+            edit, content = _read_any(root, name)
+            if edit:
+                _write(root, name, content)
+                if listing[EDITS_FOLDER].get(name) != len(content):
+                    note(
+                        f"{root}/{EDITS_FOLDER}/{name} was lost or damaged, and is restored from "
+                        f"its spare copy. To take it back, run `spkarchive fix undo {edit_id}`"
+                    )
 
 
 def remove_strays(root: str) -> None:
-    """Half-written files, and clips that no edit names. What a user keeps there stays."""
+    """Delete half-written files, and clips of no edit. What a user keeps there stays."""
     strays = {
         f"{root}/{folder}/{name}"
-        for folder in (CLIPS_FOLDER, EDITS_FOLDER)
+        for folder in (*_CLIP_COPIES, *COPIES)
         for name in sizes_in(f"{root}/{folder}")
         if re.fullmatch(rf"{_ID}{ZIPPED}|\.[0-9a-f]{{32}}{TEMPORARY}", name)
     }
-    for location in strays - {clip_location(root, edit) for edit in read_edits(root)}:
+    for edit in read_edits(root):
+        strays -= {f"{root}/{folder}/{edit.id}{ZIPPED}" for folder in _CLIP_COPIES}
+    for location in strays:
         remove(location)
+
+
+def _listing(root: str) -> dict[str, dict[str, int]]:
+    """The size of each edit and marker, by folder and file name."""
+    ours = re.compile(rf"{_ID}({_EDIT}|{_UNDONE})").fullmatch
+    return {
+        folder: {name: size for name, size in sizes_in(f"{root}/{folder}").items() if ours(name)}
+        for folder in COPIES
+    }
+
+
+def _ids(names: Iterable[str], suffix: str) -> set[str]:
+    return {name.removesuffix(suffix) for name in names if name.endswith(suffix)}
+
+
+def _stored(
+    root: str, listing: dict[str, dict[str, int]], known: Iterable[Edit] = ()
+) -> list[Edit]:
+    """The edits that no marker has undone."""
+    names = {name for copy in listing.values() for name in copy}
+    undone = _ids(names, _UNDONE)
+    wanted = _ids(names, _EDIT) - undone
+    edits = [edit for edit in known if edit.id in wanted]
+    edits += _read_all(root, [i + _EDIT for i in wanted - {edit.id for edit in edits}])
+    return [edit for edit in edits if edit.step not in undone]
+
+
+def _read_all(root: str, names: Sequence[str]) -> list[Edit]:
+    fs, path = locate(f"{root}/{EDITS_FOLDER}")
+    # All at once, since an object store takes long over each. A failed one is then read alone.
+    contents = fs.cat_ranges([f"{path}/{name}" for name in names], None, None) if names else []
+    edits = (
+        (isinstance(content, bytes) and _parse(name, content)) or _read_any(root, name)[0]
+        for name, content in zip(names, contents, strict=True)
+    )
+    return [edit for edit in edits if edit]
+
+
+def _read_any(root: str, name: str) -> tuple[Edit | None, bytes]:
+    """The first sound copy, and its bytes. None if the edit was undone meanwhile."""
+    damaged = None
+    for location in (f"{root}/{folder}/{name}" for folder in COPIES):
+        if (content := read_bytes(location)) is not None:
+            if edit := _parse(location, content):
+                return edit, content
+            damaged = damaged or location
+    if damaged:
+        raise DamagedStore.at(
+            damaged, "restore it from a backup, or delete it and make the edit again"
+        )
+    return None, b""
+
+
+def _parse(location: str, content: bytes) -> Edit | None:
+    try:
+        return Edit.model_validate_json(content)
+    except ValidationError:
+        with suppress(ValueError, KeyError, TypeError):
+            check_version(location, max(json.loads(content)["format_version"], VERSION), VERSION)
+        return None
+
+
+def _write(root: str, name: str, content: bytes) -> None:
+    first, spare = (f"{root}/{folder}/{name}" for folder in COPIES)
+    write_bytes(first, content)
+    with suppress(StorageError):  # It holds already, and `tidy_edits` makes the copy later.
+        write_bytes(spare, content)
+
+
+def _delete(root: str, edit_id: str) -> None:
+    for folder in _CLIP_COPIES:
+        remove(f"{root}/{folder}/{edit_id}{ZIPPED}")
+    for folder in COPIES:
+        remove(f"{root}/{folder}/{edit_id}{_EDIT}")

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import model_validator
 
 from spkarchive.archive.clips import is_complete, write_clip
-from spkarchive.archive.edits import Edit, add_edit, remove_edit
+from spkarchive.archive.edits import Edit, remove_edit
 from spkarchive.archive.labels import Labels
 from spkarchive.archive.people import Person
 from spkarchive.archive.reader import Archive, is_archive
@@ -19,14 +19,15 @@ from spkarchive.compute.preflight import Needs
 from spkarchive.compute.profiles import ClusterOptions
 from spkarchive.compute.startup import open_pool_if
 from spkarchive.core.diarization.enrolment import LEAST_SECONDS, Enrolment, own_speech
-from spkarchive.core.people import UNNAMED, Name, name_key, voice_id
+from spkarchive.core.features.frames import FRAME_RATE
+from spkarchive.core.people import Name, name_key
 from spkarchive.core.recognition.voiceprint import Voiceprint
 from spkarchive.errors import UserError
 from spkarchive.formats.discovery import require_audio
 from spkarchive.formats.spreadsheets import read_speakers
+from spkarchive.identities.corrections import Editor
 from spkarchive.identities.lookup import admissible
 from spkarchive.identities.names import EnrolmentSources, enrolment_sources
-from spkarchive.identities.queries import describe_voices
 from spkarchive.identities.recordings import (
     Clip,
     RecordingReader,
@@ -158,29 +159,9 @@ def run(job: EnrollJob, progress: Progress = SILENT) -> EnrollReport:
 
 
 def _name_voice(labels: Labels, name: str, voice: str) -> Enrolled:
-    """What the person heard is the voice's sample, so its speaker alone counts as confirmed."""
-    people = labels.people
-    name, number = people.spelling(admissible(name, labels.edits)), people.voice(voice)
-    turns = labels.turns_in(labels.shows_of(Person(voice=number)))
-    described = describe_voices(turns, np.array([number]), people)
-    if not described:
-        raise UserError(f"{voice} is ignored, or has no speech left: see `spkarchive fix list`")
-    if (before := people.name_of[number]) != UNNAMED:
-        if people.names[before] == name:
-            return Enrolled(name=name, added_seconds=0)
-        raise UserError(
-            f"{voice_id(number)} is named {people.names[before]}. If that is wrong, first run "
-            f"`spkarchive fix not` with that name and --voice {voice_id(number)}"
-        )
-    confirmed = described[0].model_turns
-    edit = Edit(
-        action="assign",
-        name=name,
-        voices=[people.as_typed(voice)],
-        spans=labels.spans_of(confirmed),
-    )
-    add_edit(labels.archive.root, edit)
-    return Enrolled(name=name, added_seconds=round(confirmed.seconds.sum(), 2))
+    editor = Editor(labels)
+    frames = sum(s.end - s.start for edit in editor.name_voice(name, voice) for s in edit.spans)
+    return Enrolled(name=editor.labels.people.spelling(name), added_seconds=frames / FRAME_RATE)
 
 
 def _requests(job: EnrollJob) -> dict[str, list[Request]]:
@@ -279,7 +260,7 @@ def _enrol(
             action="enroll", name=name, source=source, seconds=enrolment.seconds, digest=clip.digest
         )
         write_clip(labels.archive.root, edit, enrolment, clip.origin)
-        add_edit(labels.archive.root, edit)
+        Editor(labels).save([edit])
         for earlier in taught.clips if taught else ():
             if earlier.digest == clip.digest:  # It was damaged, or not heard by this network.
                 remove_edit(labels.archive.root, earlier)

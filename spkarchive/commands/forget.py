@@ -6,7 +6,6 @@ import numpy as np
 
 from spkarchive.archive.edits import (
     Edit,
-    add_edit,
     forgetting,
     name_digest,
     remove_edit,
@@ -17,6 +16,7 @@ from spkarchive.archive.people import Person
 from spkarchive.archive.writer import ArchiveWriter
 from spkarchive.core.people import NO_VOICE, UNNAMED, Name, name_key, voice_id
 from spkarchive.errors import UserError
+from spkarchive.identities.corrections import Editor
 from spkarchive.identities.queries import describe_voices
 from spkarchive.identities.update import update_identities, writer_of
 from spkarchive.locations import Location
@@ -93,7 +93,7 @@ def run(job: ForgetJob, progress: Progress = SILENT) -> ForgetReport:
         labels = Labels.open(job.archive)
         report, tombstone, theirs = _plan(labels, job.name)
         if tombstone.spans or not forgetting(labels.edits, report.person):
-            add_edit(archive.root, tombstone)
+            Editor(labels).save([tombstone])
         for edit in theirs:
             remove_edit(archive.root, edit)
         update_identities(archive, None, progress)
@@ -115,7 +115,11 @@ def _plan(labels: Labels, who: str) -> tuple[ForgetReport, Edit, list[Edit]]:
     turns = _speech_of(labels, person, theirs)
     if person.voice and not len(turns):
         raise UserError(f"{name} has no speech left to erase")
-    tombstone = Edit(action="forget", spans=labels.spans_of(turns) + labels.talked_over(turns))
+    tombstone = Edit(
+        action="forget",
+        spans=[s._replace(anchor=None) for s in labels.spans_of(turns)],
+        kept=labels.talked_over(turns),
+    )
     shows = [labels.shows[place] for place in np.unique(turns.show).tolist()]
     clips = [edit for edit in theirs if edit.action == "enroll"]
     report = ForgetReport(
@@ -145,7 +149,7 @@ def _speech_of(labels: Labels, person: Person, theirs: list[Edit]) -> LabelledTu
     ]
     rest = np.isin(turns.voice, voices) & (turns.name == UNNAMED)
     for edit in theirs:
-        for show, start, end in edit.spans if edit.action == "not" else ():
+        for show, start, end, _ in edit.spans if edit.action == "not" else ():
             here = turns.show == labels.ledger.places.get(show)
             rest &= ~(here & (turns.start < end) & (turns.end > start))
     return turns[own | rest]

@@ -14,6 +14,9 @@ UNNAMED = -1
 MAX_CONFIDENCE = 0.99
 """No automatic confidence is higher: only a person's word is certain."""
 
+SUGGESTED = "?"
+"""Follows a name that nobody has confirmed, where a format has no place for a confidence."""
+
 LONGEST_NAME = 200
 
 
@@ -30,6 +33,12 @@ def voice_number(text: str) -> int | None:
 def merit(seconds: np.ndarray, confidences: np.ndarray) -> np.ndarray:
     """How well speakers stand for their voice: long ones do, unless their link is in doubt."""
     return seconds * confidences**4
+
+
+def overlap_ratio(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Intersection over union of spans (..., 2): 1 if equal, negative if they lie apart."""
+    shared = np.minimum(a[..., 1], b[..., 1]) - np.maximum(a[..., 0], b[..., 0])
+    return shared / (np.maximum(a[..., 1], b[..., 1]) - np.minimum(a[..., 0], b[..., 0]))
 
 
 def plain_name(text: str) -> str:

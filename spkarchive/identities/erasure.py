@@ -3,10 +3,8 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-import numpy as np
-
 from spkarchive.archive.catalog import Show
-from spkarchive.archive.edits import Frames
+from spkarchive.archive.edits import Frames, tidy_edits
 from spkarchive.archive.reader import features_name, summary_name
 from spkarchive.archive.shows import (
     SUMMARY,
@@ -30,6 +28,7 @@ def erase_forgotten(
     archive: ArchiveWriter, forgotten: Mapping[str, Frames], progress: Progress
 ) -> None:
     """`forgotten` goes by show id."""
+    tidy_edits(archive.root, progress.note)
     pending = [
         (show, spans)
         for show_id, spans in forgotten.items()
@@ -57,9 +56,10 @@ def erased_key(summary_key: str, spans: Frames) -> str:
 def _erase(archive: ArchiveWriter, show: Show, spans: Frames) -> Show:
     """A store that cannot be read cannot be cleaned, so it goes whole; `index` redoes it."""
     location, features = archive.locate(features_name(show)), None
+    model = load_model(archive.model_location)
     if show.features_bytes:
         with suppress(DamagedStore):
-            features = blanked(read_features(location), np.array(spans))
+            features = blanked(read_features(location), spans, model)
     if features is None:
         remove(location)  # A stopped run may also have left one that the catalog does not count.
     else:
@@ -72,8 +72,7 @@ def _erase(archive: ArchiveWriter, show: Show, spans: Frames) -> Show:
     except DamagedStore:
         return erased
     comparable = show.statistics_key == archive.manifest.recipe.statistics_key
-    model = load_model(archive.model_location)
-    found = without(found, np.array(spans), features if comparable else None, model)
+    found = without(found, spans, features if comparable else None, model)
     return commit_show(archive.summary_location(erased), erased, found, attrs)
 
 

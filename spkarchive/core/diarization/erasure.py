@@ -1,5 +1,6 @@
 """A show's features and speakers, less the speech of someone who is to be forgotten."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,44 +12,73 @@ from spkarchive.core.features.frames import BLOCK, FRAME_RATE, SAMPLE_RATE, regi
 from spkarchive.core.features.frontend import extract
 from spkarchive.core.models.model import Model
 from spkarchive.core.models.statistics import Statistics
+from spkarchive.core.people import overlap_ratio
 from spkarchive.core.turns import Turns
 
-MARGIN = FRAME_RATE // 5
-"""Frames that are blanked on either side of a turn, whose edges are not exact."""
+MARGIN_FRAMES = FRAME_RATE // 5
+"""Blanked on either side of a turn, whose edges are not exact."""
+
+Spans = Sequence[Sequence[int]]
+"""In order: `[start, end]` erases all speech in those frames, and `[start, end, anchor start,
+anchor end]` gives the speaker whose turn fits the anchor best their turn there back."""
 
 
-def blanked(features: np.ndarray, spans: np.ndarray) -> np.ndarray:
-    """With digital silence in `spans`, (spans, 2) in frames."""
+def blanked(features: np.ndarray, spans: Spans, model: Model | None = None) -> np.ndarray:
+    """With digital silence in all spans, also where someone else overlaps."""
     features = features.copy()
-    silence = extract([np.zeros(SAMPLE_RATE, np.float32)])[0]
-    for start, end in spans:
-        features[max(start - MARGIN, 0) : end + MARGIN] = silence
+    silence = extract([np.zeros(SAMPLE_RATE, np.float32)], *([model.parameters] if model else []))[
+        0
+    ]
+    for start, end, *_ in spans:
+        features[max(start - MARGIN_FRAMES, 0) : end + MARGIN_FRAMES] = silence
     return features
 
 
-def without(
-    found: Diarization, spans: np.ndarray, features: np.ndarray | None, model: Model
-) -> Diarization:
-    """A speaker who was partly that person is summed up anew from the blanked `features`.
+def _remaining(turns: Turns, spans: Spans, frames: int) -> Turns:
+    """The turns less the erased frames, and with those that are given back."""
+    anchored = [
+        (span, turns.speaker[overlap_ratio(turns.spans, np.array(span[2:])).argmax()])
+        if len(span) > 2 and len(turns)
+        else (span, None)
+        for span in spans
+    ]
+    rows = []
+    for speaker in np.unique(turns.speaker).tolist():
+        gone = np.zeros(frames, bool)
+        for span, keeper in anchored:
+            if keeper in (None, speaker):
+                gone[span[0] : span[1]] = keeper is None
+        rows += [
+            (start + first, start + last, speaker)
+            for start, end, _ in turns.of(speaker)
+            for first, last in regions(~gone[start:end]).tolist()
+        ]
+    return Turns.from_rows(sorted(rows))
 
-    Without features, such a speaker keeps their other turns but loses all statistics.
+
+def without(
+    found: Diarization, spans: Spans, features: np.ndarray | None, model: Model
+) -> Diarization:
+    """Statistics of a speaker with speech in the spans are recomputed from the blanked `features`.
+
+    Without features, a speaker who was partly that person keeps their other turns but loses all
+    statistics. One who only overlapped keeps them, since overlap trains no voiceprint.
     """
     gone = np.zeros(found.turns.end.max(initial=0), bool)
-    for start, end in spans:
+    for start, end, *_ in spans:
         gone[start:end] = True
-    left = [
-        (start + first, start + last, speaker)
-        for start, end, speaker in found.turns
-        for first, last in regions(~gone[start:end]).tolist()
-    ]
-    turns = Turns.from_rows(left)
-    touched = [speaker for start, end, speaker in found.turns if gone[start:end].any()]
+    turns = _remaining(found.turns, spans, len(gone))
+    audible = _remaining(found.turns, [span[:2] for span in spans], len(gone))
+    before, after = (
+        np.bincount(t.speaker, t.end - t.start, len(found.gender))
+        for t in (found.turns, turns if features is None else audible)
+    )
     kept, turns = np.unique(turns.speaker), turns.renumbered()
     speakers = ("gender", "band", "matched", "common", "embeddings")
     rest = replace(found, turns=turns, **{name: getattr(found, name)[kept] for name in speakers})
-    for speaker in np.flatnonzero(np.isin(kept, touched)).tolist():
-        own = turns.of(speaker).with_speakers(0)
-        anew = None if features is None else summarize(features, model, own)
+    for speaker in np.flatnonzero((after < before)[kept]).tolist():
+        own = audible.of(kept[speaker]).with_speakers(0)
+        anew = summarize(features, model, own) if features is not None and len(own) else None
         _put(rest.matched, speaker, anew.matched if anew else None)
         _put(rest.common, speaker, anew.common if anew else None)
         if anew:

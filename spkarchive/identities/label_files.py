@@ -1,0 +1,110 @@
+"""Turns label files into edits. Only a label that says something new is confirmed."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+
+from spkarchive.archive.catalog import Show
+from spkarchive.archive.edits import Edit, Span
+from spkarchive.archive.labels import LabelledTurns, Labels
+from spkarchive.core.features.frames import FRAME_RATE
+from spkarchive.core.people import SUGGESTED, UNNAMED, name_key, voice_number
+from spkarchive.errors import UserError
+from spkarchive.formats.annotations import read_hypotheses
+from spkarchive.formats.pairing import pair_shows
+from spkarchive.formats.paths import clean_id
+from spkarchive.identities.corrections import Editor, span_in
+from spkarchive.identities.lookup import ShowFinder
+from spkarchive.progress import Progress
+from spkarchive.wording import counted, printable
+
+_NOBODY_IN_PARTICULAR = re.compile(r"(.+_)?S\d{2,}|music")
+"""What `export` writes for a speaker who has no voice or name, and for music."""
+ROUNDING_FRAMES = 2
+"""By how much a label may outlast its turn after a trip through an editor."""
+
+
+def edits_from_labels(
+    editor: Editor, location: str, show: str | None, progress: Progress
+) -> list[Edit]:
+    """One edit per person, so that `forget` can delete theirs alone."""
+    labels, annotations = editor.labels, read_hypotheses(location)
+    spans: dict[str, list[Span]] = defaultdict(list)
+    spellings: dict[str, str] = {}
+    anonymous = suggested = known = 0
+    for annotation_id, found in _shows(labels, location, annotations, show).items():
+        place = labels.ledger.places.get(found.id)
+        turns = labels.turns_in([] if place is None else [place], with_ignored=True)
+        annotation = annotations[annotation_id]
+        for turn in annotation.turns:
+            label = turn.speaker
+            if _NOBODY_IN_PARTICULAR.fullmatch(label) or turn.end - turn.start < 1 / FRAME_RATE:
+                anonymous += 1
+                continue
+            if label.endswith(SUGGESTED) and labels.people.index_of(label) == UNNAMED:
+                suggested += 1
+                continue
+            try:
+                span = span_in(found, turn.start, turn.end)
+            except UserError as error:
+                raise UserError(f"{location}: {error}; are these another show's labels?") from None
+            # NIST's formats mark a suggestion by its confidence.
+            if _is_known(labels, turns, label, span, annotation.scores.get(turn, 1) < 1):
+                known += 1
+            else:
+                spellings.setdefault(name_key(label), label.replace("_", " "))
+                spans[name_key(label)].append(span)
+    if not (spans or suggested or known):
+        raise UserError(f"{location}: no label holds a name or a voice id")
+    for count, why in (
+        (anonymous, "a speaker such as S01 is no name"),
+        (suggested, f"to confirm a suggestion, delete its {SUGGESTED}"),
+        (known, "the archive says the same already"),
+    ):
+        if count:
+            progress.note(f"{counted(count, 'label')} passed over: {why}")
+    return [editor.assignment(spellings[key], spans[key], printable(location)) for key in spans]
+
+
+def _shows(
+    labels: Labels, location: str, annotated: Collection[str], given: str | None
+) -> dict[str, Show]:
+    """The show of each annotation."""
+    shows = labels.archive.shows
+    if given:
+        if len(annotated) > 1:
+            raise UserError(f"{location} has labels of {len(annotated)} shows: leave out the show")
+        return dict.fromkeys(annotated, ShowFinder(labels.archive)[given])
+    path = Path(location).resolve()
+    folders = (path if path.is_dir() else path.parent).parts[1:]
+    found = {}
+    for own_id in annotated:
+        # `export` writes a show's folders too, so the folders above the file may be in its id.
+        ids = (clean_id("/".join([*folders[n:], own_id])) for n in range(len(folders) + 1))
+        if show_id := next((show_id for show_id in ids if show_id in shows), None):
+            found[own_id] = shows[show_id]
+    if rest := set(annotated) - found.keys():
+        pairing = pair_shows({show: show for show in shows}, rest, location, required=False)
+        if pairing.unused:
+            raise UserError(
+                f"{location}: the archive has no show {pairing.unused[0]!r}; name it with --show"
+            )
+        found |= {own_id: shows[show] for show, own_id in pairing.ids.items()}
+    return found
+
+
+def _is_known(
+    labels: Labels, turns: LabelledTurns, label: str, span: Span, suggestion: bool
+) -> bool:
+    """Whether the archive gives the whole span to that voice, or has that name confirmed there."""
+    people = labels.people
+    if voice_number(label) is not None:
+        same = turns.voice == people.voice(label)
+    else:
+        name = people.index_of(label)
+        same = (turns.name == name) & (name != UNNAMED) & (turns.confirmed | suggestion)
+    shared = np.minimum(turns.end[same], span.end) - np.maximum(turns.start[same], span.start)
+    return bool(np.maximum(shared, 0).sum() >= max(span.end - span.start - ROUNDING_FRAMES, 1))
