@@ -297,12 +297,14 @@ def find(
 def fix(
     *,
     archive: str | Path,
-    action: Literal["merge", "assign", "not", "ignore", "import", "dates", "list", "undo"],
+    action: Literal["merge", "apart", "assign", "not", "ignore", "rename", "import", "dates", "list", "undo"],
     name: str | None = None,
+    new_name: str | None = None,
     voices: Sequence[str] | str = [],
     show: str | None = None,
     start: float | str | None = None,
     end: float | str | None = None,
+    speaker: str | None = None,
     labels: str | Path | None = None,
     pattern: str | None = None,
     edit: str | None = None,
@@ -314,14 +316,17 @@ def fix(
         archive: The archive.
         action:
         name: Who the speech is, or is not: a name or a voice id.
+        new_name: What the person is called from now on. If the archive has that name, the two
+            become one.
         voices: Voice ids.
         show: A show's id, or the path of its audio.
         start: Seconds, or 1:10.5. Without an end: all turns of whoever speaks at that time.
         end: Seconds, or 1:10.5.
+        speaker: A speaker of the show, such as S02: all their turns, or which of two who overlap.
         labels: Audacity labels with names or voice ids: a file or a folder, named like the shows.
         pattern: Where paths hold the broadcast time, such as %d-%m-%Y/%H%M; * is any part of a
             name.
-        edit: The id of the edit to undo; by default, the latest.
+        edit: The id of the edit or the step to undo; by default, all that the latest command did.
     """
 
 def forget(

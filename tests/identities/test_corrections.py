@@ -310,8 +310,11 @@ def test_an_interjection_in_given_turns_takes_no_name_and_hides_nobody(
     (tmp_path / "talk.rttm").write_text("".join(lines))
     desk.index(audio, "--segments", tmp_path / "talk.rttm")
     desk("enroll", "John", desk.clip("john"))
-    assert [t for t in desk.turns("John") if t["start"] < 9 < t["end"]] == []
-    assert sum(t["end"] - t["start"] for t in desk.turns("John")) > 17
+    assert [(t["start"], t["end"]) for t in desk.turns("John")] == [(0, 20)]
+    assert "S01 and S02 speak at" in desk.refusal("fix", "assign", "Linda", "talk", "9")
+    desk("fix", "assign", "Linda", "talk", "9", "--speaker", "S02")
+    assert [(t["start"], t["end"]) for t in desk.turns("Linda")] == [(8, 10), (20, 35)]
+    assert [(t["start"], t["end"]) for t in desk.turns("John")] == [(0, 20)]
     desk("track", "--scoring", "frames")
 
     desk("forget", "John", "--yes")
@@ -319,6 +322,7 @@ def test_an_interjection_in_given_turns_takes_no_name_and_hides_nobody(
     features = read_features(archive.features_location(archive.shows["talk"]))
     assert (features[:2000] == features[0]).all()
     assert not (features[2100:] == features[0]).all()
+    assert [(t["start"], t["end"]) for t in desk.turns("Linda")] == [(8, 10), (20, 35)]
 
 
 @pytest.mark.parametrize("cause", ["lost stores", "lost catalog", "growth", "another channel"])
