@@ -6,26 +6,40 @@ The records are immutable parts named by the manifest; a later record replaces a
 import gzip
 import json
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 from uuid import uuid4
 
+from spkarchive.archive import spares
 from spkarchive.archive.fingerprint import Identity
 from spkarchive.archive.manifest import Part
 from spkarchive.reports import FileProblem
-from spkarchive.storage.files import DamagedStore, read_bytes, write_bytes
+from spkarchive.storage.files import DamagedStore, MissingStore, read_bytes
 
 CATALOG = "catalog"
 LOOK_AGAIN = -1.0
-"""A time of change that no file has."""
+"""A time of change that no file has, so that the next run reads the file again."""
+
+
+class ShowFile(NamedTuple):
+    """A file that holds a show's sound, or did. Its path and header date an airing."""
+
+    location: str
+    suggested_id: str
+    """Its path below the folder that was given, as an id."""
+    recorded: str
+    """The time in its BWF header, in ISO 8601, if it has one."""
 
 
 class Show(NamedTuple):
+    """A row of the catalog. New fields go at the end with a default, which earlier rows get."""
+
     id: str
     location: str
     """Where its audio was last seen."""
     size: int
     fingerprint: str
+    """Names the show's stores: the hash of the file that was diarized."""
     body: str
     seconds: float
     losses: str
@@ -47,10 +61,29 @@ class Show(NamedTuple):
     """The time in its BWF header, in ISO 8601, if it has one."""
     log: str = ""
     """The log of the run that met the `problem`, within the archive."""
+    suggested_id: str = ""
+    """The id that `location` suggests, unless the show is from format 1 and its audio is gone."""
+    other_files: Sequence[Sequence[str]] = ()
+    """The fields of a `ShowFile` for each other file that has held the same sound."""
+    file_hash: str = ""
+    """The hash of the file at `location`, if that is no longer `fingerprint`, as after a retag."""
+    sound: Sequence[Any] = ()
+    """The fields of its `SoundPrint`; empty for a show of format 1 until `index` has read it."""
+    superseded: Sequence[str] = ()
+    """The fingerprints of its earlier states and its duplicates, whose stores are never used."""
+    store_bytes: Mapping[str, int] = {}
+    """The sizes of its stores other than features and summary, by their folders."""
 
     @property
     def identity(self) -> Identity:
-        return Identity(self.size, self.fingerprint, self.body)
+        """Of the bytes at `location`."""
+        return Identity(self.size, self.file_hash or self.fingerprint, self.body)
+
+    @property
+    def files(self) -> list[ShowFile]:
+        """The file at `location`, then the others."""
+        own = ShowFile(self.location, self.suggested_id or self.id, self.recorded)
+        return [own, *(ShowFile(*fields) for fields in self.other_files)]
 
 
 def reading_in(choices: Mapping[str, Any]) -> tuple[int | None, int | None]:
@@ -71,9 +104,29 @@ class SeenFile(NamedTuple):
     """The choices that it failed with. Others are worth another try."""
     log: str = ""
     """The log of the run in which it failed, within the archive."""
+    passing_failures: int = 0
+    """How many runs in a row failed on it for a cause that may pass; 0 if the cause is the file."""
+    file_hash: str = ""
+    """The hash of its bytes, if it holds the whole show; like `body`, as in `Identity`."""
+    body: str = ""
+    probe: str = ""
+    """A hash of a few blocks, by which it is recognised after a move."""
+    recorded: str = ""
+    missing: bool = False
+    """Whether the last complete run over its folder did not find it."""
 
 
 Record = TypeVar("Record", Show, SeenFile)
+
+
+def read_part(location: str) -> list[list[Any]]:
+    """The rows of one part of the catalog. gzip checks them against its CRC."""
+    if (content := read_bytes(location)) is None:
+        raise MissingStore.at(location)
+    try:
+        return json.loads(gzip.decompress(content))["rows"]
+    except (OSError, EOFError, ValueError, zlib.error):
+        raise DamagedStore.at(location, "it cannot be unpacked") from None
 
 
 class Journal(Mapping[str, Record], Generic[Record]):
@@ -99,11 +152,9 @@ class Journal(Mapping[str, Record], Generic[Record]):
         return self._records.values()
 
     def load(self, part: Part) -> None:
-        location = f"{self._root}/{part.name}"
-        try:
-            rows = json.loads(gzip.decompress(read_bytes(location) or b""))["rows"]
-        except (OSError, EOFError, ValueError, zlib.error):
-            raise DamagedStore.at(location, "it is missing or cannot be unpacked") from None
+        rows = spares.read(self._root, part.name, read_part)
+        if rows is None:
+            raise MissingStore.at(f"{self._root}/{part.name}")
         records = {row[0]: self._record(*row) for row in rows}
         self._records |= records
         self._parts.append((part, list(records)))
@@ -132,7 +183,7 @@ class Journal(Mapping[str, Record], Generic[Record]):
             document = {"columns": self._record._fields, "rows": [self[key] for key in keys]}
             content = gzip.compress(json.dumps(document).encode(), compresslevel=1)
             part = Part(name=f"{CATALOG}/{uuid4().hex}.json.gz", rows=len(keys), bytes=len(content))
-            write_bytes(f"{self._root}/{part.name}", content)
+            spares.write(self._root, part.name, content)
             self._parts, self._unsaved = [*parts, (part, keys)], []
         return [part for part, _ in self._parts]
 

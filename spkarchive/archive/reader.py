@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
+from spkarchive.archive import spares
 from spkarchive.archive.catalog import Journal, SeenFile, Show
 from spkarchive.archive.manifest import MANIFEST, Manifest, read_manifest
 from spkarchive.errors import UserError
-from spkarchive.storage.files import ZIPPED, DamagedStore, size_of
+from spkarchive.storage.files import ZIPPED, DamagedStore, files_in
 
 FEATURES_FOLDER, SUMMARIES_FOLDER = "features", "summaries"
 REPAIR = "run `spkarchive index --verify` on the archive"
@@ -28,7 +29,24 @@ def summary_name(show: Show) -> str:
 
 
 def is_archive(location: str) -> bool:
-    return size_of(f"{location.rstrip('/')}/{MANIFEST}") is not None
+    return spares.exists(location.rstrip("/"), MANIFEST)
+
+
+def has_lost_its_manifest(location: str) -> bool:
+    root = location.rstrip("/")
+    if is_archive(root):
+        return False
+    return any(name.endswith(ZIPPED) for name, _ in files_in(f"{root}/{SUMMARIES_FOLDER}"))
+
+
+def no_archive(location: str) -> UserError:
+    """The error for a location without a manifest."""
+    if has_lost_its_manifest(location):
+        return UserError(
+            f"{location} holds shows, but its {MANIFEST} is gone: restore that from a backup, or "
+            f"{REPAIR}, which finds the stored shows again"
+        )
+    return UserError(f"{location} is not an archive: `spkarchive index` makes one")
 
 
 class Archive:
@@ -39,7 +57,7 @@ class Archive:
         while True:
             manifest = read_manifest(self.root)
             if manifest is None:
-                raise UserError(f"{location} is not an archive: `spkarchive index` makes one")
+                raise no_archive(location)
             try:
                 self._load(manifest)
                 return
@@ -51,7 +69,11 @@ class Archive:
         self.manifest = manifest
         self.shows = Journal(self.root, Show)
         self.files = Journal(self.root, SeenFile)
-        for journal, parts in ((self.shows, manifest.shows), (self.files, manifest.files)):
+        self.removed = Journal(self.root, Show)
+        """The last records of the shows that `remove` took out. They have no stores."""
+        journals = self.shows, self.files, self.removed
+        parts_of = manifest.shows, manifest.files, manifest.removed
+        for journal, parts in zip(journals, parts_of, strict=True):
             for part in parts:
                 try:
                     journal.load(part)

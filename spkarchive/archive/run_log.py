@@ -9,13 +9,18 @@ LOGS_FOLDER = "logs"
 MAX_LOGS = 100
 
 
+def log_name(started: datetime) -> str:
+    """The log of the run that started at that time in UTC, within the archive."""
+    return f"{LOGS_FOLDER}/{started:%Y%m%dT%H%M%S.%f}Z.log"
+
+
 class RunLog(RecentRecords):
     """One run's log. It is written whole at each commit, since S3 cannot append."""
 
     def __init__(self, root: str, started: datetime) -> None:
         super().__init__()
         self._root = root
-        self.file = f"{LOGS_FOLDER}/{started:%Y%m%dT%H%M%S.%f}Z.log"
+        self.file = log_name(started)
 
     def save(self) -> None:
         write_bytes(f"{self._root}/{self.file}", self.content(), durable=False)

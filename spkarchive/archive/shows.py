@@ -1,6 +1,6 @@
 """The two stores of a show: its features, and the summary that commits it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -110,8 +110,16 @@ SUMMARY = Layout(
 )
 
 
-def write_features(location: str, features: np.ndarray) -> None:
-    write_store(location, FEATURES, {"features": features}, {"front_end": FRONT_END})
+def write_features(location: str, features: np.ndarray, front_end: str = FRONT_END) -> None:
+    write_store(location, FEATURES, {"features": features}, {"front_end": front_end})
+
+
+def blank_features(location: str, spans: Sequence[Sequence[int]]) -> None:
+    """Rewrite stored features with silence in `spans`."""
+    from spkarchive.core.diarization.erasure import blanked  # Brings numba, which is slow to load.
+
+    arrays, attrs = load_store(location, FEATURES)
+    write_features(location, blanked(arrays["features"], spans), attrs["front_end"])
 
 
 def read_features(location: str) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Archive-wide tables of turns and speakers: many summaries, end to end, in immutable parts."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 from uuid import uuid4
@@ -9,7 +10,7 @@ import numpy as np
 
 from spkarchive.archive.catalog import Show
 from spkarchive.archive.manifest import Part
-from spkarchive.archive.reader import REPAIR, Archive, summary_name
+from spkarchive.archive.reader import REPAIR, Archive, fingerprint_in, summary_name
 from spkarchive.archive.shows import EXCERPT_VARIABLES, STATISTICS_KEY, SUMMARY
 from spkarchive.storage.files import ZIPPED, DamagedStore, size_of
 from spkarchive.storage.layout import Layout, Variable
@@ -107,6 +108,24 @@ def write_part(root: str, table: Table) -> Part:
 def summaries_in(location: str) -> list[str]:
     with Store(location, TABLE) as store:
         return store["summary"][...].tolist()
+
+
+def drop_superseded_rows(archive: Archive, fingerprints: Container[str]) -> list[Part]:
+    """The archive's parts, after rewriting those with superseded rows of the given shows.
+
+    A damaged part cannot be cleaned, so it is left out, and `index` gathers its shows again.
+    """
+    live = {summary_name(show): show for show in archive.shows.values()}
+    parts = []
+    for part in archive.manifest.tables:
+        location = archive.locate(part.name)
+        with suppress(DamagedStore):
+            superseded = (name for name in summaries_in(location) if name not in live)
+            if not any(fingerprint_in(name) in fingerprints for name in superseded):
+                parts.append(part)
+            elif (table := Table.of_part(location, live)).shows:
+                parts.append(write_part(archive.root, table))
+    return parts
 
 
 def read_tables(

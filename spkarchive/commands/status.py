@@ -1,19 +1,19 @@
-"""`status`: read from the catalog alone, so it is quick and can be asked during a run."""
+"""`status`: opens no show's store, so it is quick, and can be asked during a run."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, Literal
 
 from spkarchive.archive.catalog import failures, partial_shows
 from spkarchive.archive.reader import Archive
+from spkarchive.archive.run_log import log_name
+from spkarchive.archive.stores import SHARED_STORES, stored_bytes
 from spkarchive.locations import Location
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import Entry, FileProblem, Report, problem_lines
 from spkarchive.settings import Job
+from spkarchive.storage.files import sizes_in
 from spkarchive.storage.lease import is_held
-from spkarchive.storage.model_choice import (
-    HOW_TO_GET,
-    describe_networks,
-)
+from spkarchive.storage.model_choice import HOW_TO_GET, describe_networks
 from spkarchive.storage.networks import PUBLISHED, Role
 from spkarchive.wording import Printable, counted, duration, pace
 
@@ -28,6 +28,8 @@ class StatusJob(Job):
 
 class LastRun(Entry):
     state: Literal["running", "finished", "stopped"]
+    killed: bool
+    """Whether it stopped without being able to say so, as after `kill -9` or a power cut."""
     started: datetime
     seconds: float
     """Wall-clock time up to its last commit."""
@@ -35,6 +37,25 @@ class LastRun(Entry):
     audio_seconds: float
     left: int
     """Files and shows that it has not reached."""
+    total: int
+    """Files and shows that it set out to read, redo or verify."""
+    seconds_left: float | None
+    """While it runs, an estimate of the time that those still take."""
+    log: str
+    """Its log, within the archive."""
+
+    def render(self) -> str:
+        state = "killed" if self.killed else self.state
+        text = f"{self.started.astimezone():%Y-%m-%d %H:%M}, {state}: {counted(self.shows, 'show')}"
+        if self.audio_seconds:
+            text += f", {pace(self.audio_seconds, self.seconds)}"
+        if self.left:
+            text += f"; {self.left:,} left of {max(self.total, self.left):,}"
+        if self.seconds_left is not None:
+            text += f", about {duration(self.seconds_left)} to go"
+        if self.state == "stopped":
+            text += f". See {self.log}; the same command goes on from there"
+        return text
 
 
 class StatusReport(Report):
@@ -42,6 +63,8 @@ class StatusReport(Report):
 
     archive: Printable
     shows: int
+    removed: int
+    """Shows that `remove` took out."""
     hours: float
     speech_hours: float
     speakers: int
@@ -72,11 +95,10 @@ class StatusReport(Report):
         }
         if len(self.networks) < len(PUBLISHED):
             facts["Method"] += f"; for both, {HOW_TO_GET}, then `index --redo --networks`"
-        if run := self.last_run:
-            done = f", {pace(run.audio_seconds, run.seconds)}" if run.audio_seconds else ""
-            done += f"; {run.left:,} left" if run.left else ""
-            started = f"{run.started.astimezone():%Y-%m-%d %H:%M}"
-            facts["Last run"] = f"{started}, {run.state}: {counted(run.shows, 'show')}{done}"
+        if self.last_run:
+            facts["Last run"] = self.last_run.render()
+        if self.removed:
+            facts["Removed"] = counted(self.removed, "show")
         if self.outdated:
             facts["To redo"] = f"{counted(self.outdated, 'show')}; the next `index` takes them up"
         lines = [f"{name:<9} {fact}" for name, fact in facts.items()]
@@ -93,11 +115,11 @@ def run(job: StatusJob, progress: Progress = SILENT) -> StatusReport:
     return StatusReport(
         archive=archive.root,
         shows=len(shows),
+        removed=len(archive.removed),
         hours=sum(show.seconds for show in shows) / 3600,
         speech_hours=sum(show.speech_seconds for show in shows) / 3600,
         speakers=sum(show.speakers for show in shows),
-        stored_bytes=sum(show.features_bytes + show.summary_bytes for show in shows)
-        + sum(part.bytes for part in (*manifest.tables, *manifest.shows, *manifest.files)),
+        stored_bytes=_stored_bytes(archive),
         model=manifest.recipe.model_key,
         networks=[role for role in held if held[role]],
         settings=manifest.recipe.options,
@@ -109,9 +131,28 @@ def run(job: StatusJob, progress: Progress = SILENT) -> StatusReport:
     )
 
 
+def _stored_bytes(archive: Archive) -> int:
+    manifest = archive.manifest
+    folders = (sizes_in(archive.locate(store.folder)) for store in SHARED_STORES)
+    return (
+        sum(map(stored_bytes, archive.shows.values()))
+        + sum(sum(sizes.values()) for sizes in folders)
+        + sum(part.bytes for part in manifest.catalog_parts)
+    )
+
+
 def _last_run(archive: Archive) -> LastRun | None:
     last = archive.manifest.last_run
     if last is None:
         return None
-    state = "finished" if last.finished else "running" if is_held(archive.root) else "stopped"
-    return LastRun.model_validate({"state": state, **last.model_dump(exclude={"finished"})})
+    running = not (last.finished or last.stopped) and is_held(archive.root)
+    seconds_left = None
+    if running and last.expected_end:
+        seconds_left = max((last.expected_end - datetime.now(UTC)).total_seconds(), 0)
+    return LastRun(
+        state="finished" if last.finished else "running" if running else "stopped",
+        killed=not (last.finished or last.stopped or running),
+        seconds_left=seconds_left,
+        log=log_name(last.started),
+        **last.model_dump(include=set(LastRun.model_fields)),
+    )

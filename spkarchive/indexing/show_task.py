@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from spkarchive.archive.catalog import Show, reading_in
 from spkarchive.archive.edits import Frames
 from spkarchive.archive.fingerprint import Identity, has_grown, identify, still_holds
@@ -218,8 +216,8 @@ class Indexer:
         show = draft._replace(seconds=decoded.seconds, losses=decoded.losses)
         features = decoded.features
         if spans := self.forgotten.get(grown_from or show.fingerprint):
-            features = erasure.blanked(features, np.array(spans))
-            found = erasure.without(found, np.array(spans), features, model)
+            features = erasure.blanked(features, spans, model)
+            found = erasure.without(found, spans, features, model)
         if self.keep_features or features_kept:
             location = f"{self.root}/{features_name(show)}"
             if spans or not features_kept:

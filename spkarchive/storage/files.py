@@ -1,5 +1,10 @@
-"""Files that appear whole or not at all, on a disk or in an object store."""
+"""Files that appear whole or not at all, on a disk or in an object store.
 
+Three things are kept apart. A file that is absent gives None, one that cannot be read just now
+raises `StorageError`, and one whose bytes are wrong raises `DamagedStore`.
+"""
+
+import errno
 import hashlib
 import json
 import os
@@ -21,9 +26,33 @@ TEMPORARY = ".part"
 
 ZIPPED = ".zarr.zip"
 
+_ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
+"""The only errors that mean "no such file". Any other says nothing about what is there."""
+_OTHER_USERS = 0o007
+
 
 class StorageError(UserError):
     """The store is full or out of reach, so a run stops instead of failing file after file."""
+
+
+class DamagedStore(UserError):
+    """A store that is missing, or whose bytes are wrong."""
+
+    location = ""
+
+    @classmethod
+    def at(cls, location: str, cause: object) -> Self:
+        error = cls(f"{location} is damaged: {cause}")
+        error.location = location
+        return error
+
+
+class MissingStore(DamagedStore):
+    @classmethod
+    def at(cls, location: str, cause: object = "") -> Self:
+        error = cls(f"{location} does not exist")
+        error.location = location
+        return error
 
 
 def locate(location: str) -> tuple[AbstractFileSystem, str]:
@@ -61,32 +90,84 @@ def writing(location: str) -> Iterator[None]:
 
 
 @contextmanager
-def commit(location: str, durable: bool = True) -> Iterator[IO[bytes]]:
+def reading(location: str) -> Iterator[None]:
+    """Raise an error of the file system in the block as `MissingStore` or `StorageError`."""
+    try:
+        with reaching(location):
+            yield
+    except OSError as error:
+        if isinstance(error, FileNotFoundError) or error.errno in _ABSENT:
+            raise MissingStore.at(location) from None
+        raise StorageError(f"cannot read {location}: {error.strerror or error}") from None
+
+
+@contextmanager
+def commit(location: str, durable: bool = True, private: bool = False) -> Iterator[IO[bytes]]:
     """A file that replaces `location` if the block ends without an error.
 
-    A `durable` one is whole after a power cut too, at the price of waiting for the disk.
+    A `durable` one is there after a power cut too, at the price of waiting for the disk.
+    A `private` one is closed to users other than its owner and group.
     """
-    fs, path = locate(location)
     with writing(location):
-        if not isinstance(fs, LocalFileSystem):
+        if is_url(location):
+            fs, path = locate(location)
             with tempfile.NamedTemporaryFile() as spool:
                 yield spool
                 spool.flush()
                 with reaching(location):
                     fs.put_file(spool.name, path)
             return
-        target = Path(path)
-        target.parent.mkdir(parents=True, exist_ok=True)
+        target = Path(location)
+        _make_folder(target.parent, durable)
         temporary = target.with_name(f".{uuid4().hex}{TEMPORARY}")
         try:
             with temporary.open("wb") as file:
+                if private:
+                    _close_to_others(temporary)
                 yield file
                 if durable:
                     file.flush()
                     os.fsync(file)
             temporary.replace(target)
-        finally:
+        except BaseException:
             temporary.unlink(missing_ok=True)
+            raise
+        if durable:
+            _sync_folder(target.parent)
+
+
+def _make_folder(folder: Path, durable: bool) -> None:
+    if not folder.is_dir():
+        _make_folder(folder.parent, durable)
+        folder.mkdir(exist_ok=True)
+        if durable:
+            _sync_folder(folder.parent)
+
+
+def _sync_folder(folder: Path) -> None:
+    """A new name is on the disk only once its folder is."""
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:  # Some network file systems cannot sync a folder.
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.EACCES):
+            raise
+
+
+def _close_to_others(path: Path) -> None:
+    with suppress(PermissionError):  # Another user's folder, or a file system without modes.
+        path.chmod(path.stat().st_mode & ~_OTHER_USERS)
+
+
+def make_private_folder(location: str) -> None:
+    """Make a folder, or close an existing one, to users other than its owner and group."""
+    if not is_url(location):
+        with writing(location):
+            _make_folder(Path(location), durable=True)
+            _close_to_others(Path(location))
 
 
 def write_bytes(location: str, content: bytes, durable: bool = True) -> None:
@@ -96,40 +177,50 @@ def write_bytes(location: str, content: bytes, durable: bool = True) -> None:
 
 def read_bytes(location: str) -> bytes | None:
     """None if there is no such file."""
-    fs, path = locate(location)
-    try:
-        with reaching(location):
-            return fs.cat_file(path)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except OSError as error:
-        raise UserError(f"cannot read {location}: {error.strerror or error}") from None
+    with suppress(MissingStore), reading(location):
+        if not is_url(location):
+            return Path(location).read_bytes()
+        fs, path = locate(location)
+        return fs.cat_file(path)
+    return None
 
 
 def read_ranges(location: str, ranges: Sequence[tuple[int, int]]) -> list[bytes]:
-    """Each from its start to its end. An object store is asked for all at once."""
-    fs, path = locate(location)
-    if isinstance(fs, LocalFileSystem):  # fsspec would open the file for each.
-        with Path(path).open("rb", buffering=0) as file:
-            return [os.pread(file.fileno(), end - start, start) for start, end in ranges]
-    starts, ends = map(list, zip(*ranges, strict=True))
-    with reaching(location):
+    """The bytes from each start to its end. An object store is asked for all at once."""
+    with reading(location):
+        if not is_url(location):  # fsspec would open the file for each.
+            with Path(location).open("rb", buffering=0) as file:
+                return [os.pread(file.fileno(), end - start, start) for start, end in ranges]
+        fs, path = locate(location)
+        starts, ends = map(list, zip(*ranges, strict=True))
         return fs.cat_ranges([path] * len(ranges), starts, ends, on_error="raise")
 
 
 def files_in(folder: str) -> Iterator[tuple[str, int]]:
     """The relative path and size of each file below a folder, which need not exist."""
+    # One level at a time, since fsspec's `walk` takes a subfolder that fails for an empty one.
+    for name, size in _entries(folder):
+        if size is not None:
+            yield name, size
+        else:
+            yield from ((f"{name}/{below}", n) for below, n in files_in(f"{folder}/{name}"))
 
-    def refuse(error: OSError) -> None:
-        if not isinstance(error, FileNotFoundError | NotADirectoryError):
-            raise UserError(f"cannot list {folder}: {error.strerror or error}")
 
-    fs, root = locate(folder)
-    start = len(fs._strip_protocol(root)) + 1
-    with reaching(folder):
-        for _, _, files in fs.walk(root, detail=True, on_error=refuse):
-            for info in files.values():
-                yield info["name"][start:], info["size"]
+def _entries(folder: str) -> list[tuple[str, int | None]]:
+    """The names in a folder, with the size of each file and None for each folder."""
+    found: list[tuple[str, int | None]] = []
+    with suppress(MissingStore), reading(folder):
+        if is_url(folder):
+            fs, path = locate(folder)
+            start = len(path.rstrip("/")) + 1
+            for info in fs.ls(path, detail=True):
+                if name := info["name"][start:].strip("/"):
+                    found.append((name, None if info["type"] == "directory" else info["size"]))
+            return found
+        for entry in list(os.scandir(folder)):
+            with suppress(FileNotFoundError):  # It was deleted just now.
+                found.append((entry.name, None if entry.is_dir() else entry.stat().st_size))
+    return found
 
 
 def sizes_in(folder: str) -> dict[str, int]:
@@ -138,12 +229,12 @@ def sizes_in(folder: str) -> dict[str, int]:
 
 def size_of(location: str) -> int | None:
     """None if there is no such file."""
-    fs, path = locate(location)
-    try:
-        with reaching(location):
-            return fs.size(path)
-    except OSError:
-        return None
+    with suppress(MissingStore), reading(location):
+        if not is_url(location):
+            return Path(location).stat().st_size
+        fs, path = locate(location)
+        return fs.size(path)
+    return None
 
 
 def remove(location: str) -> None:
@@ -152,19 +243,12 @@ def remove(location: str) -> None:
         fs.rm_file(path)
 
 
-class DamagedStore(UserError):
-    """A store that is missing, or that cannot be read in full."""
-
-    @classmethod
-    def at(cls, location: str, cause: object) -> Self:
-        return cls(f"{location} is damaged: {cause}")
-
-
 def check_version(location: str, found: object, known: int) -> None:
-    if found != known:
+    """Earlier versions are read as they are: what a later one adds is optional."""
+    if found not in range(1, known + 1):
         raise UserError(
-            f"{location} has format version {found}, and this spkarchive reads version {known}: "
-            "upgrade spkarchive"
+            f"{location} has format version {found}, and this spkarchive reads up to version "
+            f"{known}: upgrade spkarchive"
         )
 
 

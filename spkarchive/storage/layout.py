@@ -33,6 +33,8 @@ class Layout:
     variables: tuple[Variable, ...]
     attributes: Mapping[str, tuple[type, str]] = field(default_factory=dict)
     """The type (str, int, float, bool or dict) and meaning of each attribute."""
+    private: bool = False
+    """Whether the file is closed to other users: it holds voiceprints, outside any archive."""
 
     def json_schema(self) -> dict[str, Any]:
         """The schema of a store's attributes, and of each variable's dimensions and type."""

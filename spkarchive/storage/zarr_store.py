@@ -22,14 +22,14 @@ from zarr.core.sync import sync
 from zarr.storage import MemoryStore, StorePath
 
 from spkarchive.errors import UserError
-from spkarchive.locations import is_url
 from spkarchive.storage.files import (
     DamagedStore,
+    MissingStore,
     check_version,
     commit,
     locate,
-    reaching,
     read_ranges,
+    reading,
 )
 from spkarchive.storage.layout import Layout, Variable
 
@@ -128,7 +128,7 @@ def write_store(
     location: str, layout: Layout, arrays: Mapping[Any, Any], attrs: Mapping[str, Any]
 ) -> None:
     """Commit `arrays` (arrays by name, or an xarray Dataset) with JSON attributes."""
-    with commit(location) as file, zipfile.ZipFile(file, "w") as zipped:
+    with commit(location, private=layout.private) as file, zipfile.ZipFile(file, "w") as zipped:
         members, filled = _Members(zipped, location), []
         store = MemoryStore(members)  # type: ignore[arg-type]
         create_group(store, layout, attrs)
@@ -202,30 +202,26 @@ class Store:
                 array[start : start + array.chunks[0]]
 
 
-class _Remote:
-    """A file in an object store, whose failures `zipfile` must not take for damage."""
+class _Source:
+    """An open file whose read errors `zipfile` cannot take for damage."""
 
     def __init__(self, file: Any, location: str) -> None:
         self._file, self._location = file, location
         self.seek, self.tell, self.seekable = file.seek, file.tell, file.seekable
 
     def read(self, size: int = -1) -> bytes:
-        with reaching(self._location):
+        with reading(self._location):
             return self._file.read(size)
 
 
 @contextmanager
 def _open_zip(location: str) -> Iterator[zipfile.ZipFile]:
     fs, path = locate(location)
-    with ExitStack() as stack:
+    with reading(location):
+        file = fs.open(path, "rb", block_size=_READ_AHEAD_BYTES)
+    with file:
         try:
-            with reaching(location):
-                file = stack.enter_context(fs.open(path, "rb", block_size=_READ_AHEAD_BYTES))
-            zipped = zipfile.ZipFile(_Remote(file, location) if is_url(location) else file)
-        except FileNotFoundError:
-            raise DamagedStore(f"{location} does not exist") from None
-        except (PermissionError, IsADirectoryError) as error:
-            raise UserError(f"cannot read {location}: {error.strerror or error}") from None
+            zipped = zipfile.ZipFile(_Source(file, location))
         except _ZIP_ERRORS as error:
             raise DamagedStore.at(location, error) from None
         yield zipped
@@ -270,7 +266,7 @@ class RowReader:
             ranges.append((start, start + (last - first) * size))
         try:
             pieces = read_ranges(self._location, ranges)
-        except FileNotFoundError:
+        except MissingStore:
             raise UserError(f"a run replaced {self._location} as it was read: try again") from None
         if sum(map(len, pieces)) != len(rows) * size:
             raise DamagedStore.at(self._location, "it is cut short")

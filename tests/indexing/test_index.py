@@ -216,9 +216,9 @@ def test_a_newer_archive_and_a_busy_one_are_left_alone(indexed):
         assert result.exit_code == 1 and "another run" in result.stderr
         assert indexed.report("status")["shows"] == 2
     manifest = indexed.archive / "archive.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 2}))
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 3}))
     for result in (indexed.run("index", indexed.audio), indexed.run("status")):
-        assert result.exit_code == 1 and "format version 2" in result.stderr
+        assert result.exit_code == 1 and "format version 3" in result.stderr
 
 
 def test_mistakes_make_no_archive(station):
