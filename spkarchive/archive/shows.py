@@ -1,19 +1,22 @@
 """The two stores of a show: its features, and the summary that commits it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from spkarchive.archive.catalog import Show
 from spkarchive.core.diarization.excerpts import ExcerptEmbeddings
 from spkarchive.core.diarization.result import Diarization
-from spkarchive.core.features.frames import FRAME_RATE, FRONT_END
+from spkarchive.core.features.frames import ENERGY, FRAME_RATE, FRONT_END
 from spkarchive.core.models.statistics import Statistics
 from spkarchive.core.turns import Turns
 from spkarchive.storage.files import size_of
 from spkarchive.storage.layout import Layout, Variable
 from spkarchive.storage.zarr_store import load_store, write_store
+
+if TYPE_CHECKING:
+    from spkarchive.core.models.model import Model
 
 FRAMES_PER_CHUNK = 300 * FRAME_RATE
 SPEAKERS_PER_CHUNK = 256
@@ -114,12 +117,16 @@ def write_features(location: str, features: np.ndarray, front_end: str = FRONT_E
     write_store(location, FEATURES, {"features": features}, {"front_end": front_end})
 
 
-def blank_features(location: str, spans: Sequence[Sequence[int]]) -> None:
+def blank_features(location: str, spans: Sequence[Sequence[int]], model: "Model") -> None:
     """Rewrite stored features with silence in `spans`."""
     from spkarchive.core.diarization.erasure import blanked  # Brings numba, which is slow to load.
 
     arrays, attrs = load_store(location, FEATURES)
-    write_features(location, blanked(arrays["features"], spans), attrs["front_end"])
+    features = arrays["features"]
+    if attrs["front_end"] == model.parameters.front_end:
+        write_features(location, blanked(features, spans, model), attrs["front_end"])
+    else:  # The extra cepstra of an earlier model are of no more use.
+        write_features(location, blanked(features[..., : ENERGY + 1], spans))
 
 
 def read_features(location: str) -> np.ndarray:

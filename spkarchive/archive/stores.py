@@ -20,6 +20,7 @@ from spkarchive.storage.layout import Layout
 
 if TYPE_CHECKING:
     from spkarchive.archive.writer import ArchiveWriter
+    from spkarchive.core.models.model import Model
 
 
 class ShowStore(NamedTuple):
@@ -29,7 +30,7 @@ class ShowStore(NamedTuple):
     layout: Layout
     key: Callable[[Show], str]
     """Names what made the file."""
-    erase: Callable[[str, Frames], None] | None = None
+    erase: Callable[[str, Frames, "Model"], None] | None = None
     """Rewrites the file at a location without some spans. If None, the file is deleted instead."""
     size_field: str = ""
     """The field of `Show` that holds the file's size, if `Show.store_bytes` does not."""
@@ -103,7 +104,7 @@ def stored_bytes(show: Show) -> int:
     return sum(store.size(show) for store in SHOW_STORES)
 
 
-def erase_from_show(archive: "ArchiveWriter", show: Show, spans: Frames) -> Show:
+def erase_from_show(archive: "ArchiveWriter", show: Show, spans: Frames, model: "Model") -> Show:
     """Take `spans` out of each of a show's stores but its summary, and give its new record.
 
     A file that cannot be read cannot be cleaned, so it goes whole.
@@ -111,15 +112,15 @@ def erase_from_show(archive: "ArchiveWriter", show: Show, spans: Frames) -> Show
     for store in SHOW_STORES:
         if store is not SUMMARY_FILES:
             location = archive.locate(store.name(show))
-            show = store.with_size(show, erase_from_file(store, location, spans))
+            show = store.with_size(show, erase_from_file(store, location, spans, model))
     return show
 
 
-def erase_from_file(store: ShowStore, location: str, spans: Frames) -> int:
+def erase_from_file(store: ShowStore, location: str, spans: Frames, model: "Model") -> int:
     """Gives the file's new size, or 0 if it is gone."""
     try:
         if store.erase:
-            store.erase(location, spans)
+            store.erase(location, spans, model)
             return size_of(location) or 0
     except DamagedStore:
         pass
