@@ -67,7 +67,8 @@ def campaign(
     Args:
         workers: Workers of the local cluster; by default, one per core.
         cluster: A cluster profile (a .toml file), or a scheduler's address.
-        embedding: A speaker embedding network in ONNX, whose scores are fused with the others.
+        embedding: A speaker embedding to fuse: a network in ONNX, or a Python function as
+            module:object.
         clustering_weight: The SVM's share in fused clustering; by default it is chosen.
         tracking_weight: The SVM's share in fused tracking; by default it is chosen.
         strangers: Further hours of speech by people who are not enrolled to reckon with, for each
@@ -630,7 +631,8 @@ def tune(
     Args:
         workers: Workers of the local cluster; by default, one per core.
         cluster: A cluster profile (a .toml file), or a scheduler's address.
-        embedding: A speaker embedding network in ONNX, whose scores are fused with the others.
+        embedding: A speaker embedding to fuse: a network in ONNX, or a Python function as
+            module:object.
         clustering_weight: The SVM's share in fused clustering; by default it is chosen.
         tracking_weight: The SVM's share in fused tracking; by default it is chosen.
         strangers: Further hours of speech by people who are not enrolled to reckon with, for each

@@ -19,9 +19,11 @@ from pydantic import (
 )
 
 from spkarchive.core.features.frames import CEPSTRA, FRONT_END
+from spkarchive.core.plugs import PLUG_NAME
 from spkarchive.settings import Settings
 
 Codewords = Annotated[int, Field(ge=8, le=4096)]
+Plug = Annotated[str, Field(pattern=PLUG_NAME)]
 Threshold = Annotated[float, Field(ge=-100, le=100)]
 
 
@@ -64,6 +66,8 @@ class SegmentationParameters(Settings):
     """The width of the interview SVMs' kernel, exp(-gamma |x - y|^2)."""
     mlsf_cost: float = Field(default=1, ge=1e-3, le=1e4)
     """C of the interview SVMs."""
+    segmenter_plug: Plug | None = None
+    """Your own `Segmenter`, as module:object."""
 
 
 class BackendParameters(Settings):
@@ -85,6 +89,12 @@ class BackendParameters(Settings):
     """C of the supervector SVMs."""
     svm_impostors: int = Field(default=96, ge=2, le=10000)
     """How many of the nearest impostors each SVM is trained against."""
+    cmllr_weight: float = Field(default=0, ge=0, le=1)
+    """The CMLLR-SVM scorer's share of the score. The model must have been trained with one."""
+    scorer_plug: Plug | None = None
+    """Your own `Scorer` class, as module:object."""
+    scorer_plug_weight: float = Field(default=0.5, ge=0, le=1)
+    """Its share of the score."""
     last_stage: Literal["bic", "clr", "embedding"] = "clr"
     """Stop at the BIC clusters; merge them by all scorers; or score by the embedding alone."""
     clustering_threshold: Threshold | None = None
@@ -132,6 +142,8 @@ class Parameters(BackendParameters, SegmentationParameters, TrainedParameters):
                 raise ValueError(f"{name} must be a power of two, since LBG doubles a codebook")
         if self.mlsf_initial_codewords > self.mlsf_final_codewords:
             raise ValueError("mlsf_initial_codewords is larger than mlsf_final_codewords")
+        if self.scorer_plug and self.cmllr_weight + self.scorer_plug_weight > 1:
+            raise ValueError("cmllr_weight and scorer_plug_weight add up to more than 1")
         return self
 
 
@@ -148,7 +160,8 @@ def checked_value(name: str, value: Any) -> Any:
         adapter: TypeAdapter = TypeAdapter(field.rebuild_annotation())
         return adapter.validate_python(field.default if value == "default" else value)
     except ValidationError as error:
-        raise ValueError(f"{name} = {value}: {error.errors()[0]['msg'].lower()}") from None
+        reason = "give module:object" if name.endswith("_plug") else error.errors()[0]["msg"]
+        raise ValueError(f"{name} = {value}: {reason.lower()}") from None
 
 
 def checked_changes(given: Any) -> dict[str, Any]:

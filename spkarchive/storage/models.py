@@ -4,25 +4,33 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import WrapValidator
 
 from spkarchive.core.features.filterbank import FILTERS
 from spkarchive.core.models.classes import SPACES
 from spkarchive.core.models.embedding import Compensation, EmbeddingNetwork
 from spkarchive.core.models.mixture import Mixture
 from spkarchive.core.models.model import Classifier, Model, Tuning
+from spkarchive.core.models.plugged import EmbeddingPlug
 from spkarchive.core.models.segmentation import SegmentationNetwork
 from spkarchive.core.models.statistics import Impostors
 from spkarchive.core.parameters import DEFAULTS
+from spkarchive.core.plugs import is_plug
 from spkarchive.errors import UserError
+from spkarchive.locations import Location
 from spkarchive.progress import Progress
 from spkarchive.storage.files import DamagedStore, locate, reaching, read_bytes, size_of
 from spkarchive.storage.layout import Layout, Variable
 from spkarchive.storage.zarr_store import Store, load_store, write_store
 
 BUNDLED = Path(__file__).parents[1] / "data" / "model.zip"
+EmbeddingSource = Annotated[
+    Location, WrapValidator(lambda given, as_path: given if is_plug(given) else as_path(given))
+]
+"""An ONNX file, or a function as `module:object`."""
 LARGEST_NETWORK = 1024 << 20
 MIXTURES = {"activity": "activity", "conditions": "condition", "ubms": "space"}
 """The model's families of mixtures, and the dimension along which each is stacked."""
@@ -44,7 +52,7 @@ def mixture_variables(dtype: str) -> tuple[Variable, ...]:
 
 MODEL = Layout(
     "model",
-    1,
+    2,
     "Activity models, UBMs, impostors, world codebooks and thresholds.",
     (
         *mixture_variables("float32"),
@@ -66,9 +74,17 @@ MODEL = Layout(
             "float16",
             "The directions that channel compensation removes.",
         ),
+        Variable(
+            "cmllr_impostors",
+            ("cmllr_impostor", "coefficient"),
+            "float16",
+            "Impostors' CMLLR transforms under the common UBM, less the identity.",
+            optional=True,
+        ),
         Variable("world_initial", ("initial_codeword", "mlsf"), "float16", "The small codebook."),
         Variable("world_final", ("final_codeword", "mlsf"), "float16", "The large codebook."),
         Variable("network", ("byte",), "uint8", "An embedding network, in ONNX.", optional=True),
+        Variable("plug", ("plug_byte",), "uint8", "Or a function's name, in UTF-8.", optional=True),
         Variable(
             "segmentation",
             ("segmentation_byte",),
@@ -105,6 +121,7 @@ MODEL = Layout(
         "parameters": (dict, "The parameters that differ from their defaults."),
         "provenance": (dict, "What the model was made from."),
     },
+    private=True,
 )
 
 
@@ -137,7 +154,12 @@ def save_model(model: Model, location: str) -> None:
         "world_final": model.world[1],
     }
     if model.network:
-        arrays["network"], arrays["network_signature"] = model.network.onnx, model.network.signature
+        arrays["plug" if isinstance(model.network, EmbeddingPlug) else "network"] = (
+            model.network.onnx
+        )
+        arrays["network_signature"] = model.network.signature
+    if model.cmllr_impostors is not None:
+        arrays["cmllr_impostors"] = model.cmllr_impostors
     if model.segmentation:
         arrays["segmentation"] = model.segmentation.onnx
     if model.compensation:
@@ -174,7 +196,10 @@ def with_networks(
     """The model with the networks in those files, each of which is tried first."""
     if segmentation:
         model = _with_segmentation(model, segmentation, _version_on_disk(segmentation))
-    if embedding:
+    if embedding and is_plug(embedding):
+        plug = EmbeddingPlug.named(embedding)
+        model = model if plug.is_same_function(model.network) else model.with_network(plug)
+    elif embedding:
         model = _with_embedding(model, embedding, _version_on_disk(embedding))
     return model
 
@@ -246,9 +271,7 @@ def _load(location: str, _version: str) -> Model:
         world=(arrays["world_initial"], arrays["world_final"]),
         tuning=Tuning.model_validate(attrs["tuning"]),
         spare_tuning=Tuning.model_validate(attrs["spare_tuning"]),
-        network=EmbeddingNetwork(arrays["network"], arrays["network_signature"])
-        if "network" in arrays
-        else None,
+        network=_embedding_in(arrays),
         compensation=Compensation(arrays["tuned_signature"], arrays["compensation"])
         if "tuned_signature" in arrays
         else None,
@@ -256,8 +279,16 @@ def _load(location: str, _version: str) -> Model:
         if "segmentation" in arrays
         else None,
         parameters=parameters,
+        cmllr_impostors=arrays.get("cmllr_impostors"),
         provenance=attrs["provenance"],
     )
+
+
+def _embedding_in(arrays: Mapping[str, np.ndarray]) -> EmbeddingNetwork | None:
+    for variable, kind in (("network", EmbeddingNetwork), ("plug", EmbeddingPlug)):
+        if variable in arrays:
+            return kind(arrays[variable], arrays["network_signature"])
+    return None
 
 
 def warn_if_untuned(model: Model, progress: Progress) -> None:

@@ -5,6 +5,7 @@ from pydantic import Field
 from spkarchive.compute.profiles import ClusterOptions
 from spkarchive.locations import Location
 from spkarchive.settings import Settings
+from spkarchive.storage.models import EmbeddingSource
 
 
 class CorpusOptions(ClusterOptions):
@@ -46,8 +47,8 @@ class AnnotatedShows(Settings):
 
 
 class TuningOptions(Settings):
-    embedding: Location | None = None
-    """A speaker embedding network in ONNX, whose scores are fused with the others."""
+    embedding: EmbeddingSource | None = None
+    """A speaker embedding to fuse: a network in ONNX, or a Python function as module:object."""
     clustering_weight: float | None = Field(default=None, ge=0, le=1)
     """The SVM's share in fused clustering; by default it is chosen."""
     tracking_weight: float | None = Field(default=None, ge=0, le=1)

@@ -49,6 +49,11 @@ class Mixture:
             log_likelihood += np.sum(peak + np.log(total), dtype=np.float64)
         return sums, log_likelihood
 
+    def posteriors(self, frames: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """By chunk of frames: their `powers`, and p(Gaussian | frame), (gaussians, frames)."""
+        for expanded, densities, _, total in self._densities(frames):
+            yield expanded, densities / total
+
     def statistics(self, frames: np.ndarray, weight: int = 1) -> Statistics:
         """Of frames that each stand for `weight` frames."""
         sums = weight * self.moments(frames, order=1)[0]

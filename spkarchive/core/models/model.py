@@ -14,9 +14,11 @@ from spkarchive.core.features.frames import FRONT_END
 from spkarchive.core.models.embedding import Compensation, EmbeddingNetwork
 from spkarchive.core.models.mixture import Mixture
 from spkarchive.core.models.onnx import OnnxNetwork
+from spkarchive.core.models.plugged import EmbeddingPlug
 from spkarchive.core.models.segmentation import SegmentationNetwork
 from spkarchive.core.models.statistics import Impostors
 from spkarchive.core.parameters import DEFAULTS, Parameters, TrainedParameters, checked_changes
+from spkarchive.core.plugs import load_plug
 from spkarchive.errors import UserError
 from spkarchive.settings import Settings
 
@@ -126,6 +128,8 @@ class Model:
     """For the network that the thresholds were tuned with. It stays when the network goes."""
     segmentation: SegmentationNetwork | None = None
     parameters: Parameters = DEFAULTS
+    cmllr_impostors: np.ndarray | None = None
+    """float16 (impostors, coefficients): their CMLLR transforms under the common UBM."""
     provenance: dict[str, Any] = field(default_factory=dict)
     """What the model was made from. It has no bearing on results."""
 
@@ -150,24 +154,39 @@ class Model:
     def with_parameters(self, changes: Mapping[str, Any]) -> "Model":
         """The model with other values for parameters that need no training."""
         changes = checked_changes(changes)
-        for name in TrainedParameters.model_fields:
-            if (own := getattr(self.parameters, name)) != changes.get(name, own):
-                raise UserError(
-                    f"the model was trained with {name} = {own}; for another value, make a model "
-                    f"with `spkarchive train --parameter {name}={changes[name]}`"
-                )
-        if changes.get("nap_rank", 0) > (directions := len(self.impostors[0].nuisance)):
+        if lacking := self.lacks_training_for(changes):
+            flags = " ".join(f"--parameter {name}={changes[name]}" for name in lacking)
             raise UserError(
-                f"the model holds {directions} nuisance directions; for more, make a model with "
-                f"`spkarchive impostors --parameter nap_rank={changes['nap_rank']}`"
+                f"the model was not trained for this {' and '.join(lacking)}: "
+                f"make one with `spkarchive train {flags}`"
             )
         try:
             parameters = self.parameters.changed(changes)
         except ValueError as error:
             raise UserError(str(error)) from None
-        if parameters.last_stage == "embedding" and self.network is None:
+        model = self if parameters == self.parameters else replace(self, parameters=parameters)
+        model._check_can_run()
+        return model
+
+    def lacks_training_for(self, changes: Mapping[str, Any]) -> list[str]:
+        """The parameters among `changes` whose values need more than this model holds."""
+        return [
+            name
+            for name, value in changes.items()
+            if (name in TrainedParameters.model_fields and value != getattr(self.parameters, name))
+            or (name == "nap_rank" and value > len(self.impostors[0].nuisance))
+            or (name == "cmllr_weight" and value and self.cmllr_impostors is None)
+        ]
+
+    def _check_can_run(self) -> None:
+        """Also imports the plugs, so that a run stops before its first show if it may not."""
+        if self.parameters.last_stage == "embedding" and self.network is None:
             raise UserError("last_stage = embedding needs an embedding network, and there is none")
-        return self if parameters == self.parameters else replace(self, parameters=parameters)
+        if isinstance(self.network, EmbeddingPlug):
+            load_plug(self.network.name, "embedding")
+        for setting in ("scorer_plug", "segmenter_plug"):
+            if name := getattr(self.parameters, setting):
+                load_plug(name, setting)
 
     @cached_property
     def statistics_key(self) -> str:
