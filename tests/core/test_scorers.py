@@ -106,8 +106,8 @@ def test_the_svm_is_a_linear_one_against_the_impostors(model):
     vectors = (supervectors * np.sqrt(model.ubms[COMMON].weights)[:, None]).reshape(83, -1)
     vectors -= vectors[:80].mean(axis=0)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    oracle = SVC(kernel="linear", C=svm.COST).fit(vectors[:81], np.arange(81) == 80)
-    expected = (oracle.decision_function(vectors[81:]) + 1) / (15 / (15 + svm.HALF_RELIABLE))
+    oracle = SVC(kernel="linear", C=10).fit(vectors[:81], np.arange(81) == 80)
+    expected = (oracle.decision_function(vectors[81:]) + 1) / (15 / (15 + 6))
     found = score(svm.SvmScorer(space_of(model, impostors=few)), people[:1], people[1:])
     np.testing.assert_allclose(found[0], expected, atol=5e-3)
 

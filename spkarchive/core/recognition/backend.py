@@ -12,6 +12,7 @@ from spkarchive.core.models.classes import COMMON, SPACES, band_of
 from spkarchive.core.models.model import Calibrated, Model
 from spkarchive.core.options import Scoring
 from spkarchive.core.people import MAX_CONFIDENCE, UNNAMED
+from spkarchive.core.recognition.extra_scorers import extra_scorers
 from spkarchive.core.recognition.gmm import FramesScorer, StatisticsScorer
 from spkarchive.core.recognition.scorer import EmbeddingScorer, Scorer, Space
 from spkarchive.core.recognition.svm import SvmScorer
@@ -97,20 +98,30 @@ def fuse(model: Model, svm_weight: float, scoring: Scoring = "statistics") -> Fu
         weight = (1 + COMMON_WEIGHT) * NETWORK_SHARE / (1 - NETWORK_SHARE)
         fitting = model.tuning.compensate and model.knows_network
         scorer = EmbeddingScorer(model.compensation if fitting else None)
+        if model.parameters.last_stage == "embedding":  # The others only judge who has none.
+            terms = [term._replace(weight=term.weight * 1e-4) for term in terms]
         terms.append(Term(scorer, weight, NETWORK_BIAS))
-    return Fusion(terms)
+    built_in = (1 + COMMON_WEIGHT) / (1 - NETWORK_SHARE * bool(model.network))
+    return Fusion([*terms, *(Term(s, built_in * weight) for s, weight in extra_scorers(model))])
 
 
 @lru_cache(maxsize=2)
 def _scorers(model: Model) -> list[dict[str, Scorer]]:
     """Kept, since they hold what is computed once from the impostors."""
+    z_norm = model.tuning.normalise if model.parameters.z_norm is None else model.parameters.z_norm
     spaces = (
-        Space(index, model.ubms[index], model.impostors[index], model.tuning.compensate)
+        Space(
+            index,
+            model.ubms[index],
+            model.impostors[index],
+            model.tuning.compensate,
+            model.parameters,
+        )
         for index in range(len(SPACES))
     )
     return [
         {
-            "statistics": StatisticsScorer(space, model.tuning.normalise),
+            "statistics": StatisticsScorer(space, z_norm),
             "frames": FramesScorer(space),
             "svm": SvmScorer(space),
         }
@@ -158,6 +169,8 @@ class Backend:
         key = f"{self.method}/{scoring}"
         tuned, plain = (getattr(tuning, task)[key] for tuning in (model.tuning, model.plain_tuning))
         self.decision: Calibrated = decision or tuned
+        if task == "linking" and (given := model.parameters.linking_threshold) is not None:
+            self.decision = self.decision.model_copy(update={"threshold": given})
         self._fusion = fuse(model, self.decision.svm_weight, scoring)
         self._bonus = np.float32(CROSS_BAND_BIAS * (scoring == "statistics"))
         # Two people are held to the threshold without a network unless it has heard them both.

@@ -6,17 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from spkarchive.core.features.warping import DIMENSIONS
 from spkarchive.core.jit import kernel
 from spkarchive.core.models.mixture import Mixture, powers
-from spkarchive.core.models.statistics import RELEVANCE, Statistics
+from spkarchive.core.models.statistics import Statistics
+from spkarchive.core.parameters import DEFAULTS, Parameters
 from spkarchive.core.recognition.scorer import Space, SpaceScorer, non_targets
 from spkarchive.core.recognition.voiceprint import Voiceprint
 
 SPREAD = 0.1
 """The standard deviation to which normalisation brings the impostors' scores."""
-TOP_GAUSSIANS = 10
-MAP_ITERATIONS = 3
 
 
 class StatisticsScorer(SpaceScorer):
@@ -30,7 +28,8 @@ class StatisticsScorer(SpaceScorer):
         self._normalise = normalise
 
     def models(self, voiceprints: Sequence[Voiceprint]) -> np.ndarray:
-        offsets = self.space.compensated(self.statistics(voiceprints)).supervectors()
+        compensated = self.space.compensated(self.statistics(voiceprints))
+        offsets = compensated.supervectors(self.space.parameters.map_factor)
         squares = np.einsum("sgd,sgd->sg", offsets, offsets)
         models = _rows(offsets, -0.5 * squares, 0)
         if self._normalise:
@@ -68,7 +67,7 @@ class FramesScorer(SpaceScorer):
         """What each model adds to the UBM's log densities, as weights of [1, x]."""
         ubm = self.space.ubm
         linear = slice(0, 1 + ubm.means.shape[1])
-        adapted = (adapt(ubm, self._frames(v)) for v in voiceprints)
+        adapted = (adapt(ubm, self._frames(v), self.space.parameters) for v in voiceprints)
         return np.array([(mixture.projection - ubm.projection)[:, linear] for mixture in adapted])
 
     def tests(self, voiceprints: Sequence[Voiceprint]) -> np.ndarray:
@@ -95,19 +94,20 @@ class FramesScorer(SpaceScorer):
 
     def _align(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The frames, their best Gaussians (top, frames), and the posteriors of those."""
-        best, top = _best(powers(frames.astype(np.float32)) @ self.space.ubm.projection.T)
+        densities = powers(frames.astype(np.float32)) @ self.space.ubm.projection.T
+        best, top = _best(densities, self.space.parameters.top_gaussians)
         posteriors = np.exp(top - top[0])
         return frames, best, posteriors / posteriors.sum(axis=0)
 
 
 @kernel
-def _best(densities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _best(densities: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Of (frames, gaussians): the indices and values of each frame's highest, in falling order."""
-    best = np.zeros((len(densities), TOP_GAUSSIANS), np.uint8)
-    top = np.full((len(densities), TOP_GAUSSIANS), -np.inf, np.float32)
+    best = np.zeros((len(densities), count), np.uint16)
+    top = np.full((len(densities), count), -np.inf, np.float32)
     for t in range(len(densities)):
         for g in range(densities.shape[1]):
-            value, place = densities[t, g], TOP_GAUSSIANS - 1
+            value, place = densities[t, g], count - 1
             if value > top[t, place]:
                 while place and value > top[t, place - 1]:
                     top[t, place], best[t, place] = top[t, place - 1], best[t, place - 1]
@@ -124,17 +124,17 @@ def _gains(frames: np.ndarray, best: np.ndarray, model: np.ndarray) -> np.ndarra
         for t in range(len(frames)):
             g = best[k, t]
             gain = model[g, 0]
-            for d in range(DIMENSIONS):
+            for d in range(frames.shape[1]):
                 gain += model[g, 1 + d] * frames[t, d]
             gains[k, t] = gain
     return gains
 
 
-def adapt(ubm: Mixture, frames: np.ndarray) -> Mixture:
+def adapt(ubm: Mixture, frames: np.ndarray, parameters: Parameters = DEFAULTS) -> Mixture:
     """MAP adaptation of the means, realigning the frames each time."""
-    adapted = ubm
-    for _ in range(MAP_ITERATIONS):
+    adapted, tau = ubm, parameters.map_factor
+    for _ in range(parameters.map_iterations):
         sums, _ = adapted.moments(frames, order=1)
-        means = (sums[:, 1:] + RELEVANCE * ubm.means) / (sums[:, :1] + RELEVANCE)
+        means = (sums[:, 1:] + tau * ubm.means) / (sums[:, :1] + tau)
         adapted = replace(ubm, means=means)
     return adapted

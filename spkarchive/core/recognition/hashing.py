@@ -14,7 +14,7 @@ from spkarchive.core.jit import kernel
 from spkarchive.core.models.classes import COMMON, SPACES
 from spkarchive.core.models.model import Model
 from spkarchive.core.recognition.backend import fuse
-from spkarchive.core.recognition.scorer import SpaceScorer
+from spkarchive.core.recognition.scorer import EmbeddingScorer, SpaceScorer
 from spkarchive.core.recognition.voiceprint import Voiceprint
 
 NO_SPACE = -1
@@ -47,6 +47,8 @@ def signs_of(voiceprints: Sequence[Voiceprint], model: Model) -> np.ndarray:
     size = model.ubms[COMMON].means.size
     signs = np.zeros((len(voiceprints), len(SPACES), 8 * words_of(model)), np.uint8)
     for scorer in (term.scorer for term in fuse(model, svm_weight=1).terms):
+        if not isinstance(scorer, SpaceScorer | EmbeddingScorer):
+            continue
         if rows := [row for row, voiceprint in enumerate(voiceprints) if scorer.share(voiceprint)]:
             vectors = scorer.tests([voiceprints[row] for row in rows])
             if isinstance(scorer, SpaceScorer):

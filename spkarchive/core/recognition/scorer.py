@@ -8,21 +8,24 @@ import numpy as np
 
 from spkarchive.core.models.embedding import Compensation
 from spkarchive.core.models.mixture import Mixture
-from spkarchive.core.models.statistics import Impostors, Statistics
+from spkarchive.core.models.statistics import RELEVANCE, Impostors, Statistics
+from spkarchive.core.parameters import DEFAULTS, Parameters
 from spkarchive.core.recognition.voiceprint import Voiceprint
 
 SAME_PERSON = 6.0
 """Robust standard deviations by which an impostor must stand out to be the person themselves."""
 
 
-def weighted(statistics: Statistics, ubm: Mixture) -> np.ndarray:
+def weighted(statistics: Statistics, ubm: Mixture, map_factor: float = RELEVANCE) -> np.ndarray:
     """Flat supervectors whose distances bound the divergence between the adapted mixtures."""
-    return (statistics.supervectors() * _scale(ubm)).reshape(-1, ubm.means.size)
+    return (statistics.supervectors(map_factor) * _scale(ubm)).reshape(-1, ubm.means.size)
 
 
-def projected(statistics: Statistics, ubm: Mixture, nuisance: np.ndarray) -> np.ndarray:
+def projected(
+    statistics: Statistics, ubm: Mixture, nuisance: np.ndarray, map_factor: float = RELEVANCE
+) -> np.ndarray:
     """Weighted supervectors, after nuisance attribute projection."""
-    vectors = weighted(statistics, ubm)
+    vectors = weighted(statistics, ubm, map_factor)
     vectors -= (vectors @ nuisance.T) @ nuisance
     return vectors
 
@@ -46,18 +49,28 @@ def _scale(ubm: Mixture) -> np.ndarray:
 
 
 class Space:
-    def __init__(self, index: int, ubm: Mixture, impostors: Impostors, compensate: bool) -> None:
+    def __init__(
+        self,
+        index: int,
+        ubm: Mixture,
+        impostors: Impostors,
+        compensate: bool,
+        parameters: Parameters = DEFAULTS,
+    ) -> None:
+        self.parameters = parameters
         self.index = index
         self.ubm = ubm
         self._impostors = impostors
-        self._nuisance = impostors.nuisance if compensate else impostors.nuisance[:0]
+        self._nuisance = impostors.nuisance[: parameters.nap_rank if compensate else 0]
 
     def vectors(self, statistics: Statistics) -> np.ndarray:
-        return projected(statistics, self.ubm, self._nuisance)
+        return projected(statistics, self.ubm, self._nuisance, self.parameters.map_factor)
 
     def compensated(self, statistics: Statistics) -> Statistics:
         supervectors = self.vectors(statistics).reshape(statistics.sums.shape) / _scale(self.ubm)
-        return Statistics.from_supervectors(statistics.counts, supervectors)
+        return Statistics.from_supervectors(
+            statistics.counts, supervectors, self.parameters.map_factor
+        )
 
     @cached_property
     def impostors(self) -> Statistics:

@@ -58,11 +58,13 @@ def voiceprint(
     """Of one person's speech (frames, bands, values), in `spaces` and in the common space."""
     wanted = sorted({*spaces, COMMON})
     stride = 1 if keep_frames or len(features) < PLENTY else 2
-    warped = {b: speaker_features(features[:, b], stride) for b in set(map(band_of, wanted))}
+    warped = {
+        b: speaker_features(features[:, b], stride, model.parameters)
+        for b in set(map(band_of, wanted))
+    }
     statistics = {s: model.ubms[s].statistics(warped[band_of(s)], stride) for s in wanted}
-    if not keep_frames:
-        return Voiceprint(statistics)
-    return Voiceprint(statistics, {s: (warped[band_of(s)].astype(np.float16),) for s in wanted})
+    kept = wanted if keep_frames else [COMMON] if model.parameters.cmllr_weight else []
+    return Voiceprint(statistics, {s: (warped[band_of(s)].astype(np.float16),) for s in kept})
 
 
 def _sum(a: Mapping, b: Mapping) -> dict:
