@@ -19,7 +19,7 @@ demo: $(VENV)/.installed
 	@echo "To put spkarchive on your PATH: . $(abspath $(BIN))/activate"
 
 test: $(VENV)/.installed-test
-	$(BIN)/python -m pytest -n 2 -m "not slow"
+	$(BIN)/python -m pytest -n 2
 
 test-system: $(VENV)/.installed-test
 	$(BIN)/python -m pytest -n 2 --system

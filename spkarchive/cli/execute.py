@@ -46,7 +46,8 @@ def execute(
         progress.note(f"error: {error}")
         raise typer.Exit(1) from None
     except KeyboardInterrupt as stop:
-        progress.note("Stopped. Nothing is half-written; run the same command to go on.")
+        advice = getattr(stop, "__notes__", ["Run the same command to go on."])
+        progress.note(" ".join(["Stopped. Nothing is half-written.", *advice]))
         raise typer.Exit(128 + (stop.args[0] if stop.args else signal.SIGINT)) from None
     progress.clear()
     _print(report, as_json)

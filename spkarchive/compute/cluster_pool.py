@@ -18,6 +18,7 @@ from spkarchive.compute.pool import Crash, Item, Pool, Result
 from spkarchive.compute.preflight import Needs, complaint, installed
 from spkarchive.compute.profiles import LocalProfile, Profile
 from spkarchive.compute.submission import Check, Submission, TaskPlugin
+from spkarchive.core.plugs import with_allowed_plugs
 from spkarchive.errors import UserError
 from spkarchive.wording import duration
 
@@ -129,7 +130,7 @@ class ClusterPool(Pool):
     def _carried(self, function: Callable[[Any], Any]) -> Iterator[str]:
         name = f"spkarchive-{uuid4().hex}"
         check = pickle.dumps(self._check) if self._check else None
-        plugin = TaskPlugin(function, check, self._profile.hang_seconds)
+        plugin = TaskPlugin(with_allowed_plugs(function), check, self._profile.hang_seconds)
         for tries_left in reversed(range(_BROADCASTS)):
             try:
                 self._client.register_plugin(plugin, name=name)

@@ -1,10 +1,15 @@
 """The one policy for compiling loops with numba."""
 
+import hashlib
+import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import IndexDataCacheFile
+from numba.core.serialize import dumps
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,12 +21,41 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+class _CheckedCacheFile(IndexDataCacheFile):
+    """numba's cache with a checksum. What is damaged counts as absent, and is compiled again.
+
+    numba neither syncs nor validates its files, and damaged machine code crashes the process.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        payload = dumps((key, data))
+        with suppress(OSError):  # The disk is full.
+            super().save(key, (hashlib.sha256(payload).digest(), payload))
+
+    def load(self, key: Any) -> Any:
+        with suppress(Exception):  # A damaged pickle can raise anything.
+            checksum, payload = super().load(key)
+            if hashlib.sha256(payload).digest() == checksum:
+                saved_key, data = pickle.loads(payload)
+                # Two processes that compile different signatures may choose one file name.
+                return data if saved_key == key else None
+        return None
+
+    def _load_index(self) -> dict:
+        with suppress(Exception):
+            return dict(super()._load_index())
+        return {}
+
+
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, and keep the machine code where there is room for it."""
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        compiled: Any = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # neither the package nor the home folder is writable
         return cast(Function, numba.njit(**_OPTIONS)(function))
+    if not numba.config.DISABLE_JIT:
+        compiled._cache._cache_file.__class__ = _CheckedCacheFile
+    return cast(Function, compiled)
 
 
 def is_cached(function: Any) -> bool:

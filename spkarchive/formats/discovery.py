@@ -22,7 +22,8 @@ def _suffixes(names: str) -> frozenset[str]:
 _AUDIO = _suffixes(
     "wav wave bwf rf64 w64 aif aiff aifc au snd caf flac sph nist mp1 mp2 mp3 mpa mpga mus aac "
     "adts m4a m4b ogg oga opus spx wma asf wmv ac3 eac3 amr ape wv mp4 m4v mov 3gp mkv mka webm "
-    "ts mts m2ts mpg mpeg vob avi flv mxf ogv"
+    "ts mts m2ts mpg mpeg vob avi flv mxf ogv "
+    "bw64 awb dts dsf dss mpc nut oma ra rm tak tta voc wtv"
 )
 _NOT_AUDIO = _suffixes(
     "rttm uem mdtm etf trs stm ctm lab textgrid srt vtt txt lst list csv tsv json toml yaml xml md "

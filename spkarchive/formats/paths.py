@@ -1,7 +1,7 @@
 """Local paths, and the show ids that are made from them."""
 
 # pathlib is slow for 100,000 files, and raises on names that are too long or start with `~`.
-# ruff: noqa: PTH111, PTH116, PTH118
+# ruff: noqa: PTH111, PTH118
 import os
 import re
 import unicodedata
@@ -31,17 +31,19 @@ class Found(NamedTuple):
 
 
 def walk(root: str) -> Iterator[Found]:
-    """In order of name. Links are followed, after the real folders; none is entered twice."""
-    entered: set[tuple[int, int]] = set()
+    """In order of name. Links are followed, after the real folders; none is entered twice.
+
+    Folders are told apart by their real paths. Over NFS, Btrfs subvolumes share inode numbers.
+    """
+    entered: set[str] = set()
     folders = [(root, "")]
     links: list[tuple[str, str]] = []
     while folders or links:
         folder, prefix = folders.pop() if folders else links.pop()
+        if (real := os.path.realpath(folder)) in entered:
+            continue
+        entered.add(real)
         try:
-            status = os.stat(folder)
-            if (status.st_dev, status.st_ino) in entered:
-                continue
-            entered.add((status.st_dev, status.st_ino))
             entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
         except OSError as error:
             yield Found(folder, prefix, error)
@@ -51,8 +53,8 @@ def walk(root: str) -> Iterator[Found]:
             if passed_over(entry.name):
                 continue
             if _is_folder(entry):
-                place = (entry.path, f"{prefix}{entry.name}/")
-                (links if entry.is_symlink() else below).append(place)
+                subfolder = (entry.path, f"{prefix}{entry.name}/")
+                (links if entry.is_symlink() else below).append(subfolder)
             else:
                 yield Found(entry.path, prefix + entry.name)
         folders += reversed(below)

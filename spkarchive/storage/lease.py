@@ -6,10 +6,12 @@ exclusively, so of two runs that find a dead lease only one succeeds it.
 
 import json
 import os
+import random
 import socket
 import threading
 import time
 from contextlib import suppress
+from http import HTTPStatus
 from pathlib import Path
 from typing import NamedTuple, Self
 from uuid import uuid4
@@ -31,6 +33,8 @@ from spkarchive.storage.files import (
 )
 
 RENEW_SECONDS = 1.0
+SLOWER_ON_OBJECT_STORES = 5
+"""They charge for each request, and some allow one write a second to an object."""
 LEASE_SECONDS = 20.0
 CLOCK_SKEW_SECONDS = 300.0
 """A lease that looks younger than this is watched, since its holder's clock may be off."""
@@ -67,22 +71,29 @@ def _file(root: str, number: int) -> str:
     return f"{root}/lock/{number}.json"
 
 
-def _numbers(root: str) -> list[int]:
+def _leases(root: str) -> dict[int, Holder | None]:
+    """By number, in order. The holder is None while its file is being written, or is damaged."""
     stems = (name.removesuffix(".json") for name in sizes_in(f"{root}/lock"))
-    return sorted(int(stem) for stem in stems if stem.isdecimal())
+    leases: dict[int, Holder | None] = dict.fromkeys(sorted(map(int, filter(str.isdecimal, stems))))
+    for number in leases:
+        with suppress(ValueError, TypeError):
+            leases[number] = Holder(**json.loads(read_bytes(_file(root, number)) or b""))
+    return leases
 
 
-def _latest(root: str) -> tuple[int, Holder | None]:
-    """The highest number, or 0, and its holder if that can be read."""
-    number = max(_numbers(root), default=0)
-    try:
-        return number, Holder(**json.loads(read_bytes(_file(root, number)) or b""))
-    except (ValueError, TypeError):
-        return number, None
+def _latest(leases: dict[int, Holder | None]) -> tuple[int, Holder | None]:
+    """The highest number, or 0, and its holder."""
+    return max(leases.items(), default=(0, None))
+
+
+def _is_conflict(error: OSError) -> bool:
+    """S3 answers 409 while another conditional write of the object is under way."""
+    response = getattr(error.__cause__, "response", {})
+    return bool(response.get("ResponseMetadata", {}).get("HTTPStatusCode") == HTTPStatus.CONFLICT)
 
 
 def is_held(root: str) -> bool:
-    holder = _latest(root)[1]
+    holder = _latest(_leases(root))[1]
     return holder is not None and not holder.is_dead(LEASE_SECONDS)
 
 
@@ -95,7 +106,7 @@ class Claim(NamedTuple):
 
     def check(self) -> None:
         """Call before each write: a run that was suspended may have lost its lease."""
-        number, holder = _latest(self.root)
+        number, holder = _latest(_leases(self.root))
         if number != self.number or holder is None or holder.token != self.token:
             raise StorageError(f"another run has taken over {self.root}, so this one stops")
 
@@ -105,17 +116,13 @@ class Lease:
         """Others wait for a `brief` holder. Any other makes them stop."""
         self.root, self._progress, self._brief = location.rstrip("/"), progress, brief
         self._token = uuid4().hex
+        self._renew_seconds = RENEW_SECONDS * (SLOWER_ON_OBJECT_STORES if is_url(location) else 1)
         self._released = threading.Event()
         self._renewer = threading.Thread(target=self._renew, name="lease", daemon=True)
 
     def __enter__(self) -> Self:
-        self._number = self._wait_for_turn() + 1
-        while not self._create():
-            self._number = self._wait_for_turn() + 1
-        self.check()
-        for number in _numbers(self.root):
-            if number < self._number:
-                remove(_file(self.root, number))
+        while not self._succeed(self._wait_for_turn()):
+            time.sleep(random.uniform(0, self._renew_seconds / 5))
         self._renewer.start()
         return self
 
@@ -133,21 +140,44 @@ class Lease:
     def check(self) -> None:
         self.claim.check()
 
+    def _succeed(self, dead: dict[int, Holder | None]) -> bool:
+        """Take the number after the `dead` leases. False if another run has come in between."""
+        self._number = max(dead, default=0) + 1
+        if not self._create():
+            return False
+        # Numbers start again after a release, so a newcomer may hold a lower one.
+        others = _leases(self.root)
+        others.pop(self._number, None)
+        if not others.items() <= dead.items():
+            remove(_file(self.root, self._number))
+            return False
+        for number in others:
+            remove(_file(self.root, number))
+        return True
+
     def _create(self) -> bool:
         """False if another run has just taken the number."""
-        location = _file(self.root, self._number)
-        fs, path = locate(location)
-        with writing(self.root):
-            if not is_url(location):
+        fs, path = locate(_file(self.root, self._number))
+        if not is_url(self.root):
+            with writing(self.root):
                 Path(path).parent.mkdir(parents=True, exist_ok=True)
-            with suppress(FileExistsError), reaching(self.root):
-                fs.pipe_file(path, self._record(), mode="create")
+        with writing(self.root), suppress(FileExistsError), reaching(self.root):
+            if is_url(self.root):
+                try:
+                    fs.pipe_file(path, self._record(), mode="create")
+                except OSError as error:
+                    if _is_conflict(error):
+                        return False
+                    raise
                 return True
+            with Path(path).open("xb") as file:  # On a disk, fsspec's "create" is not exclusive.
+                file.write(self._record())
+            return True
         return False
 
-    def _wait_for_turn(self) -> int:
-        """The number of the last lease, once that is known to be dead."""
-        number, holder = seen = _latest(self.root)
+    def _wait_for_turn(self) -> dict[int, Holder | None]:
+        """The leases that there are, once the latest is known to be dead."""
+        number, holder = seen = _latest(leases := _leases(self.root))
         began = renewed = time.monotonic()
         told = False
         while number and not (holder and holder.is_dead(CLOCK_SKEW_SECONDS)):
@@ -164,9 +194,9 @@ class Lease:
                 self._progress.stage("Waiting for another run")
                 told = True
             self._progress.advance(0)
-            time.sleep(RENEW_SECONDS / 5)
-            number, holder = _latest(self.root)
-        return number
+            time.sleep(self._renew_seconds / 5)
+            number, holder = _latest(leases := _leases(self.root))
+        return leases
 
     def _record(self) -> bytes:
         process = socket.gethostname(), _processes(), os.getpid()
@@ -175,7 +205,7 @@ class Lease:
         ).encode()
 
     def _renew(self) -> None:
-        while not self._released.wait(RENEW_SECONDS):
+        while not self._released.wait(self._renew_seconds):
             with suppress(UserError):  # The next commit reports it.
                 self.check()
                 write_bytes(_file(self.root, self._number), self._record(), durable=False)

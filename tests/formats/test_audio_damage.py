@@ -1,17 +1,31 @@
 """Files that are cut, damaged or not audio: never read in part without saying so."""
 
-import io
 import json
 import os
 import re
 import socket
 import struct
+from functools import partial
 
-import av
 import numpy as np
 import pytest
-from audio_forms import RATE, claiming, encode, find, form, mp3, read, sndfile, speech
+from audio_forms import (
+    RATE,
+    adts,
+    claiming,
+    encode,
+    find,
+    form,
+    hls_segment,
+    icy,
+    mp3,
+    read,
+    remux,
+    sndfile,
+    speech,
+)
 
+from spkarchive.compute.isolation import isolated
 from spkarchive.errors import UserError
 from spkarchive.formats.audio import AudioReader, compressed, source
 
@@ -103,22 +117,29 @@ def test_wherever_damage_falls_time_is_not_lost_unsaid(name, reading):
 
 
 @pytest.mark.parametrize("name", ["opus.opus", "vorbis.ogg"])
-@pytest.mark.parametrize("joined", ["500", "900000"])
+@pytest.mark.parametrize("joined", ["5", "500", "900000"])
 def test_a_live_stream_joined_late_starts_at_zero_damaged_or_not(name, joined, reading):
-    capture = io.BytesIO()
-    with (
-        av.open(io.BytesIO(form(name))) as whole,
-        av.open(capture, "w", "ogg", container_options={"output_ts_offset": joined}) as output,
-    ):
-        stream = output.add_stream_from_template(whole.streams[0])
-        for packet in whole.demux():
-            if packet.size:
-                packet.stream = stream
-                output.mux(packet)
-    capture = capture.getvalue()
+    capture = remux(form(name), "ogg", output_ts_offset=joined)
     assert reading(capture)[1] == []
     for content in (capture, spoilt(capture, "zeros")):
         assert abs(find(reading(content)[0], speech(), 10.5)[0]) < 0.1
+
+
+@pytest.mark.parametrize("coded", [adts, partial(mp3, id3v2_version="0", write_xing="0")])
+def test_a_segment_missing_from_packed_audio_moves_no_later_time(coded, reading):
+    # Each is encoded alone, so that their delays would add up if the clock were not followed.
+    segments = [hls_segment(coded(speech(at, at + 3)), 7000 + at) for at in range(0, 30, 3)]
+    assert reading(b"".join(segments))[1] == []
+    samples, losses = reading(b"".join(segments[:2] + segments[3:]))
+    assert abs(find(samples, speech(0, 30), 28.5)[0]) < 0.15
+    assert re.fullmatch(r"(2\.9|3\.0) s lost at 0:00:06\.\d", "; ".join(losses))
+
+
+def test_a_dump_with_regular_interruptions_is_read_and_its_losses_are_summed(reading):
+    stream = mp3(speech(), rate=44100, kbits=128, id3v2_version="0", write_xing="0")
+    samples, losses = reading(icy(stream, 8000).replace(b"StreamTitle", b"?" * 11))
+    assert len(samples) / RATE == pytest.approx(12, abs=0.1)
+    assert len(losses) == 1 and float(losses[0].split()[0]) < 2
 
 
 def test_a_broadcast_whose_track_changes_its_number(reading):
@@ -165,8 +186,10 @@ def test_a_read_error_midway_is_a_failure_and_not_the_end(name, tmp_path, monkey
 
     (tmp_path / name).write_bytes(form(name))
     monkeypatch.setattr(source, "read_at", failing)
-    with pytest.raises(UserError, match="the disk went away"):
-        read(tmp_path / name)
+    failure = isolated(name, lambda: read(tmp_path / name))
+    assert "the disk went away" in failure.cause and failure.passing
+    (tmp_path / name).write_bytes(b"")
+    assert not isolated(name, lambda: read(tmp_path / name)).passing
 
 
 @pytest.mark.parametrize(
@@ -176,6 +199,11 @@ def test_a_read_error_midway_is_a_failure_and_not_the_end(name, tmp_path, monkey
         (lambda: b"<!DOCTYPE html>\n<html><title>404</title></html>", "a web page"),
         (lambda: b"Just some notes.\n" * 100, "not audio"),
         (lambda: bytes(100_000), "not audio"),
+        (lambda: np.random.default_rng(0).bytes(100_000), "not audio"),
+        (
+            lambda: form("mu-law.sph").replace(b"-s4 ulaw", b"-s27 ulaw,embedded-shorten-v2.00"),
+            "ulaw,embedded-shorten",
+        ),
         (lambda: encode(None, "mp4", None, video=0), "no audio track"),
         (lambda: form("video.mp4")[:50_000], "without its index"),
         (lambda: form("plain.wav")[:30], "header is damaged"),

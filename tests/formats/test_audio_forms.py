@@ -10,6 +10,7 @@ from datetime import date, datetime
 import fsspec
 import numpy as np
 import pytest
+import soxr
 from audio_forms import (
     FORMS,
     RATE,
@@ -22,6 +23,7 @@ from audio_forms import (
     mp3,
     opus,
     read,
+    remux,
     sndfile,
     speech,
 )
@@ -129,11 +131,13 @@ def test_a_channel_can_be_chosen(file):
         read(path, channel=3)
 
 
-def test_a_track_can_be_chosen(file):
+def test_mono_tracks_are_mixed_unless_one_is_chosen(file):
     first, second = speech(10, 13), speech(20, 23)
     path = file(encode(first, "matroska", "flac", video=0, tracks=[second]))
-    for choice, expected in ((None, first), (1, first), (2, second)):
-        assert find(read(path, track=choice)[0], expected, 1)[1] > 0.99
+    for choice, expected in ((None, first + second), (1, first), (2, second)):
+        samples, losses = read(path, track=choice)
+        assert find(samples, expected, 1)[1] > 0.99 and not losses
+    assert find(read(path, channel=2)[0], second, 1)[1] > 0.99
     for target, count in ((path, 2), (file(form("plain.wav"), "wav"), 1)):
         with pytest.raises(UserError, match=f"no audio track 3, only {count}"):
             read(target, track=3)
@@ -220,3 +224,66 @@ def test_one_word_on_a_hissing_channel_stays_in_the_mix(file):
     other[word] += speech(30, 31)[: RATE // 2]
     mixed = read(file(sndfile(np.c_[x, other])))[0]
     np.testing.assert_allclose(mixed[word], (x + other)[word] / 2, atol=1e-4)
+
+
+def test_a_track_in_another_language_stays_apart(file):
+    first, second = speech(10, 13), speech(20, 23)
+    content = encode(first, "mov", "pcm_s16le", tracks=[second], languages=["fra", "deu"])
+    samples, losses = read(file(content))
+    assert find(samples, first, 1)[1] > 0.99 and not losses
+
+
+def test_a_stereo_track_that_is_not_read_is_named(file):
+    first, second = (np.c_[x, x] for x in (speech(10, 13), speech(20, 23)))
+    path = file(encode(first, "matroska", "flac", tracks=[second]))
+    assert read(path)[1] == ["audio track 2 was not read: choose one with --audio-track"]
+    assert read(path, track=1)[1] == []
+
+
+@pytest.mark.parametrize("container", ["matroska", "mp4", "mpegts"])
+@pytest.mark.parametrize("pace", [0.99, 1.01])
+def test_times_follow_a_clock_that_drifts_from_the_samples(container, pace, file):
+    whole = encode(speech(0, 40), "nut", "mp2", kbits=128)
+    samples, losses = read(file(remux(whole, container, pace=pace)))
+    assert losses == []
+    assert len(samples) / RATE == pytest.approx(40 * pace, abs=0.1)
+    assert find(samples, speech(0, 40), 34.5)[0] == pytest.approx(34.5 * (pace - 1), abs=0.1)
+
+
+def seekable(name):
+    """30 s in one of the forms, or in two files joined end to end, or with a damaged part."""
+    kind, _, name = name.rpartition(" ")
+    if kind == "joined":
+        return FORMS[name](speech(0, 15)) + FORMS[name](speech(15, 30))
+    content = FORMS[name](speech(0, 30))
+    at = len(content) // 3
+    return content[:at] + bytes(9000) + content[at + 9000 :] if kind else content
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("bwf.wav", "sections.wav", "bare.mp2", "mp2.wav", "variable.mp3", "segments.aac"),
+        *("16-bit.flac", "chained.ogg", "late.mp4", "late.mka", "video.ts", "microphones.mov"),
+        *("joined video.ts", "joined 16-bit.flac", "damaged bare.mp2", "damaged 16-bit.flac"),
+    ],
+)
+def test_a_stretch_has_the_times_of_the_whole_reading(name, file):
+    path = file(seekable(name))
+    whole, losses = read(path)
+    known = len(whole) / RATE, "; ".join(losses)
+    for start in (0, 25.5):
+        samples, rate = AudioReader(str(path)).stretch(start, start + 3, *known)
+        assert samples.shape[1] == 3 * rate
+        mono = soxr.resample(samples.mean(axis=0), rate, RATE)
+        delay, likeness = find(whole, mono, 1)
+        assert delay == pytest.approx(start, abs=0.002) and likeness > 0.99
+
+
+def test_stretches_keep_the_rate_and_channels_and_join_exactly(file):
+    x = speech(0, 30)
+    reader = AudioReader(str(file(mp3(np.c_[x, x[::-1]], rate=44100, kbits=128))))
+    parts = [reader.stretch(start, start + 5, seconds=30) for start in (15, 20)]
+    both = reader.stretch(15, 25)
+    assert (both.rate, both.samples.shape) == (44100, (2, 441_000))
+    np.testing.assert_allclose(np.hstack([p.samples for p in parts]), both.samples, atol=1e-5)

@@ -129,3 +129,16 @@ def test_no_write_leaves_the_folder(tmp_path):
     for show in ("../x", "link/x", "a/../../x"):
         with pytest.raises(UserError, match="leads outside"):
             output_path(tmp_path / "out", show, ".rttm")
+
+
+def test_folders_that_share_an_inode_number_are_all_entered(tmp_path, monkeypatch):
+    def stat(path, **options):
+        mode, _, *others = real_stat(path, **options)
+        return os.stat_result((mode, 256, *others))
+
+    for year in ("2024", "2025"):
+        (tmp_path / year).mkdir()
+        (tmp_path / year / "news.mp3").touch()
+    real_stat = os.stat
+    monkeypatch.setattr(os, "stat", stat)
+    assert [f.suggested_id for f in find_audio([str(tmp_path)])] == ["2024/news", "2025/news"]

@@ -1,13 +1,18 @@
 import json
+import pickle
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
+from botocore.exceptions import ClientError
+from s3fs.errors import translate_boto_error
 
 from spkarchive.errors import UserError
 from spkarchive.progress import Progress
 from spkarchive.storage import lease
-from spkarchive.storage.files import read_bytes, sizes_in, write_bytes
+from spkarchive.storage.files import StorageError, locate, read_bytes, sizes_in, write_bytes
 from spkarchive.storage.lease import Lease, is_held
 
 
@@ -61,7 +66,7 @@ def test_a_lease_that_is_not_renewed_runs_out(root, monkeypatch):
 
 
 def test_of_two_runs_that_find_a_dead_lease_one_succeeds_it(root, monkeypatch):
-    wait, answers = Lease._wait_for_turn, [0, 0]
+    wait, answers = Lease._wait_for_turn, [{}, {}]
     monkeypatch.setattr(
         Lease, "_wait_for_turn", lambda own: answers.pop() if answers else wait(own)
     )
@@ -74,6 +79,52 @@ def test_of_two_runs_that_find_a_dead_lease_one_succeeds_it(root, monkeypatch):
 def test_a_writer_that_lost_its_lease_cannot_commit(root):
     with Lease(root) as first:
         lease_of_another_host(root, 2)
-        with pytest.raises(UserError, match="taken over"):
-            first.check()
+        with pytest.raises(StorageError, match="taken over"):  # which stops a worker's whole run
+            pickle.loads(pickle.dumps(first.claim)).check()
     assert is_held(root)
+
+
+def test_runs_that_start_together_never_hold_the_lease_together(tmp_path, monkeypatch):
+    monkeypatch.setattr(lease, "RENEW_SECONDS", 0.005)
+    start, inside = threading.Barrier(4), []
+
+    def contend(_):
+        start.wait()
+        with Lease(str(tmp_path), brief=True):
+            inside.append(None)
+            time.sleep(0.001)
+            together = len(inside)
+            inside.pop()
+        return together
+
+    with ThreadPoolExecutor(4) as threads:
+        assert set(threads.map(contend, range(400))) == {1}
+
+
+def test_a_run_that_judged_an_old_lease_dead_does_not_displace_a_newcomer(root, monkeypatch):
+    with Lease(root) as newcomer:
+        wait, answers = Lease._wait_for_turn, [{7: None}]
+        monkeypatch.setattr(
+            Lease, "_wait_for_turn", lambda own: answers.pop() if answers else wait(own)
+        )
+        with pytest.raises(UserError, match="is writing to"), Lease(root):
+            pass
+        newcomer.check()
+
+
+def test_a_conflict_on_s3_is_tried_again(s3, monkeypatch):
+    store = locate(s3)[0]
+    answer = {
+        "Error": {"Code": "ConditionalRequestConflict", "Message": "in progress"},
+        "ResponseMetadata": {"HTTPStatusCode": 409},
+    }
+
+    def conflict(*_, **__):
+        patch.undo()
+        raise translate_boto_error(ClientError(answer, "PutObject"))
+
+    monkeypatch.setattr(lease, "RENEW_SECONDS", 0.05)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(store, "pipe_file", conflict)
+        with Lease(s3):
+            assert is_held(s3) and store.pipe_file is not conflict

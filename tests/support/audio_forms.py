@@ -50,7 +50,9 @@ def sndfile(x, container="WAV", subtype="PCM_16", rate=RATE, endian=None):
     return file.getvalue()
 
 
-def encode(x, container, codec, rate=32000, kbits=64, video=None, tracks=(), **options):
+def encode(
+    x, container, codec, rate=32000, kbits=64, video=None, tracks=(), languages=(), **options
+):
     """By FFmpeg's libraries. `x` is (samples,) or (samples, channels); so is each further track.
 
     `video` is the seconds of picture before the sound. `kbits=None` is variable-rate MP3.
@@ -64,6 +66,8 @@ def encode(x, container, codec, rate=32000, kbits=64, video=None, tracks=(), **o
             planes = soxr.resample(sound, RATE, rate).reshape(-1, sound[0].size).T.copy()
             layout = {1: "mono", 2: "stereo", 6: "5.1"}[len(planes)]
             stream = output.add_stream(codec, rate, layout=layout)
+            if languages:
+                stream.metadata["language"] = languages[len(streams)]
             coder = stream.codec_context
             coder.options = {"compression_level": "9" if codec == "libmp3lame" else "0"}
             if codec == "aac":
@@ -87,6 +91,66 @@ def encode(x, container, codec, rate=32000, kbits=64, video=None, tracks=(), **o
 
 
 mp3 = partial(encode, container="mp3", codec="libmp3lame")
+
+
+def remux(content, container, late=0, pace=1, **options):
+    """The same packets, on a clock that starts `late` seconds on and runs at `pace`."""
+    file = io.BytesIO()
+    with (
+        av.open(io.BytesIO(content)) as source,
+        av.open(file, "w", container, container_options=options) as output,
+    ):
+        stream = output.add_stream_from_template(source.streams[0])
+        for packet in source.demux():
+            if packet.size:
+                packet.pts = packet.dts = round(packet.pts * pace + late / packet.time_base)
+                packet.stream = stream
+                output.mux(packet)
+    return file.getvalue()
+
+
+def late(container, codec, seconds=900_000, **options):
+    return lambda x: remux(encode(x, "nut", codec, kbits=128), container, seconds, **options)
+
+
+def later_flac(x):
+    """A logger's second segment: its frames' numbers run on, and its header counts the first."""
+    file = io.BytesIO()
+    with (
+        av.open(io.BytesIO(sndfile(np.r_[np.ones(50 * 4096, "f") / 9, x], "FLAC"))) as source,
+        av.open(file, "w", "flac") as output,
+    ):
+        stream = output.add_stream_from_template(source.streams[0])
+        for packet in source.demux():
+            if packet.size and packet.pts >= 50 * 4096:
+                packet.stream = stream
+                output.mux(packet)
+    return file.getvalue()
+
+
+def icy(stream, interval=8192):
+    """As a web radio server sends `stream`, which the listener joins inside a frame."""
+    title = b"\2" + b"StreamTitle='News';".ljust(32, b"\0")
+    parts = (stream[at : at + interval] for at in range(100, len(stream), interval))
+    return b"".join(part + (title if n % 5 == 1 else b"\0") for n, part in enumerate(parts))
+
+
+def hls_segment(content, seconds):
+    stamp = struct.pack(">Q", round(seconds * 90_000))
+    return id3(b"PRIV", b"com.apple.streaming.transportStreamTimestamp\0" + stamp) + content
+
+
+def sections(x):
+    """Each half has `fmt` and `data` chunks of its own. The second's size was never filled in."""
+    first = sndfile(x[: len(x) // 2])
+    second = claiming(sndfile(x[len(x) // 2 :], subtype="PCM_24", rate=48000), 0)
+    return with_chunks(first, after=chunk(b"LIST", b"INFO") + second[12:])
+
+
+def format_last(x):
+    aiff = sndfile(x, "AIFF")
+    at = aiff.index(b"SSND")
+    return aiff[:12] + aiff[at:] + aiff[12:at]
 
 
 def halves(first, second, between=b""):
@@ -193,6 +257,32 @@ FORMS = {
     "video.mkv": partial(encode, container="matroska", codec="ac3", kbits=96, video=0),
     "video.ts": partial(ts, video=0),
     "rate-change.ts": halves(ts, partial(ts, rate=48000)),
+    "late.flac": later_flac,
+    "late.mka": late("matroska", "mp2"),
+    "a-little-late.mka": late("matroska", "mp2", 5),
+    "late.mp4": late(
+        "mp4",
+        "mp2",
+        movflags="frag_keyframe+empty_moov+frag_discont",
+        use_editlist="0",
+        avoid_negative_ts="disabled",
+    ),
+    "late.wma": lambda x: remux(encode(x, "asf", "wmav2"), "asf", 60),
+    "late.ts": late("mpegts", "mp2", 60),
+    "bw64.wav": lambda x: b"BW64" + sndfile(x, "RF64")[4:],
+    "odd-names.wav": lambda x: with_chunks(
+        sndfile(x), chunk(b"\xa9(c)", b"abc"), chunk(b"a-b.", b"x")
+    ),
+    "sections.wav": sections,
+    "format-last.aiff": format_last,
+    "ircam.sf": partial(sndfile, container="IRCAM"),
+    "icy.mp3": lambda x: icy(mp3(x, id3v2_version="0", write_xing="0")),
+    "icy.mp2": lambda x: icy(FORMS["bare.mp2"](x), 16000),
+    "icy.aac": lambda x: icy(adts(x)),
+    "joined-late.aac": lambda x: adts(x)[100:],
+    "microphones.mov": lambda x: encode(
+        one_each_side(x)[:, 0], "mov", "pcm_s16le", video=0, tracks=[one_each_side(x)[:, 1]]
+    ),
     "really-mp3.wav": mp3,
     "really-wav.MP3": sndfile,
     "says-0.wav": lambda x: claiming(sndfile(x), 0),

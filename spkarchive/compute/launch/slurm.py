@@ -2,6 +2,7 @@
 
 import asyncio
 import getpass
+import os
 import subprocess
 import tempfile
 import time
@@ -104,9 +105,11 @@ class SlurmLauncher(Launcher):
 
 def _ask(*command: str) -> str | None:
     """A SLURM command's output, or None if it failed."""
+    # A user's SQUEUE_STATES or SCANCEL_PARTITION would hide our jobs from these commands.
+    env = {k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SCANCEL_"))}
     try:
         return subprocess.run(
-            command, capture_output=True, text=True, check=True, timeout=ANSWER_SECONDS
+            command, capture_output=True, text=True, check=True, timeout=ANSWER_SECONDS, env=env
         ).stdout
     except (OSError, subprocess.SubprocessError):
         return None

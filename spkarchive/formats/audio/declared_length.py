@@ -1,16 +1,16 @@
-"""What a container says of its own length, to hold against what was decoded."""
+"""What a container says of its own start and length, to compare with what was decoded."""
 
 import re
 import struct
-from typing import Any, BinaryIO
+from typing import Any
 
-from spkarchive.formats.audio.source import read_at
+from spkarchive.formats.audio.source import Window
 
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
-_USUAL_PAGE, _LONGEST_PAGE = 1, 10
-"""Seconds of sound in an Ogg page."""
+_USUAL_OGG_PAGE_SECONDS, _MAX_OGG_PAGE_SECONDS = 1, 10
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
 _TS_PACKET_BYTES = (188, 192, 204)
+MIN_BYTES_PER_SECOND = 1000
 
 
 def format_of(stream: Any) -> str:
@@ -21,7 +21,7 @@ def start_of(stream: Any) -> float:
     return float((stream.start_time or 0) * stream.time_base)
 
 
-def promised_seconds(stream: Any, file: BinaryIO, first_page: float | None) -> float:
+def declared_seconds(stream: Any, file: Window, first_page: float | None) -> float:
     """From the stream's first sample to its last; 0 where FFmpeg could only estimate that.
 
     `first_page` is the time at which the first page of an Ogg stream ends.
@@ -37,14 +37,14 @@ def promised_seconds(stream: Any, file: BinaryIO, first_page: float | None) -> f
         return _asf_properties(file)[1] - start_of(stream)
     seconds = float((stream.duration or 0) * stream.time_base)
     if name in ("flac", "ogg"):  # counted from zero
-        joined_late = first_page if first_page and first_page > 2 * _USUAL_PAGE else 0
+        joined_late = first_page if first_page and first_page > 2 * _USUAL_OGG_PAGE_SECONDS else 0
         return seconds - max(start_of(stream), joined_late)
     return seconds if name in ("mov", "ape", "wv", "mxf", "nistsphere") else 0
 
 
-def _asf_properties(file: BinaryIO) -> tuple[int, float]:
+def _asf_properties(file: Window) -> tuple[int, float]:
     """The size in bytes and the length in seconds; zeros for a live stream."""
-    head = read_at(file, 0, 1 << 20)
+    head = file.at(0, 1 << 20)
     at = head.find(_ASF_FILE_PROPERTIES)
     if not 0 <= at <= len(head) - 92:
         return 0, 0
@@ -52,67 +52,73 @@ def _asf_properties(file: BinaryIO) -> tuple[int, float]:
     return (0, 0) if flags & 1 else (size, play / 1e7 - preroll / 1e3)
 
 
-def lost_opening(stream: Any, file: BinaryIO, opening: float, first_page: float | None) -> float:
-    """Seconds lost before `opening`, the first time that FFmpeg found in the file.
+def lost_opening(
+    stream: Any, opening: float, offset: int, after_junk: bool, first_page: float | None
+) -> float:
+    """Seconds lost before `opening`, the first time on the file's clock.
 
-    A broadcast or a live stream may be joined at any time; other files start at zero.
+    A clock may start at any time, so audio counts as lost only where unreadable bytes could hold
+    it. The first sound packet is at byte `offset`, and `after_junk` if a bad one came before.
     """
-    if first_page is None:
-        name = format_of(stream)
-        recorded = name in ("flac", "matroska") or (name == "asf" and _asf_properties(file)[0])
-        return opening if recorded else 0
-    if opening < first_page - 0.01:
-        return 0
-    return opening if first_page < _LONGEST_PAGE else opening - first_page + _USUAL_PAGE
+    name, container, lost = format_of(stream), stream.container, 0.0
+    if name == "flac" and after_junk:
+        lost = opening
+    elif name in ("matroska", "asf") and container.duration:  # These skip junk without a sign.
+        expected = container.size * opening / (container.duration / 1e6)
+        lost = opening if 0.7 * expected < offset < 1.5 * expected + 2**14 else 0
+    elif first_page is not None and opening > first_page - 0.01:
+        joined_late = first_page > _MAX_OGG_PAGE_SECONDS
+        lost = opening - first_page + _USUAL_OGG_PAGE_SECONDS if joined_late else opening
+    return lost if lost * MIN_BYTES_PER_SECOND < offset else 0
 
 
-def starts_abruptly(stream: Any, file: BinaryIO) -> bool:
+def starts_abruptly(stream: Any, file: Window) -> bool:
     """Whether a transport stream has damage so early that no timestamp comes before it."""
     if format_of(stream) != "mpegts":
         return False
-    head = read_at(file, 0, 16384)
+    head = file.at(0, 16384)
     return not any(
         set(head[at::size]) == set(b"G") for size in _TS_PACKET_BYTES for at in range(size)
     )
 
 
-def ends_abruptly(stream: Any, file: BinaryIO, length: int) -> bool:
+def ends_abruptly(stream: Any, file: Window) -> bool:
     name = format_of(stream)
     if name == "mpegts":
-        return not any(read_at(file, max(0, length - size), 1) == b"G" for size in (188, 204))
+        return not any(file.at(max(0, file.size - size), 1) == b"G" for size in (188, 204))
     if name == "asf":
-        return _asf_properties(file)[0] > length
+        return _asf_properties(file)[0] > file.size
     if name == "flv":  # each tag is followed by its size
-        size = int.from_bytes(read_at(file, length - 4, 4), "big")
-        tag = read_at(file, max(0, length - 4 - size), 4)
+        size = int.from_bytes(file.at(file.size - 4, 4), "big")
+        tag = file.at(max(0, file.size - 4 - size), 4)
         return int.from_bytes(tag[1:], "big") != size - 11
     if name == "avi":
         end = 0
-        while (head := read_at(file, end, 8)).startswith(b"RIFF"):
+        while (head := file.at(end, 8)).startswith(b"RIFF"):
             end += 8 + int.from_bytes(head[4:], "little")
-        return end > length
-    return name == "matroska" and _matroska_end(file, length) > length
+        return end > file.size
+    return name == "matroska" and _matroska_end(file) > file.size
 
 
-def is_joined(stream: Any, file: BinaryIO, length: int) -> bool:
+def is_joined(stream: Any, file: Window) -> bool:
     """Whether a second file follows, in a format where FFmpeg would read only the first."""
     name = format_of(stream)
     if name == "asf":
         end = _asf_properties(file)[0]
-        return 0 < end < length and read_at(file, end, 16) == read_at(file, 0, 16)
+        return 0 < end < file.size and file.at(end, 16) == file.at(0, 16)
     position = 0
-    while name == "mov" and position + 16 <= length:
-        size, box, long_size = struct.unpack(">I4sQ", read_at(file, position, 16))
+    while name == "mov" and position + 16 <= file.size:
+        size, box, long_size = struct.unpack(">I4sQ", file.at(position, 16))
         if position and box == b"ftyp":
             return True
-        position += max(8, long_size if size == 1 else size or length)
+        position += max(8, long_size if size == 1 else size or file.size)
     return False
 
 
-def _matroska_end(file: BinaryIO, length: int) -> int:
-    head = read_at(file, 0, 256)
+def _matroska_end(file: Window) -> int:
+    head = file.at(0, 256)
     at = head.find(_MATROSKA_SEGMENT, 0, len(head) - 12) + 4
     width = 9 - head[at].bit_length()
     unknown = (1 << 7 * width) - 1
     size = int.from_bytes(head[at : at + width], "big") & unknown
-    return length if at < 4 or size == unknown else at + width + size
+    return file.size if at < 4 or size == unknown else at + width + size

@@ -1,44 +1,34 @@
-"""Where the samples of a WAV, RF64, W64, AIFF, AU or SPHERE file lie, whatever its header says."""
+"""Where the samples of a WAV, RF64, W64, AIFF, AU or SPHERE file lie, whatever its header says.
 
-import io
+libsndfile and FFmpeg stop at the size in the header, and at the first `data` chunk. Recorders
+leave wrong sizes and further chunks, so the sizes are checked here. The format is left to them.
+"""
+
 import re
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, datetime, time
-from typing import BinaryIO, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from spkarchive.errors import UserError
-from spkarchive.formats.audio.source import JOINED, UnreadableError, opened, read_at
+from spkarchive.formats.audio.source import JOINED, Section, UnreadableError, Window, opened
 from spkarchive.formats.dates import Moment, is_placeholder
 
 _SIGNATURE = re.compile(
     rb"(RIFF|RIFX|RF64|BW64)....(WAVE|AVI )|riff\.\x91|FORM....AIF|NIST_1A|fLaC|OggS|ID3[\2-\4]"
     rb"|caff|\.snd|....ftyp(?!hei|avif|mif)|\x1aE\xdf\xa3|0&\xb2u|FLV\1|#!AMR|\0\0\1\xba"
-    rb"|\xff[\xe2\xe3\xf0-\xfd]|(G.{187}){3}",
+    rb"|\xff[\xe2\xe3\xf0-\xfd]|(G.{187}){3}|ICY 200|\.RMF|\x06\x0e\+4",
     re.DOTALL,
 )
-_PLAIN_WAV = (1, 3, 6, 7)  # integer, float, A-law, mu-law
-_PLAIN_AU = (1, 2, 3, 4, 5, 6, 7, 27)
-_PLAIN_AIFC = (b"none", b"sowt", b"twos", b"fl32", b"fl64", b"ulaw", b"alaw", b"in24", b"in32")
+_MPEG_WAV_TAGS = (0x50, 0x55)
 _MAX_CHUNKS = 1000
+_MAX_HEADER_BYTES = 1 << 20
+_MAX_SIZE = 2**32 - 1
 _UNKNOWN_SIZES = (0x7F000000, 2**31, 2**32)
 """Writers that cannot go back to the header leave a size near one of these in it."""
-
-
-class Extent(NamedTuple):
-    """The bytes of a file that are audio."""
-
-    start: int
-    end: int
-    missing: int
-    """Bytes that the header promises and the file lacks."""
-    plain: bool
-    """Whether each sample has the same size, and needs no codec."""
-    damaged: bool = False
-    """Whether damage is known before decoding."""
-    first_granule: int | None = None
-    """In Ogg, the clock at the end of the first page of sound; 0 if that page is lost."""
+_SAMPLE_CHUNKS = (b"data", b"SSND")
+_FORMAT_CHUNKS = (b"fmt ", b"COMM", b"wave")
 
 
 class _Layout(NamedTuple):
@@ -74,26 +64,22 @@ def looks_like_audio(location: str) -> bool:
         return False
 
 
-def _chunks(file: BinaryIO, layout: _Layout, position: int) -> Iterator[tuple[bytes, int, int]]:
-    """The name, start and size of each chunk from `position`, until something else comes."""
+def _chunks(file: Window, layout: _Layout, position: int) -> Iterator[tuple[bytes, int, int]]:
+    """The name, start and size of each chunk from `position` on."""
     length = layout.name_bytes + layout.size_bytes
-    end = file.seek(0, io.SEEK_END)
     for _ in range(_MAX_CHUNKS):
-        head = read_at(file, position, length)
-        if len(head) < length or not re.match(rb"[\w ]{4}", head):
+        if len(head := file.at(position, length)) < length:
             return
         size = max(0, int.from_bytes(head[layout.name_bytes :], layout.order) - layout.counted)
         yield head[:4], position + length, size
         position += length + size + -size % layout.align
-        if position >= end:
-            return
 
 
-def tag_bytes(file: BinaryIO, position: int) -> int:
+def tag_bytes(file: Window, position: int) -> int:
     """The length of the ID3 and APE tags that start at `position`."""
     end = position
     while True:
-        head = read_at(file, end, 24)
+        head = file.at(end, 24)
         if re.match(rb"ID3[\2-\4]..[\0-\x7f]{4}", head, re.DOTALL):
             end += 10 + sum(byte << 7 * (3 - index) for index, byte in enumerate(head[6:10]))
         elif head.startswith(b"APETAGEX"):
@@ -104,78 +90,116 @@ def tag_bytes(file: BinaryIO, position: int) -> int:
             return end - position
 
 
-def _only_metadata(file: BinaryIO, layout: _Layout, position: int, length: int) -> bool:
-    """Whether chunks, tags and padding fill the file from `position` on.
+def find_sections(file: Window) -> list[Section]:
+    """Empty for a file of another format, or one whose header is not understood."""
+    head = file.at(0, 1024)
+    if head.startswith(b"NIST_1A"):
+        return [_sphere_section(file, head)]
+    if head.startswith(b".snd") and len(head) >= 12:
+        start, size = struct.unpack_from(">2I", head, 4)
+        end, missing, _ = _data_end(file, _IFF, start, size)
+        return [Section(file.part(range(end)), start, missing, may_be_pcm=True)]
+    layout = _LAYOUTS.get(head[:4])
+    if layout and (layout is _W64 or head[8:12] in (b"WAVE", b"AIFF", b"AIFC")):
+        return _chunked_sections(file, layout, b"WAVE" if layout is _W64 else head[8:12])
+    return []
+
+
+def _chunked_sections(file: Window, layout: _Layout, kind: bytes) -> list[Section]:
+    """One for each chunk of samples, in the format that was last declared before it."""
+    formats: dict[bytes, bytes] = {}
+    found: list[tuple[dict[bytes, bytes], range, int]] = []
+    long_size = _MAX_SIZE
+    position: int | None = layout.first
+    while position is not None:
+        chunks, position = _chunks(file, layout, position), None
+        for name, start, size in chunks:
+            if name in _FORMAT_CHUNKS:
+                formats = formats | {name: file.at(start, min(size, _MAX_HEADER_BYTES))}
+            elif name == b"ds64":
+                long_size = int.from_bytes(file.at(start + 8, 8), "little")
+            elif name in _SAMPLE_CHUNKS:
+                skip = 8 + int.from_bytes(file.at(start, 4), "big") if name == b"SSND" else 0
+                size = max(0, (long_size if size == _MAX_SIZE else size) - skip)
+                end, missing, position = _data_end(file, layout, start + skip, size)
+                found.append((formats, range(start + skip, end), missing))
+                break
+    if not formats:
+        return []
+    sections = []
+    for own, samples, missing in [entry for entry in found if entry[1]] or found[:1]:
+        own = own or formats  # The format may follow the samples.
+        header = _plain_header(layout, kind, own, len(samples))
+        is_mpeg = int.from_bytes(own.get(b"fmt ", b"")[:2], layout.order) in _MPEG_WAV_TAGS
+        sections.append(Section(file.part(header, samples), len(header), missing, not is_mpeg))
+    return sections
+
+
+def _plain_header(layout: _Layout, kind: bytes, formats: dict[bytes, bytes], size: int) -> bytes:
+    """A WAV or AIFF header that holds only the format, and `size` bytes of samples."""
+
+    def opening(name: bytes, size: int) -> bytes:
+        return name + min(size, _MAX_SIZE).to_bytes(4, layout.order)
+
+    body = kind + b"".join(
+        opening(name, len(content)) + content + bytes(len(content) % 2)
+        for name, content in formats.items()
+    )
+    if kind == b"WAVE":
+        magic, body = b"RIFX" if layout is _IFF else b"RIFF", body + opening(b"data", size)
+    else:
+        magic, body = b"FORM", body + opening(b"SSND", size + 8) + bytes(8)
+    return opening(magic, len(body) + size) + body
+
+
+def _data_end(file: Window, layout: _Layout, start: int, size: int) -> tuple[int, int, int | None]:
+    """Where the samples end, how many bytes of them are missing, and where the next chunk is."""
+    if start + size > file.size:
+        unknown = size >= 2**62 or any(abs(size - mark) < 2**13 for mark in _UNKNOWN_SIZES)
+        return file.size, 0 if unknown else start + size - file.size, None
+    for end in range(start + size, file.size + 1, 2**32):  # A 32-bit size wraps.
+        for following in (end + -end % layout.align, end):  # Not every writer pads a chunk.
+            if _samples_have_ended(file, layout, following):
+                return end, 0, following
+    return file.size, 0, None
+
+
+def _samples_have_ended(file: Window, layout: _Layout, position: int) -> bool:
+    """Whether chunks lead from `position` to more samples, or to the file's end, tags or padding.
 
     One plausible chunk proves nothing: samples look like one too often.
     """
-    # Not every writer pads a chunk of odd size.
-    for start in {position, position + -position % layout.align}:
-        ends = [start]
-        for name, body, size in _chunks(file, layout, start):
-            if name in _LAYOUTS:
-                raise UnreadableError(JOINED)
-            ends.append(body + size)
-        for end in ends:
-            if 0 <= length - end < 8 or (end < length and end + tag_bytes(file, end) == length):
-                return True
-            if start < end < length and not any(read_at(file, end, 4096)):
-                return True
-    return False
+    ends = [position]
+    for name, start, size in _chunks(file, layout, position):
+        if name in _LAYOUTS:
+            raise UnreadableError(JOINED)
+        if name in _SAMPLE_CHUNKS:
+            return True
+        if not re.match(rb"[ -~\xa9]{4}", name):
+            break
+        ends.append(start + size)
+    return any(
+        file.size - end < 8
+        or end + tag_bytes(file, end) == file.size
+        or (end > position and not any(file.at(end, 4096)))
+        for end in ends
+        if end <= file.size
+    )
 
 
-def find_extent(file: BinaryIO) -> Extent | None:
-    """None for a file of another format."""
-    length = file.seek(0, io.SEEK_END)
-    head = read_at(file, 0, 1024)
-    if head.startswith(b"NIST_1A"):
-        return _sphere_extent(head, length)
-    if head.startswith(b".snd") and len(head) >= 16:
-        start, size, coding = struct.unpack_from(">3I", head, 4)
-        end, missing = _data_end(file, _IFF, start, size, length)
-        return Extent(start, end, missing, coding in _PLAIN_AU)
-    layout = _LAYOUTS.get(head[:4])
-    if layout is None or not (layout is _W64 or head[8:12] in (b"WAVE", b"AIFF", b"AIFC")):
-        return None
-    plain, long_size = head[8:12] == b"AIFF", None
-    for name, start, size in _chunks(file, layout, layout.first):
-        body = read_at(file, start, 26)
-        if name == b"fmt ":
-            tag = body[24:26] if body[:2] == b"\xfe\xff" else body[:2]
-            plain = int.from_bytes(tag, layout.order) in _PLAIN_WAV
-        elif name == b"COMM":
-            plain = plain or body[18:22].lower() in _PLAIN_AIFC
-        elif name == b"ds64":
-            long_size = int.from_bytes(body[8:16], "little")
-        elif name in (b"data", b"SSND"):
-            skip = 8 + int.from_bytes(body[:4], "big") if name == b"SSND" else 0
-            size = long_size if long_size is not None and size == 2**32 - 1 else size
-            end, missing = _data_end(file, layout, start + skip, max(0, size - skip), length)
-            return Extent(start + skip, end, missing, plain)
-    raise UnreadableError("its header is damaged or cut short: no audio data follows it")
-
-
-def _data_end(
-    file: BinaryIO, layout: _Layout, start: int, size: int, length: int
-) -> tuple[int, int]:
-    """Where the samples end, and how many bytes of them are missing."""
-    if start + size > length:
-        unknown = size >= 2**62 or any(abs(size - mark) < 2**13 for mark in _UNKNOWN_SIZES)
-        return length, 0 if unknown else start + size - length
-    for end in range(start + size, length + 1, 2**32):  # a 32-bit size wraps
-        if _only_metadata(file, layout, end, length):
-            return end, 0
-    return length, 0
-
-
-def _sphere_extent(head: bytes, length: int) -> Extent:
+def _sphere_section(file: Window, head: bytes) -> Section:
+    if coding := re.search(rb"sample_coding -s\d+ (\w+,embedded-[\w.-]+)", head):
+        if not coding[1].startswith(b"pcm,embedded-shorten"):
+            raise UnreadableError(
+                f"it is NIST SPHERE coded as {coding[1].decode()}, which FFmpeg cannot decode: "
+                "convert it with sph2pipe"
+            )
+        return Section(file)
     fields = {key: int(value) for key, value in re.findall(rb"(\w+) -\w+ (\d{1,18})\s", head)}
     start = int(head[8:15]) if head[8:15].strip().isdigit() else 1024
-    if b"embedded-" in head:
-        return Extent(start, length, 0, plain=False)
     size = fields.get(b"sample_count", 0) * fields.get(b"channel_count", 1)
     size *= fields.get(b"sample_n_bytes", 1)
-    return Extent(start, length, max(0, start + size - length), plain=True)
+    return Section(file, start, max(0, start + size - file.size), may_be_pcm=True)
 
 
 def origination_time(location: str) -> Moment | None:
@@ -183,11 +207,12 @@ def origination_time(location: str) -> Moment | None:
 
     It is a plain date if the header has no time of day.
     """
-    with opened(location) as file:
-        layout = _LAYOUTS.get(file.read(4))
+    with opened(location) as source:
+        file = Window.whole(source)
+        layout = _LAYOUTS.get(file.at(0, 4))
         for name, start, _ in _chunks(file, layout, layout.first) if layout else ():
             if name == b"bext":
-                return _bext_moment(read_at(file, start + 320, 18))
+                return _bext_moment(file.at(start + 320, 18))
     return None
 
 

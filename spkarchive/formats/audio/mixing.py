@@ -1,8 +1,10 @@
 """Mixes channels to mono: their mean, without those that hold no programme, in one polarity."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
-from spkarchive.formats.audio.source import CHUNK_SECONDS, Chunk, UnreadableError
+from spkarchive.formats.audio.source import CHUNK_SECONDS, Chunk, Piece, UnreadableError
 
 _OPPOSED_CORRELATION = -0.5
 """Channels that correlate below this for a second carry one signal with opposite polarities."""
@@ -35,6 +37,37 @@ def select_channel(chunk: Chunk, channel: int | None) -> Chunk:
 
 def as_float(samples: np.ndarray) -> np.ndarray:
     return samples * np.float32(1 / 32768 if samples.dtype == np.int16 else 1)
+
+
+def gapless(
+    pieces: Iterable[Piece], position: float, start: float, rate: int = 0
+) -> Iterator[Chunk]:
+    """Float32 chunks from the time `start` on, with zeros in the gaps between `pieces`.
+
+    The pieces begin at `position`. All chunks get the first one's channels, and its rate unless
+    `rate` is given.
+    """
+    channels, done = 0, 0
+    for piece in pieces:
+        began, position = position, position + piece.seconds
+        if not isinstance(piece, Chunk) or position <= start:
+            continue
+        samples = as_float(piece.samples)
+        if not channels:
+            channels, rate = len(samples), rate or piece.rate
+            done = round(start * rate)
+        if len(samples) != channels:
+            samples = samples.mean(axis=0, keepdims=True).repeat(channels, axis=0)
+        if piece.rate != rate:
+            import soxr
+
+            samples = soxr.resample(samples.T, piece.rate, rate).T
+        first = round(began * rate)
+        for left in range(first - done, 0, -rate):
+            yield Chunk(np.zeros((channels, min(left, rate)), np.float32), rate)
+        if (fresh := samples[:, max(0, done - first) :]).size:
+            yield Chunk(fresh, rate)
+        done = max(done, first + samples.shape[1])
 
 
 def to_mono(chunk: Chunk) -> np.ndarray:

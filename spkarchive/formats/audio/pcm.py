@@ -1,54 +1,70 @@
-"""Uncompressed audio, read by soundfile."""
+"""Uncompressed audio, read by libsndfile."""
 
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import NamedTuple
 
-import soundfile
-
-from spkarchive.formats.audio.headers import Extent
 from spkarchive.formats.audio.source import (
     CHUNK_SECONDS,
     Chunk,
-    Losses,
-    UnreadableError,
-    Window,
+    Damage,
+    Piece,
+    Section,
+    Skip,
     check_format,
     check_length,
 )
 
-_SAMPLE_BYTES = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
+_SAMPLE_BYTES = dict.fromkeys(("PCM_S8", "PCM_U8", "ULAW", "ALAW"), 1)
+_SAMPLE_BYTES |= {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
 
 
-def read_pcm(file: BinaryIO, extent: Extent, losses: Losses, start: int) -> Iterator[Chunk]:
-    """The samples of `extent`, from second `start` on.
+class PcmFormat(NamedTuple):
+    rate: int
+    channels: int
+    subtype: str
+    endian: str
 
-    soundfile would stop where the header says, so it is given the extent as headerless audio.
-    """
-    whole = Window(file, 0, extent.end)
+
+def pcm_format(section: Section) -> PcmFormat | None:
+    """None if the section needs a codec, or has a header that libsndfile rejects."""
+    if not section.may_be_pcm:
+        return None
+    import soundfile
+
+    file = section.data.part()
     try:
-        with soundfile.SoundFile(whole) as header:
-            rate, channels, subtype = header.samplerate, header.channels, header.subtype
+        with soundfile.SoundFile(file) as header:
             endian = header.endian
             if endian == "FILE":
                 endian = "BIG" if header.format in ("AIFF", "AU") else "LITTLE"
-        window = Window(file, extent.start, extent.end)
-        sound = soundfile.SoundFile(window, "r", rate, channels, subtype, endian, "RAW")
-    except soundfile.LibsndfileError as error:
-        whole.check()
-        raise UnreadableError(f"its header is damaged: {error.error_string}") from None
-    with sound:
-        seconds = sound.frames / rate
-        check_format(rate, channels)
-        check_length(seconds)
-        position = sound.seek(min(start * rate, sound.frames))
-        while position < sound.frames:
-            count = min(CHUNK_SECONDS * rate, sound.frames - position)
-            samples = sound.read(count, "int16" if subtype == "PCM_16" else "float32", True)
-            window.check()
-            if len(samples) < count:
-                raise OSError("it shrank while it was being read")
-            position += count
+            found = PcmFormat(header.samplerate, header.channels, header.subtype, endian)
+    except soundfile.LibsndfileError:
+        file.check()
+        return None
+    return found if found.subtype in _SAMPLE_BYTES else None
+
+
+def read_pcm(
+    section: Section, format: PcmFormat, damage: Damage, position: float, seek_to: float
+) -> Iterator[Piece]:
+    """The samples of a section that begins at `position`, from the time `seek_to` on.
+
+    libsndfile would stop where the header says, so it is given the samples without one.
+    """
+    import soundfile
+
+    rate, channels, subtype, _ = format
+    check_format(rate, channels)
+    file = section.data.part(range(section.start, section.data.size))
+    with soundfile.SoundFile(file, "r", *format, format="RAW") as sound:
+        end = position + sound.frames / rate
+        check_length(end)
+        first = sound.seek(min(max(0, round((seek_to - position) * rate)), sound.frames))
+        yield Skip(first / rate)
+        for _ in range(first, sound.frames, CHUNK_SECONDS * rate):
+            dtype = "int16" if subtype == "PCM_16" else "float32"
+            samples = sound.read(CHUNK_SECONDS * rate, dtype, always_2d=True)
+            file.check()
             yield Chunk(samples.T, rate)
-    if extent.missing:
-        bytes_per_second = rate * channels * _SAMPLE_BYTES.get(subtype, 1)
-        losses.cut_short(seconds, extent.missing / bytes_per_second)
+    if section.missing:
+        damage.cut_short(end, section.missing / (rate * channels * _SAMPLE_BYTES[subtype]))

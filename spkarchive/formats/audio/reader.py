@@ -1,28 +1,36 @@
-"""Chooses a decoder from the header, then mixes, resamples and counts what it gives."""
+"""Chooses a decoder for each section of a file, then mixes, resamples and counts its output."""
 
-import io
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import groupby
-from typing import BinaryIO
 
 import numpy as np
 
 from spkarchive.core.features.frames import SAMPLE_RATE
-from spkarchive.formats.audio.headers import Extent, find_extent
-from spkarchive.formats.audio.mixing import Mixer, as_float, select_channel
+from spkarchive.formats.audio.headers import find_sections
+from spkarchive.formats.audio.icy import without_icy
+from spkarchive.formats.audio.mixing import Mixer, gapless, select_channel
+from spkarchive.formats.audio.ogg import ogg_links
+from spkarchive.formats.audio.pcm import pcm_format, read_pcm
 from spkarchive.formats.audio.source import (
     Chunk,
-    Losses,
+    Damage,
+    NotAudioError,
+    Piece,
+    Section,
+    Seek,
+    SeekError,
     Silence,
+    Skip,
     UnreadableError,
+    Window,
     check_length,
-    downloaded_once,
     opened,
 )
 
-_BLOCK = 20 * SAMPLE_RATE
-_LOUDEST = 2.0**32
+_BLOCK_SAMPLES = 20 * SAMPLE_RATE
+_MAX_AMPLITUDE = 2.0**32
 """Float files on an integer scale reach 2^31; anything greater is damage."""
 
 
@@ -40,111 +48,120 @@ class AudioReader:
 
     def blocks(self) -> Iterator[np.ndarray]:
         """The whole recording, in blocks of 20 to 30 s and a shorter last one."""
-        losses, count = Losses(), 0
-        with downloaded_once(self.location), opened(self.location) as file:
-            pieces = self._decode(file, self._extent(file), losses)
-            for block in _gathered(self._resampled(pieces, losses)):
+        damage, count = Damage(), 0
+        with self._sections() as sections:
+            for block in _in_blocks(_mono(self._decode(sections, damage, Seek()))):
                 count += len(block)
                 self.seconds = count / SAMPLE_RATE
-                check_length(self.seconds)
                 yield block
             if not count:
                 raise UnreadableError("it holds no audio samples")
-        self.losses = losses.describe()
+        self.losses = damage.describe()
 
     def excerpts(self, spans: Sequence[tuple[float, float]]) -> list[np.ndarray]:
         """The samples of each (start, end) in seconds; fewer where the recording ends first.
 
-        Compressed audio is decoded once, from its start to the last span, because seeking in it
-        would not give the times that `blocks` counts. `losses` has those that were met on the way.
+        They equal those of `blocks`, for which compressed audio is decoded once from its start to
+        the last span. `losses` has those that were met on the way.
         """
-        losses = Losses()
-        with opened(self.location) as file:
-            extent = self._extent(file)
-            if extent and extent.plain:
-                found = [self._sought(file, extent, *span, losses) for span in spans]
+        damage = Damage()
+        with self._sections() as sections:
+            if all(map(pcm_format, sections)):
+                found = []
+                for start, end in spans:
+                    first = max(0, math.floor(start) - 1)  # The resampler needs a run-up.
+                    samples = _mono(self._decode(sections, damage, Seek(first)))
+                    found += _cut(samples, [(start - first, end - first)])
             else:
-                found = _cut(self._resampled(self._decode(file, extent, losses), losses), spans)
-        self.losses = losses.describe()
+                found = _cut(_mono(self._decode(sections, damage, Seek())), spans)
+        self.losses = damage.describe()
         return found
 
     def stretch(self, start: float, end: float, seconds: float = 0, losses: str = "") -> Chunk:
-        """Float32 samples from `start` to `end`, at the file's own rate and with its channels."""
-        parts, rate = [], SAMPLE_RATE
-        with opened(self.location) as file:
-            extent = self._extent(file)
-            position: float = math.floor(start) if extent and extent.plain else 0
-            for piece in self._decode(file, extent, Losses(), int(position)):
-                if isinstance(piece, Silence):
+        """Float32 samples from `start` to `end`, at the file's own rate and with its channels.
+
+        `seconds` and `losses` are from an earlier reading of the whole file. They show whether a
+        seek gives the times of `blocks`; without them, compressed audio is read from its start.
+        """
+        seek = Seek(start, seconds, has_gaps=bool(losses) and not losses.startswith("cut short"))
+        with self._sections() as sections:
+            try:
+                return _between(self._decode(sections, Damage(), seek), start, end)
+            except SeekError:
+                return _between(self._decode(sections, Damage(), Seek(start)), start, end)
+
+    @contextmanager
+    def _sections(self) -> Iterator[list[Section]]:
+        with opened(self.location) as source:
+            file = Window.whole(source)
+            if not file.size:
+                raise UnreadableError("the file is empty")
+            sections = ogg_links(file) if file.at(0, 4) == b"OggS" else find_sections(file)
+            yield sections or [Section(without_icy(file))]
+
+    def _decode(self, sections: list[Section], damage: Damage, seek: Seek) -> Iterator[Piece]:
+        position, refusal, decoded = 0.0, None, False
+        if len(sections) > 1:
+            seek = seek._replace(length=0)  # The length of the whole says nothing of one section.
+        for section in sections:
+            try:
+                for piece in self._decode_section(section, damage, position, seek):
+                    if isinstance(piece, Chunk):
+                        piece = _finite(select_channel(piece, self.channel), position, damage)
+                        decoded = True
                     position += piece.seconds
-                    continue
-                samples, rate = select_channel(piece, self.channel)
-                first, last = (max(0, round((time - position) * rate)) for time in (start, end))
-                parts.append(as_float(samples[:, first:last]))
-                position += samples.shape[1] / rate
-                if position >= end:
-                    break
-        return Chunk(np.hstack(parts) if parts else np.zeros((1, 0), np.float32), rate)
+                    check_length(position)
+                    yield piece
+            except NotAudioError as error:
+                refusal = error
+                damage.lost(position)
+        if refusal and not decoded:
+            raise refusal
 
-    def _sought(
-        self, file: BinaryIO, extent: Extent, start: float, end: float, losses: Losses
-    ) -> np.ndarray:
-        first = max(0, math.floor(start) - 1)  # the resampler needs a run-up
-        pieces = self._decode(file, extent, losses, first)
-        return _cut(self._resampled(pieces, losses, first), [(start - first, end - first)])[0]
+    def _decode_section(
+        self, section: Section, damage: Damage, position: float, seek: Seek
+    ) -> Iterator[Piece]:
+        if format := pcm_format(section):
+            if self.track not in (None, 1):
+                raise UnreadableError(f"it has no audio track {self.track}, only 1")
+            return read_pcm(section, format, damage, position, seek.to)
+        from spkarchive.formats.audio.compressed import read_compressed  # FFmpeg is slow to load.
 
-    def _extent(self, file: BinaryIO) -> Extent | None:
-        if not file.seek(0, io.SEEK_END):
-            raise UnreadableError("the file is empty")
-        extent = find_extent(file)
-        if extent and self.track not in (None, 1):
-            raise UnreadableError(f"it has no audio track {self.track}, only 1")
-        return extent
-
-    def _decode(
-        self, file: BinaryIO, extent: Extent | None, losses: Losses, start: int = 0
-    ) -> Iterator[Chunk | Silence]:
-        """Only uncompressed audio takes a `start`."""
-        # Each library is imported only for the files that need it.
-        if extent and extent.plain:
-            from spkarchive.formats.audio.pcm import read_pcm
-
-            return read_pcm(file, extent, losses, start)
-        from spkarchive.formats.audio.compressed import read_compressed
-
-        return read_compressed(file, extent, self.track, losses)
-
-    def _resampled(
-        self, pieces: Iterable[Chunk | Silence], losses: Losses, position: float = 0
-    ) -> Iterator[np.ndarray]:
-        mixer = Mixer()
-
-        def mono(chunks: Iterable[Chunk]) -> Iterator[np.ndarray]:
-            nonlocal position
-            for chunk in chunks:
-                yield mixer.mix(_finite(select_channel(chunk, self.channel), position, losses))
-                position += chunk.samples.shape[1] / chunk.rate
-
-        for rate, run in groupby(pieces, lambda piece: getattr(piece, "rate", None)):
-            if rate:
-                yield from _resample(mono(p for p in run if isinstance(p, Chunk)), rate)
-                continue
-            seconds = sum(piece.seconds for piece in run if isinstance(piece, Silence))
-            position += seconds
-            check_length(position)
-            for left in range(round(seconds * SAMPLE_RATE), 0, -SAMPLE_RATE):
-                yield np.zeros(min(left, SAMPLE_RATE), np.float32)
+        return read_compressed(section, self.track, damage, position, seek)
 
 
-def _finite(chunk: Chunk, at: float, losses: Losses) -> Chunk:
-    """`chunk` with zeros in place of samples that are no numbers."""
-    samples = chunk.samples
-    if samples.dtype.kind != "f" or -_LOUDEST <= samples.min() <= samples.max() <= _LOUDEST:
+def _between(pieces: Iterable[Piece], start: float, end: float) -> Chunk:
+    parts, rate, count, wanted = [], SAMPLE_RATE, 0, 0
+    for samples, rate in gapless(pieces, 0, start):
+        parts.append(samples)
+        count, wanted = count + samples.shape[1], max(0, round(end * rate) - round(start * rate))
+        if count >= wanted:
+            break
+    return Chunk(np.hstack(parts or [np.zeros((1, 0), np.float32)])[:, :wanted], rate)
+
+
+def _finite(chunk: Chunk, at: float, damage: Damage) -> Chunk:
+    """`chunk` with zeros in place of NaN, infinities and absurd values."""
+    samples, limit = chunk.samples, _MAX_AMPLITUDE
+    if samples.dtype.kind != "f" or -limit <= samples.min() <= samples.max() <= limit:
         return chunk
-    sound = np.abs(samples) <= _LOUDEST
-    bad = np.flatnonzero(~sound.all(axis=0))
-    losses.damaged(at + bad[0] / chunk.rate, (bad[-1] - bad[0]) / chunk.rate)
-    return Chunk(np.where(sound, samples, np.float32(0)), chunk.rate)
+    valid = np.abs(samples) <= limit
+    bad = np.flatnonzero(~valid.all(axis=0))
+    damage.lost(at + bad[0] / chunk.rate, (bad[-1] - bad[0]) / chunk.rate)
+    return Chunk(np.where(valid, samples, np.float32(0)), chunk.rate)
+
+
+def _mono(pieces: Iterable[Piece]) -> Iterator[np.ndarray]:
+    """Mixed, at 16 kHz, with zeros for each `Silence` and nothing for a `Skip`."""
+    mixer = Mixer()
+    kept = (piece for piece in pieces if not isinstance(piece, Skip))
+    for rate, run in groupby(kept, lambda piece: getattr(piece, "rate", None)):
+        if rate:
+            yield from _resample((mixer.mix(p) for p in run if isinstance(p, Chunk)), rate)
+            continue
+        seconds = sum(piece.seconds for piece in run if isinstance(piece, Silence))
+        for left in range(round(seconds * SAMPLE_RATE), 0, -SAMPLE_RATE):
+            yield np.zeros(min(left, SAMPLE_RATE), np.float32)
 
 
 def _resample(parts: Iterable[np.ndarray], rate: int) -> Iterator[np.ndarray]:
@@ -162,12 +179,12 @@ def _resample(parts: Iterable[np.ndarray], rate: int) -> Iterator[np.ndarray]:
         del resampler  # A traceback would keep it, and soxr would report a leak as a worker ends.
 
 
-def _gathered(parts: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+def _in_blocks(parts: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     held, count = [], 0
     for part in parts:
         held.append(part)
         count += len(part)
-        if count >= _BLOCK:
+        if count >= _BLOCK_SAMPLES:
             yield np.concatenate(held)
             held, count = [], 0
     if count:

@@ -1,9 +1,11 @@
-"""What the decoders share: the open file, their output, their limits and their losses."""
+"""What the decoders share: the open file, their output, their limits and the damage they meet."""
 
 import io
 import stat
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -16,15 +18,23 @@ from spkarchive.locations import is_url
 from spkarchive.wording import clock
 
 MAX_HOURS = 200
-MIN_RATE, MAX_RATE = 4000, 768_000
+MIN_RATE_HZ, MAX_RATE_HZ = 4000, 768_000
 MAX_CHANNELS = 64
 CHUNK_SECONDS = 4
-_LOSSES_TOLD = 20
+_MAX_DAMAGE_LINES = 20
 JOINED = "it is several files joined end to end, which its format does not allow: give them apart"
 
 
 class UnreadableError(Exception):
-    """The cause of a failure; `opened` adds the file's name."""
+    """A fault in the file's content; `opened` adds the file's name."""
+
+
+class NotAudioError(UnreadableError):
+    """A section of which nothing can be decoded. Other sections of the file may be sound."""
+
+
+class SeekError(Exception):
+    """FFmpeg could not seek, or went too far. The file must be read from its start."""
 
 
 class PassingError(UserError):
@@ -36,11 +46,35 @@ class Chunk(NamedTuple):
     """(channels, samples), float32 or int16."""
     rate: int
 
+    @property
+    def seconds(self) -> float:
+        return self.samples.shape[1] / self.rate
+
 
 class Silence(NamedTuple):
     """Stands in for lost audio, so that later times stay right."""
 
     seconds: float
+
+
+class Skip(NamedTuple):
+    """Audio that was passed over to reach a `Seek`."""
+
+    seconds: float
+
+
+Piece = Chunk | Silence | Skip
+
+
+class Seek(NamedTuple):
+    """Allows a decoder to pass over what comes before the time `to`.
+
+    The other fields are from a whole reading, and show whether FFmpeg's times can be trusted.
+    """
+
+    to: float = 0
+    length: float = 0
+    has_gaps: bool = False
 
 
 @contextmanager
@@ -70,31 +104,50 @@ def read_at(file: BinaryIO, position: int, size: int) -> bytes:
 
 
 class Window:
-    """A range of a file's bytes, as a nameless file with a position of its own.
+    """Ranges of a file's bytes, and bytes of our own, as one nameless file.
 
-    C libraries call these methods and cannot pass an exception on, so a failed read looks like the
-    end of the file to them, and `check` raises it afterwards.
+    C libraries call `read`, and cannot pass an exception on. So a failed read looks like the end
+    of the file to them, and `check` raises it afterwards.
     """
 
-    def __init__(self, file: BinaryIO, start: int, end: int) -> None:
-        self._file, self._start, self._size = file, start, end - start
+    def __init__(self, read: Callable[[int, int], bytes], pieces: Sequence[range | bytes]) -> None:
+        self._read, self._pieces = read, pieces
+        self._starts = list(accumulate(map(len, pieces), initial=0))
+        self.size = self._starts[-1]
         self._position = 0
         self._failure: Exception | None = None
 
+    @staticmethod
+    def whole(file: BinaryIO) -> "Window":
+        return Window(lambda at, size: read_at(file, at, size), [range(file.seek(0, io.SEEK_END))])
+
+    def part(self, *pieces: range | bytes) -> "Window":
+        """A window on this one, with a position of its own; by default on all of it."""
+        return Window(self.at, pieces or [range(self.size)])
+
+    def at(self, position: int, size: int) -> bytes:
+        """Read without moving the position. Failures are raised at once."""
+        found, end = [], min(position + size, self.size)
+        while 0 <= position < end:
+            index = bisect_right(self._starts, position) - 1
+            offset = self._starts[index]
+            piece = self._pieces[index][position - offset : end - offset]
+            found.append(self._read(piece.start, len(piece)) if isinstance(piece, range) else piece)
+            if len(found[-1]) < len(piece):
+                raise OSError("it shrank while it was being read")
+            position += len(piece)
+        return b"".join(found)
+
     def read(self, size: int) -> bytes:
-        size = min(size, self._size - self._position)
-        if size <= 0 or self._failure:
-            return b""
         try:
-            data = read_at(self._file, self._start + self._position, size)
+            data = b"" if self._failure else self.at(self._position, size)
         except Exception as error:
-            self._failure = error
-            return b""
+            self._failure, data = error, b""
         self._position += len(data)
         return data
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = max(0, offset + (0, self._position, self._size)[whence])
+        self._position = max(0, offset + (0, self._position, self.size)[whence])
         return self._position
 
     def tell(self) -> int:
@@ -105,9 +158,26 @@ class Window:
             raise self._failure
 
 
+class Section(NamedTuple):
+    """What a decoder takes as one file: most often all of it, else a `data` chunk or Ogg link."""
+
+    data: Window
+    start: int = 0
+    """Where the audio starts in `data`; 0 if FFmpeg is to find that out."""
+    missing: int = 0
+    """Bytes that the header declares and the file lacks."""
+    may_be_pcm: bool = False
+    damaged: bool = False
+    """Whether damage is known before decoding."""
+    first_granule: int | None = None
+    """In Ogg, the clock at the end of the first page of sound; 0 if that page is lost."""
+
+
 def check_format(rate: int, channels: int) -> None:
-    if not MIN_RATE <= rate <= MAX_RATE:
-        raise UnreadableError(f"its sample rate, {rate} Hz, is outside {MIN_RATE} to {MAX_RATE} Hz")
+    if not MIN_RATE_HZ <= rate <= MAX_RATE_HZ:
+        raise UnreadableError(
+            f"its sample rate, {rate} Hz, is outside {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz"
+        )
     if not 1 <= channels <= MAX_CHANNELS:
         raise UnreadableError(f"it has {channels} channels; the limit is {MAX_CHANNELS}")
 
@@ -117,38 +187,36 @@ def check_length(seconds: float) -> None:
         raise UnreadableError(f"it is longer than the limit of {MAX_HOURS} hours: split it")
 
 
-class Losses:
-    """What was lost, and where. Neighbouring damage is told once, and the account stays short."""
+class Damage:
+    """What was lost, and where. Losses less than a second apart are reported as one."""
 
     def __init__(self) -> None:
         self.count = 0
-        self._spans: list[list[float]] = []
-        self._others: list[tuple[float, str]] = []
+        self._gaps: list[tuple[float, float]] = []
+        """The start of each, and the seconds lost in it."""
+        self._gap_end = -np.inf
+        self._notes: set[tuple[float, str]] = set()
 
-    def damaged(self, at: float, seconds: float) -> None:
+    def lost(self, at: float, seconds: float = 0) -> None:
         self.count += 1
-        if self._spans and abs(at - self._spans[-1][1]) < 1:
-            self._spans[-1][1] = at + seconds
-        else:
-            self._spans.append([at, at + seconds])
-
-    def damaged_between(self, start: float, end: float) -> None:
-        self._tell(start, f"damaged between {clock(start)} and {clock(end)}")
+        start, before = self._gaps.pop() if abs(at - self._gap_end) < 1 else (at, 0)
+        self._gaps.append((start, before + seconds))
+        self._gap_end = at + seconds
 
     def cut_short(self, at: float, missing: float = 0) -> None:
         amount = f", with {missing:.1f} s missing" if missing >= 0.1 else ""
-        self._tell(at, f"cut short at {clock(at)}{amount}")
+        self.note(at, f"cut short at {clock(at)}{amount}")
 
-    def _tell(self, at: float, text: str) -> None:
+    def note(self, at: float, text: str) -> None:
         self.count += 1
-        self._others.append((at, text))
+        self._notes.add((at, text))
 
     def describe(self) -> list[str]:
-        spans = [
-            (at, f"{f'{end - at:.1f} s lost' if end - at >= 0.1 else 'damaged'} at {clock(at)}")
-            for at, end in self._spans
-        ]
-        told = [text for _, text in sorted(spans + self._others)]
-        if len(told) > _LOSSES_TOLD:
-            told[_LOSSES_TOLD - 2 : -1] = [f"{len(told) - _LOSSES_TOLD + 1} more places"]
-        return told
+        gaps = {
+            (at, f"{f'{seconds:.1f} s lost' if seconds >= 0.1 else 'damaged'} at {clock(at)}")
+            for at, seconds in self._gaps
+        }
+        lines = list(dict.fromkeys(text for _, text in sorted(gaps | self._notes)))
+        if (surplus := len(lines) - _MAX_DAMAGE_LINES) > 0:
+            lines[_MAX_DAMAGE_LINES - 2 : -1] = [f"{surplus + 1} more places"]
+        return lines

@@ -1,0 +1,118 @@
+"""Opens a file with FFmpeg's demuxers, and chooses its audio tracks."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import av
+from av.stream import Disposition
+
+from spkarchive.formats.audio.headers import tag_bytes
+from spkarchive.formats.audio.source import Damage, NotAudioError, UnreadableError, Window
+
+BARE = ("mp3", "aac", "ac3", "eac3", "loas")
+"""Formats that are a stream of frames, with no container."""
+# No playlist format is among these, so nothing that a file refers to is opened.
+_CONTAINERS = (
+    "aiff amr ape asf au avi caf dsf dss dts dtshd dv flac flv gxf iff ircam live_flv lxf matroska "
+    "mlp mov mpc mpc8 mpeg mpegts mxf nistsphere nsv nut ogg oma qcp rm shn sox tak truehd tta voc "
+    "w64 wav wtv wv xwma"
+)
+_OPTIONS = {
+    "format_whitelist": ",".join([*BARE, *_CONTAINERS.split()]),
+    "protocol_whitelist": "none",
+    "ignore_length": "1",  # of a WAV file, which `find_sections` knows better
+}
+_PLAYLIST = rb"(?i)#EXTM3U|\[playlist\]|ffconcat|<asx|<smil|<MPD|<playlist|^\s*\w+://"
+_TRIAL_BYTES = 1 << 16
+_OTHER_SERVICES = (
+    Disposition.dub
+    | Disposition.comment
+    | Disposition.hearing_impaired
+    | Disposition.visual_impaired
+    | Disposition.clean_effects
+    | Disposition.descriptions
+)
+
+
+def open_container(file: Window, format: str | None = None) -> Any:
+    """Raises `av.FFmpegError` if FFmpeg cannot open it."""
+    # Later versions of PyAV accept tags that are not UTF-8, and reject this keyword.
+    lenient: Any = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+    # The AAC parser would hide the bytes that were skipped.
+    options = _OPTIONS | ({"fflags": "+noparse"} if format == "aac" else {})
+    file.seek(0)
+    return av.open(file, "r", format, container_options=options, **lenient)
+
+
+def open_audio(file: Window) -> Any:
+    """The container, in the format that FFmpeg detects or else as a stream of frames."""
+    try:
+        container = open_container(file)
+        if container.format.name != "aac":
+            return container
+        container.close()
+        return open_container(file, "aac")
+    except av.FFmpegError:
+        file.check()
+    head = file.at(tag_bytes(file, 0), 2048)
+    if re.search(_PLAYLIST, head[:200]):
+        raise NotAudioError("it is a playlist, not audio: give the recordings themselves")
+    if head[4:8] == b"ftyp":
+        raise NotAudioError(
+            "it is an MP4 file without its index: it was cut short, or is still being written"
+        )
+    # FFmpeg's detection relies on the file's extension when a stream is often interrupted.
+    for format in BARE:
+        with suppress(av.FFmpegError):
+            if _decodes_as(file, format):
+                return open_container(file, format)
+    if re.search(rb"(?i)<!doctype html|<html|<\?xml", head):
+        raise NotAudioError("it is a web page, not audio: download it again")
+    raise NotAudioError("it is not audio in any known format, or its header is damaged")
+
+
+def _decodes_as(file: Window, format: str) -> bool:
+    """Whether most bytes in the middle of the file are frames of this format."""
+    trial = file.part(file.at(max(0, file.size - _TRIAL_BYTES) // 2, _TRIAL_BYTES))
+    sizes = []
+    with open_container(trial, format) as container:
+        for packet in container.demux():
+            with suppress(av.FFmpegError):
+                sizes += [packet.size for _ in packet.decode()]
+    return len(sizes) >= 10 and sum(sizes) > trial.size / 2
+
+
+def choose_tracks(container: Any, track: int | None, damage: Damage) -> list[Any]:
+    """The streams to mix: `track` (from 1), or the default one with its fellow microphones.
+
+    Mono tracks in one language are taken for microphones. Other tracks that may hold more of the
+    same programme are noted in `damage`.
+    """
+    streams = list(container.streams.audio)
+    if not streams:
+        raise UnreadableError("it has no audio track")
+    if track is not None and track > len(streams):
+        raise UnreadableError(f"it has no audio track {track}, only {len(streams)}")
+    # A transport stream may announce tracks that it does not carry.
+    carried = [s for s in streams if s.codec_context and s.codec_context.sample_rate]
+    marked = [s for s in carried if s.disposition & Disposition.default]
+    main = streams[track - 1] if track else (marked or carried or streams)[0]
+    if main.codec_context is None:
+        raise UnreadableError(
+            f"it is {container.format.long_name} in a codec that FFmpeg cannot decode"
+        )
+    chosen = [main]
+    for other in () if track else carried:
+        if other is main or _service(other) != _service(main):
+            continue
+        if other.codec_context.channels == main.codec_context.channels == 1:
+            chosen.append(other)
+        elif other.codec_context.name == main.codec_context.name:  # Else it is another encoding.
+            number = streams.index(other) + 1
+            damage.note(0, f"audio track {number} was not read: choose one with --audio-track")
+    return sorted(chosen, key=lambda stream: stream.index)
+
+
+def _service(stream: Any) -> tuple[str, int]:
+    return stream.language or "und", stream.disposition & _OTHER_SERVICES
