@@ -8,7 +8,7 @@ deletes anything, so a backup that never deletes cannot bring the edit back.
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
@@ -16,6 +16,7 @@ from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from spkarchive.archive.spares import SPARE_FOLDER
 from spkarchive.core.people import name_key
 from spkarchive.storage.files import (
     TEMPORARY,
@@ -31,12 +32,28 @@ from spkarchive.storage.files import (
 )
 
 EDITS_FOLDER, CLIPS_FOLDER = "edits", "names"
-COPIES = (EDITS_FOLDER, f"spare/{EDITS_FOLDER}")
+COPIES = (EDITS_FOLDER, f"{SPARE_FOLDER}/{EDITS_FOLDER}")
 """The folders that each hold every edit and marker."""
-_CLIP_COPIES = (CLIPS_FOLDER, f"spare/{CLIPS_FOLDER}")
+_DATA_FOLDERS = (
+    CLIPS_FOLDER,
+    "attached",
+    f"{SPARE_FOLDER}/{CLIPS_FOLDER}",
+    f"{SPARE_FOLDER}/attached",
+)
+"""These hold the files that go with an edit, whose names start with its id."""
 VERSION = 2
 Action = Literal[
-    "enroll", "assign", "not", "merge", "apart", "ignore", "rename", "dates", "attach", "forget"
+    "enroll",
+    "assign",
+    "not",
+    "merge",
+    "apart",
+    "ignore",
+    "rename",
+    "dates",
+    "attach",
+    "item",
+    "forget",
 ]
 Frames = list[list[int]]
 """What is erased from one show, in order: `[start, end]` erases all speech in those frames, and
@@ -157,8 +174,7 @@ def undo_edits(root: str, undone_id: str, edits: Iterable[Edit]) -> None:
     """Undo `edits` all at once. `undone_id` is the id of the one edit, or of their step."""
     _write(root, undone_id + _UNDONE, b"")
     with suppress(StorageError):  # They no longer hold, and `tidy_edits` deletes what is left.
-        for edit in edits:
-            _delete(root, edit.id)
+        _delete(root, {edit.id for edit in edits})
 
 
 def remove_edit(root: str, edit: Edit) -> None:
@@ -173,10 +189,7 @@ def tidy_edits(root: str, note: Callable[[str], None] = lambda _: None) -> None:
     live = {edit.id for edit in in_force(stored)}
     for edit_id in {edit.id for edit in stored} - live:
         _write(root, edit_id + _UNDONE, b"")
-    files = names.union(*(sizes_in(f"{root}/{f}") for f in _CLIP_COPIES))
-    dead = _ids(names, _UNDONE) | (_ids(names, _EDIT) - live)
-    for edit_id in dead & {name.partition(".")[0] for name in files if _UNDONE not in name}:
-        _delete(root, edit_id)
+    _delete(root, _ids(names, _UNDONE) | (_ids(names, _EDIT) - live))
     for name in names:
         sizes = {copy.get(name) for copy in listing.values()}
         if name.endswith(_UNDONE) and None in sizes:
@@ -193,17 +206,12 @@ def tidy_edits(root: str, note: Callable[[str], None] = lambda _: None) -> None:
 
 
 def remove_strays(root: str) -> None:
-    """Delete half-written files, and clips of no edit. What a user keeps there stays."""
-    strays = {
-        f"{root}/{folder}/{name}"
-        for folder in (*_CLIP_COPIES, *COPIES)
-        for name in sizes_in(f"{root}/{folder}")
-        if re.fullmatch(rf"{_ID}{ZIPPED}|\.[0-9a-f]{{32}}{TEMPORARY}", name)
-    }
-    for edit in read_edits(root):
-        strays -= {f"{root}/{folder}/{edit.id}{ZIPPED}" for folder in _CLIP_COPIES}
-    for location in strays:
-        remove(location)
+    """Delete half-written files, and the data of no edit. What a user keeps there stays."""
+    files = list(_files(root))
+    live = {edit.id for edit in read_edits(root)}
+    for location, edit_id in files:
+        if edit_id not in live:
+            remove(location)
 
 
 def _listing(root: str) -> dict[str, dict[str, int]]:
@@ -273,8 +281,16 @@ def _write(root: str, name: str, content: bytes) -> None:
         write_bytes(spare, content)
 
 
-def _delete(root: str, edit_id: str) -> None:
-    for folder in _CLIP_COPIES:
-        remove(f"{root}/{folder}/{edit_id}{ZIPPED}")
-    for folder in COPIES:
-        remove(f"{root}/{folder}/{edit_id}{_EDIT}")
+def _delete(root: str, ids: set[str]) -> None:
+    for location, edit_id in _files(root) if ids else ():
+        if edit_id in ids:
+            remove(location)
+
+
+def _files(root: str) -> Iterator[tuple[str, str | None]]:
+    """Each file of an edit but its marker, with the edit's id; None for a half-written file."""
+    ours = re.compile(rf"({_ID})(\.json|\.\w+\.zip)|\.[0-9a-f]{{32}}{TEMPORARY}").fullmatch
+    for folder in (*_DATA_FOLDERS, *COPIES):
+        for name in sizes_in(f"{root}/{folder}"):
+            if found := ours(name):
+                yield f"{root}/{folder}/{name}", found[1]

@@ -2,32 +2,21 @@
 
 import builtins
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, Self
 
-import numpy as np
 from pydantic import model_validator
 
-from spkarchive.archive.clips import is_complete, write_clip
-from spkarchive.archive.edits import Edit, remove_edit
 from spkarchive.archive.labels import Labels
-from spkarchive.archive.people import Person
 from spkarchive.archive.reader import Archive, is_archive
-from spkarchive.compute.isolation import Failure, log_failure
-from spkarchive.compute.pool import Crash
 from spkarchive.compute.preflight import Needs
 from spkarchive.compute.profiles import ClusterOptions
 from spkarchive.compute.startup import open_pool_if
-from spkarchive.core.diarization.enrolment import LEAST_SECONDS, Enrolment, own_speech
-from spkarchive.core.features.frames import FRAME_RATE
-from spkarchive.core.people import Name, name_key
-from spkarchive.core.recognition.voiceprint import Voiceprint
+from spkarchive.core.people import Name
 from spkarchive.errors import UserError
 from spkarchive.formats.discovery import require_audio
-from spkarchive.formats.spreadsheets import read_speakers
-from spkarchive.identities.corrections import Editor
-from spkarchive.identities.lookup import admissible
-from spkarchive.identities.names import EnrolmentSources, enrolment_sources
+from spkarchive.formats.spreadsheets import read_speakers, read_voice_names
+from spkarchive.identities.enrolment import Enrolled, Enroller, with_totals
 from spkarchive.identities.recordings import (
     Clip,
     RecordingReader,
@@ -36,24 +25,20 @@ from spkarchive.identities.recordings import (
     annotated_shows,
     listed_requests,
     range_of,
-    why_not,
 )
 from spkarchive.identities.update import update_unless_busy
 from spkarchive.indexing.options import IndexOptions
 from spkarchive.indexing.recipe import chosen_model, open_writer
 from spkarchive.locations import Location
 from spkarchive.progress import SILENT, Progress
-from spkarchive.reports import BUSY, Entry, FileProblem, FilesReport, problem_lines
+from spkarchive.reports import BUSY, FilesReport, problem_lines
 from spkarchive.settings import AudioOptions, Job, Time
 from spkarchive.storage.lease import Lease
-from spkarchive.storage.model_choice import (
-    NetworkOptions,
-)
-from spkarchive.storage.models import load_model
-from spkarchive.wording import duration, printable, table
+from spkarchive.storage.model_choice import NetworkOptions
+from spkarchive.wording import duration, table
 
 FILES_FOR_A_CLUSTER = 200
-"""Fewer are done before one has started."""
+"""Fewer files are read in less time than a cluster takes to start."""
 
 
 class EnrollJob(Job, AudioOptions, NetworkOptions, ClusterOptions):
@@ -74,7 +59,8 @@ class EnrollJob(Job, AudioOptions, NetworkOptions, ClusterOptions):
     voice: str | None = None
     """The id of a voice that is this person."""
     list: Location | None = None
-    """A CSV file with the columns `speaker` and `audio`, and perhaps `start`, `end` and `band`."""
+    """A CSV file with the columns `speaker` and `audio`, and perhaps `start`, `end` and `band`; or
+    with `speaker` and `voice`, as `voices --csv` writes it."""
     reference: Location | None = None
     """Annotations of shows, whose speakers become names. Their audio is in the archive, beside
     the annotations, or given in place of a name and its recordings."""
@@ -101,17 +87,6 @@ class EnrollJob(Job, AudioOptions, NetworkOptions, ClusterOptions):
         return self
 
 
-class Enrolled(Entry):
-    name: str
-    added_seconds: float
-    """The speech that this run added; 0 if the name had it all."""
-    left_out_seconds: float = 0
-    """Other people's speech in the same recordings."""
-    found_seconds: float = 0
-    """The speech in the archive that now bears the name."""
-    shows: int = 0
-
-
 class EnrollReport(FilesReport):
     """The names that were taught, and how much of each the archive holds."""
 
@@ -136,38 +111,29 @@ class EnrollReport(FilesReport):
 
 
 def run(job: EnrollJob, progress: Progress = SILENT) -> EnrollReport:
-    failed: list[FileProblem] = []
+    voices = read_voice_names(job.list) if job.list else None
     if job.name and job.voice:
-        names = [_name_voice(Labels.open(job.archive), job.name, job.voice)]
+        voices = [(job.voice, job.name, job.archive)]
+    if voices:
+        enroller = Enroller(Labels.open(job.archive), progress)
+        names = enroller.name_voices(voices)
     else:
-        requests = _requests(job)
+        requests = _requests(job, progress)
         labels = _open(job, progress)
-        heard = defaultdict(list)
-        for one in _hear(job, labels, requests, failed, progress):
-            heard[name_key(one.name)].append(one)
-        taught = {name_key(sources.name): sources for sources in enrolment_sources(labels)}
-        names = [
-            enrolled
-            for key, clips in heard.items()
-            if (enrolled := _enrol(job, labels, clips, taught.get(key), failed, progress))
-        ]
+        enroller = Enroller(labels, progress, job.force)
+        names = enroller.enrol(_clips(job, requests, labels.archive, enroller, progress))
     if not names:
-        causes = [f"{problem.path}: {problem.cause}" for problem in failed]
+        causes = [f"{problem.path}: {problem.cause}" for problem in enroller.failed]
         raise UserError("\n".join(causes) or "there is nobody to enrol")
     tracked = update_unless_busy(job.archive, progress)
-    return EnrollReport(names=list(_counted(job.archive, names)), tracked=tracked, failed=failed)
+    names = with_totals(Labels.open(job.archive), names)
+    return EnrollReport(names=names, tracked=tracked, failed=enroller.failed)
 
 
-def _name_voice(labels: Labels, name: str, voice: str) -> Enrolled:
-    editor = Editor(labels)
-    frames = sum(s.end - s.start for edit in editor.name_voice(name, voice) for s in edit.spans)
-    return Enrolled(name=editor.labels.people.spelling(name), added_seconds=frames / FRAME_RATE)
-
-
-def _requests(job: EnrollJob) -> dict[str, list[Request]]:
-    """By file."""
+def _requests(job: EnrollJob, progress: Progress) -> dict[str, list[Request]]:
+    """What is to be read from each file."""
     if job.list:
-        return listed_requests(read_speakers(job.list))
+        return listed_requests(read_speakers(job.list, progress.warn))
     requests = defaultdict(list)
     if job.name:
         for file in require_audio(job.audio):
@@ -194,116 +160,22 @@ def _open(job: EnrollJob, progress: Progress) -> Labels:
     return labels
 
 
-def _hear(
+def _clips(
     job: EnrollJob,
-    labels: Labels,
     requests: dict[str, list[Request]],
-    failed: list[FileProblem],
+    archive: Archive,
+    enroller: Enroller,
     progress: Progress,
-) -> Iterator[Clip]:
-    archive = labels.archive
-    network = load_model(archive.model_location).network
-    known = frozenset(
-        edit.digest
-        for edit in labels.edits
-        if edit.action == "enroll"
-        and is_complete(archive.root, edit, network.key if network else None)
-    )
-    hear: Callable[[Any], list[Clip] | Failure]
+) -> list[Clip]:
+    known = enroller.known_digests()
+    reader: RecordingReader | ReferenceReader
     tasks: Sequence[Any]
     if job.reference:
-        hear = ReferenceReader(archive.model_location, known)
+        reader = ReferenceReader(archive.model_location, known)
         tasks = list(annotated_shows(job.reference, job.audio, job.targets, job, archive))
     else:
-        hear, tasks = RecordingReader(archive.model_location, job, known), list(requests.items())
+        reader, tasks = RecordingReader(archive.model_location, job, known), list(requests.items())
     progress.stage("Listening", len(tasks))
     needs = Needs(reads=[(archive.model_location,)])
     with open_pool_if(len(tasks) >= FILES_FOR_A_CLUSTER, job, len(tasks), needs, progress) as pool:
-        for task, result in pool.attempt(hear, tasks, ordered=True):
-            if isinstance(result, Crash | Failure):
-                log_failure(task[0], result)
-                failed.append(FileProblem(path=task[0], cause=result.cause))
-            else:
-                yield from result
-            progress.advance()
-
-
-def _enrol(
-    job: EnrollJob,
-    labels: Labels,
-    clips: list[Clip],
-    taught: EnrolmentSources | None,
-    failed: list[FileProblem],
-    progress: Progress,
-) -> Enrolled | None:
-    """Keep what the clips hold of one person, if that and what was known is enough."""
-    try:
-        name = labels.people.spelling(admissible(clips[0].name, labels.edits))
-    except UserError as error:
-        failed.append(FileProblem(path=clips[0].origin.location, cause=str(error)))
-        return None
-    new = list({clip.digest: clip for clip in clips if clip.speakers is not None}.values())
-    known = taught.voiceprint(labels.archive, progress.note) if taught and new else Voiceprint({})
-    kept = _own(job, labels.archive, name, new, known, failed)
-    added = sum(enrolment.seconds for _, enrolment in kept)
-    if not kept and all(clip.speakers is not None for clip in clips):
-        return None
-    if kept and known.seconds() + added < LEAST_SECONDS:
-        cause = (
-            f"only {added:.1f} s of speech found for {name}, and a name needs {LEAST_SECONDS:g} s"
-        )
-        failed.append(FileProblem(path=kept[0][0].origin.location, cause=cause))
-        return None
-    for clip, enrolment in kept:
-        source = printable(clip.origin.location)
-        edit = Edit(
-            action="enroll", name=name, source=source, seconds=enrolment.seconds, digest=clip.digest
-        )
-        write_clip(labels.archive.root, edit, enrolment, clip.origin)
-        Editor(labels).save([edit])
-        for earlier in taught.clips if taught else ():
-            if earlier.digest == clip.digest:  # It was damaged, or not heard by this network.
-                remove_edit(labels.archive.root, earlier)
-    heard = sum(speaker.seconds for clip, _ in kept for speaker in clip.speakers or ())
-    return Enrolled(
-        name=name, added_seconds=round(added, 2), left_out_seconds=round(heard - added, 2)
-    )
-
-
-def _own(
-    job: EnrollJob,
-    archive: Archive,
-    name: str,
-    clips: list[Clip],
-    known: Voiceprint,
-    failed: list[FileProblem],
-) -> list[tuple[Clip, Enrolment]]:
-    spoken = [(clip, clip.speakers) for clip in clips if clip.speakers]
-    silent = f"0.0 s of speech found for {name}"
-    failed += [
-        FileProblem(path=clip.origin.location, cause=silent) for clip in clips if not clip.speakers
-    ]
-    if job.force:
-        return [(clip, speakers[0]) for clip, speakers in spoken]
-    kept = []
-    choices = own_speech([s for _, s in spoken], known, load_model(archive.model_location))
-    for (clip, speakers), choice in zip(spoken, choices, strict=True):
-        if isinstance(choice, Enrolment):
-            kept.append((clip, choice))
-        else:
-            cause = f"{why_not(choice, speakers, name)} (--force takes its main speaker anyway)"
-            failed.append(FileProblem(path=clip.origin.location, cause=cause))
-    return kept
-
-
-def _counted(location: str, names: list[Enrolled]) -> Iterator[Enrolled]:
-    labels = Labels.open(location)
-    people = [Person(labels.people.index_of(entry.name)) for entry in names]
-    turns = labels.turns_in(labels.shows_of(people[0])) if len(people) == 1 else labels.turns
-    for entry, person in zip(names, people, strict=True):
-        own = turns[turns.of(person)]
-        found = {
-            "found_seconds": round(float(own.seconds.sum()), 2),
-            "shows": len(np.unique(own.show)),
-        }
-        yield entry.model_copy(update=found)
+        return list(enroller.read(pool, reader, tasks))

@@ -1,10 +1,11 @@
-"""`export`: read from the archive-wide tables, a part at a time."""
+"""`export`: write an archive's turns, reading its tables a part at a time."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Literal, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from spkarchive.archive.catalog import Show
 from spkarchive.archive.labels import NOBODY, LabelledTurns, Labels
@@ -12,17 +13,17 @@ from spkarchive.archive.reader import Archive
 from spkarchive.archive.tables import Table, read_tables
 from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.models.classes import GENDERS
-from spkarchive.core.people import UNNAMED, voice_id
+from spkarchive.core.people import NO_VOICE, UNNAMED, voice_id
 from spkarchive.core.turns import Turns, speaker_label
 from spkarchive.errors import UserError
 from spkarchive.exports.dataset import sources, write_dataset
-from spkarchive.exports.turn_files import OutputOptions, show_rows, write_show
-from spkarchive.formats import writers
+from spkarchive.exports.output_folder import OutputFolder, SomeonesWork
+from spkarchive.exports.turn_files import OutputOptions, show_rows, write_turns
 from spkarchive.formats.writers import LabelKind, Row, TurnFormat
 from spkarchive.identities.queries import open_labels
 from spkarchive.locations import Folder, Location
 from spkarchive.progress import SILENT, Progress
-from spkarchive.reports import Report
+from spkarchive.reports import LISTED, Report
 from spkarchive.settings import Job
 from spkarchive.wording import Printable, counted, printable
 
@@ -40,11 +41,15 @@ class ExportJob(Job, OutputOptions):
     labels: Literal[LabelKind, "music"] = "speaker"
     """What a turn is labelled with: its speaker within the show, its voice, or its name.
     With music, the stretches of music that nobody speaks over are written instead of turns."""
+    min_confidence: float = Field(default=0, ge=0, le=1)
+    """Leave out names, or with voice labels voices, that are less sure; 1 leaves the confirmed."""
 
     @model_validator(mode="after")
     def _format_has_labels(self) -> Self:
         if self.format == "zarr" and self.labels != "speaker":
             raise ValueError("a Zarr export has speakers only: choose csv for the rest")
+        if self.min_confidence and self.labels not in ("name", "voice") and self.format != "csv":
+            raise ValueError("only names and voices have a confidence: set `labels` to one of them")
         return self
 
 
@@ -66,11 +71,28 @@ def run(job: ExportJob, progress: Progress = SILENT) -> ExportReport:
     progress.stage("Exporting", len(archive.shows))
     if job.format == "zarr":
         shows = _export_dataset(archive, job, progress)
-    elif job.labels == "music":
-        shows = _export_music(archive, job, progress)
     else:
-        shows = _export_turns(archive, job, job.labels, progress)
+        shows = _export_files(archive, job, progress)
     return ExportReport(output=job.output, format=job.format, shows=shows)
+
+
+def _export_files(archive: Archive, job: ExportJob, progress: Progress) -> int:
+    label: LabelKind = "speaker" if job.labels == "music" else job.labels
+    shows = _music(archive, progress) if job.labels == "music" else _turns(archive, job, progress)
+    kept = []
+    with OutputFolder(job.output, job.overwrite) as folder:
+        for show, rows in shows:
+            try:
+                write_turns(job, folder, show.id, show.seconds, rows, label)
+            except SomeonesWork as error:
+                kept.append(error)
+    if kept:
+        lines = [str(kept[0]), *(f"  so is {error.location}" for error in kept[1:LISTED])]
+        written = len(archive.shows) - len(kept)
+        raise UserError(
+            "\n".join([*lines, f"Wrote {written:,} of {counted(len(archive.shows), 'show')}."])
+        )
+    return len(archive.shows)
 
 
 def _tables(
@@ -81,25 +103,25 @@ def _tables(
         progress.advance(len(table.shows))
 
 
-def _export_music(archive: Archive, job: ExportJob, progress: Progress) -> int:
+def _music(archive: Archive, progress: Progress) -> Iterator[tuple[Show, list[Row]]]:
     for table in _tables(archive, ["music"], progress, comparable=False):
         for show, regions in table.by_show("music"):
             spans = np.minimum(regions / FRAME_RATE, show.seconds).tolist()
-            rows = [Row(show.id, printable(show.location), a, b, "music") for a, b in spans]
-            write_show(job, job.output, show.id, show.location, show.seconds, rows)
-    return len(archive.shows)
+            yield show, [Row(show.id, printable(show.location), a, b, "music") for a, b in spans]
 
 
-def _export_turns(
-    archive: Archive, job: ExportJob, label: writers.LabelKind, progress: Progress
-) -> int:
+def _turns(
+    archive: Archive, job: ExportJob, progress: Progress
+) -> Iterator[tuple[Show, list[Row]]]:
     if outdated := archive.outdated():
         progress.note(
             f"{counted(len(outdated), 'show')}, such as {outdated[0].id}, still had the turns of "
             "an earlier model or earlier settings: see `spkarchive status`"
         )
     labels = (
-        open_labels(job.archive, progress) if label != "speaker" or job.format == "csv" else None
+        open_labels(job.archive, progress)
+        if job.labels != "speaker" or job.format == "csv"
+        else None
     )
     unlinked = {show.id for show in labels.waiting()} if labels else set()
     for table in _tables(archive, ["turns", "gender"], progress, comparable=False):
@@ -113,15 +135,18 @@ def _export_turns(
                 rows = show_rows(
                     show.id, show.location, show.seconds, Turns.from_rows(turns), genders
                 )
-            if label == "voice":  # A label of their own, so that no two shows share one.
+            if job.labels == "voice":  # A label of their own, so that no two shows share one.
                 rows = [row._replace(voice=row.voice or f"{show.id}_{row.speaker}") for row in rows]
-            write_show(job, job.output, show.id, show.location, show.seconds, rows, label)
-    return len(archive.shows)
+            yield show, rows
 
 
 def _labelled(labels: Labels, shows: list[Show], job: ExportJob) -> dict[str, LabelledTurns]:
     places = {labels.ledger.places.get(show.id, -1) for show in shows} & labels.shows.keys()
     turns = labels.turns_in(places, with_ignored=job.labels == "speaker")
+    least = np.float32(job.min_confidence)
+    turns = replace(turns, name=np.where(turns.confidence >= least, turns.name, UNNAMED))
+    if job.labels == "voice":
+        turns = replace(turns, voice=np.where(turns.link >= least, turns.voice, NO_VOICE))
     return {labels.shows[place].id: own for place, own in turns.grouped(turns.show)}
 
 

@@ -1,28 +1,24 @@
 """`forget`: erase a person's speech, and keep only where it was."""
 
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
 
-from spkarchive.archive.edits import (
-    Edit,
-    forgetting,
-    name_digest,
-    remove_edit,
-    remove_strays,
-)
-from spkarchive.archive.labels import LabelledTurns, Labels
-from spkarchive.archive.people import Person
+from spkarchive.archive.edits import remove_strays
+from spkarchive.archive.labels import Labels
 from spkarchive.archive.writer import ArchiveWriter
-from spkarchive.core.people import NO_VOICE, UNNAMED, Name, name_key, voice_id
+from spkarchive.core.people import Name, voice_id
 from spkarchive.errors import UserError
 from spkarchive.identities.corrections import Editor
-from spkarchive.identities.queries import describe_voices
+from spkarchive.identities.forgetting import Plan, erase_from_logs, mentions, plan_forgetting
 from spkarchive.identities.update import update_identities, writer_of
 from spkarchive.locations import Location
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import LISTED, Report
 from spkarchive.settings import Job
+from spkarchive.storage.files import StorageError
+from spkarchive.storage.lease import is_held
 from spkarchive.wording import Printable, counted, duration
 
 ELSEWHERE = (
@@ -43,6 +39,8 @@ class ForgetJob(Job):
     """A name, or a voice id."""
     yes: bool = False
     """Erase without asking. Otherwise the command asks, and a job only says what it would erase."""
+    plan: str | None = None
+    """The `plan` of an earlier preview: erase nothing unless it is still just that."""
 
 
 class ForgetReport(Report):
@@ -51,6 +49,8 @@ class ForgetReport(Report):
     person: str
     erased: bool
     """False if the job only said what it would erase."""
+    plan: str
+    """A hash of what is erased, for the job's `plan`."""
     voices: list[str]
     shows: list[str]
     confirmed_seconds: float
@@ -85,90 +85,74 @@ class ForgetReport(Report):
 
 def run(job: ForgetJob, progress: Progress = SILENT) -> ForgetReport:
     if not job.yes:
-        return _plan(Labels.open(job.archive), job.name)[0]
+        return _report(
+            plan_forgetting(_open_for_preview(job.archive, progress), job.name, progress)
+        )
     with writer_of(job.archive, progress) as archive:
-        update_identities(
-            archive, None, progress
-        )  # Which also finishes a `forget` that was stopped.
-        labels = Labels.open(job.archive)
-        report, tombstone, theirs = _plan(labels, job.name)
-        if tombstone.spans or not forgetting(labels.edits, report.person):
-            Editor(labels).save([tombstone])
-        for edit in theirs:
-            remove_edit(archive.root, edit)
+        plan = plan_forgetting(_caught_up(archive, progress), job.name, progress)
+        if job.plan not in (None, plan.key):
+            raise UserError(
+                f"what the archive holds of {plan.person} has changed since the preview, so "
+                "nothing was erased: run `spkarchive forget` again"
+            )
+        report = _report(plan)
+        # What killed commands left may be this person's. It goes before the tombstone is written,
+        # so that all that is left to do afterwards follows from the tombstone alone.
+        archive.commit()
+        archive.sweep(uncatalogued=True)
+        remove_strays(archive.root)
+        erase_from_logs(archive.root, plan.person)
+        if tombstone := plan.tombstone():
+            Editor(plan.labels).save([tombstone])
         update_identities(archive, None, progress)
-        _clear_leftovers(archive)
+        archive.commit()
+        archive.sweep()
     return report.model_copy(update={"erased": True})
 
 
-def _plan(labels: Labels, who: str) -> tuple[ForgetReport, Edit, list[Edit]]:
-    """What would go; the edit that says where it was; and the edits that hold the name."""
-    people = labels.people
-    if people.index_of(who) == UNNAMED and forgetting(labels.edits, who):
-        person, name = Person(), who
-    else:
-        person = people.person(who)
-        if person.voice and people.name_of[person.voice] != UNNAMED:
-            person = Person(name=int(people.name_of[person.voice]))
-        name = people.label(person)
-    theirs = [edit for edit in labels.edits if edit.name and name_key(edit.name) == name_key(name)]
-    turns = _speech_of(labels, person, theirs)
-    if person.voice and not len(turns):
-        raise UserError(f"{name} has no speech left to erase")
-    tombstone = Edit(
-        action="forget",
-        spans=[s._replace(anchor=None) for s in labels.spans_of(turns)],
-        kept=labels.talked_over(turns),
-    )
-    shows = [labels.shows[place] for place in np.unique(turns.show).tolist()]
-    clips = [edit for edit in theirs if edit.action == "enroll"]
-    report = ForgetReport(
-        person=name,
+def _open_for_preview(location: str, progress: Progress) -> Labels:
+    """If it can, this finishes what a stopped run left, as erasing would, to show the same."""
+    labels = Labels.open(location)
+    if labels.waiting() and not is_held(labels.archive.root):
+        with suppress(StorageError), writer_of(location, progress) as archive:
+            return _caught_up(archive, progress)
+    return labels
+
+
+def _caught_up(archive: ArchiveWriter, progress: Progress) -> Labels:
+    labels = Labels.open(archive.root)
+    if not labels.waiting():
+        return labels
+    update_identities(archive, None, progress)
+    return Labels.open(archive.root)
+
+
+def _report(plan: Plan) -> ForgetReport:
+    turns = plan.turns
+    shows = [plan.labels.shows[place] for place in np.unique(turns.show).tolist()]
+    clips = [edit for edit in plan.edits if edit.action == "enroll"]
+    audio = {file.location for show in shows for file in show.files}
+    return ForgetReport(
+        person=plan.person,
         erased=False,
+        plan=plan.key,
         voices=[voice_id(voice) for voice in np.unique(turns.voice).tolist() if voice],
         shows=sorted(show.id for show in shows),
         confirmed_seconds=round(turns.seconds[turns.confirmed].sum(), 2),
         suggested_seconds=round(turns.seconds[~turns.confirmed].sum(), 2),
         enrolled_seconds=round(sum(edit.seconds for edit in clips), 2),
-        edits=len(theirs),
-        audio=sorted({*(show.location for show in shows), *(edit.source for edit in clips)}),
-        unreachable=_unreachable(labels, name),
+        edits=len(plan.edits),
+        audio=sorted(audio | {edit.source for edit in clips}),
+        unreachable=_unreachable(plan.labels, plan.person),
     )
-    return report, tombstone.model_copy(update={"digest": name_digest(name, tombstone.id)}), theirs
-
-
-def _speech_of(labels: Labels, person: Person, theirs: list[Edit]) -> LabelledTurns:
-    """What bears the name, and the unnamed rest of each voice that mostly does."""
-    turns = labels.turns_in(labels.shows if person != Person() else [], with_ignored=True)
-    own = turns.of(person)
-    if person.name == UNNAMED:
-        return turns[own & ~turns.confirmed]
-    heard = np.setdiff1d(turns.voice[own], NO_VOICE)
-    voices = [
-        v.number for v in describe_voices(turns, heard, labels.people) if v.name == person.name
-    ]
-    rest = np.isin(turns.voice, voices) & (turns.name == UNNAMED)
-    for edit in theirs:
-        for show, start, end, _ in edit.spans if edit.action == "not" else ():
-            here = turns.show == labels.ledger.places.get(show)
-            rest &= ~(here & (turns.start < end) & (turns.end > start))
-    return turns[own | rest]
 
 
 def _unreachable(labels: Labels, name: str) -> list[str]:
     found = list(ELSEWHERE)
     if waiting := labels.waiting():
-        found.append(f"{counted(len(waiting), 'show')} yet to be tracked, such as {waiting[0].id}")
-    key = name_key(name)
-    if named := [path for path in labels.archive.files if key in name_key(path)]:
+        found.append(f"{counted(len(waiting), 'show')} not searched yet, such as {waiting[0].id}")
+    if named := [path for path in labels.archive.files if mentions(path, name)]:
         found.append(
             f"the name in {counted(len(named), 'path')} of the catalog, such as {named[0]}"
         )
     return found
-
-
-def _clear_leftovers(archive: ArchiveWriter) -> None:
-    """What killed commands left behind may be this person's, and nothing says whether it is."""
-    archive.commit()
-    archive.sweep()
-    remove_strays(archive.root)

@@ -6,6 +6,7 @@ from html import escape
 from typing import Literal, NamedTuple
 
 from spkarchive.core.metrics.annotation import Annotation
+from spkarchive.core.people import SUGGESTED
 from spkarchive.core.turns import Turn
 from spkarchive.formats.annotations import format_labels
 from spkarchive.formats.nist import format_etf, format_mdtm, format_rttm, format_score
@@ -14,6 +15,8 @@ from spkarchive.wording import clock
 
 TurnFormat = Literal["rttm", "mdtm", "etf", "csv", "vtt", "srt", "audacity", "textgrid"]
 LabelKind = Literal["speaker", "voice", "name"]
+FOR_READING = ("vtt", "srt", "audacity", "textgrid")
+"""The formats that have a label and nothing else, so a suggested name is marked in the label."""
 
 _BREAKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 
@@ -75,6 +78,8 @@ def format_show(
     ]
     if format == "csv":
         return format_csv(kept, gender)
+    if format in FOR_READING:
+        kept = [_with_doubt(row) for row in kept]
     show = _annotation(kept, labels, gender)
     match format:
         case "rttm":
@@ -91,6 +96,11 @@ def format_show(
             return format_labels(show.turns)
         case "textgrid":
             return format_textgrid(show.turns, max(round(seconds, 3), 0.001))
+
+
+def _with_doubt(row: Row) -> Row:
+    is_suggestion = row.name and row.confidence is not None and not row.confirmed
+    return row._replace(name=f"{row.name}{SUGGESTED}") if is_suggestion else row
 
 
 def _annotation(rows: list[Row], labels: LabelKind, gender: bool) -> Annotation:
@@ -129,7 +139,7 @@ def format_textgrid(turns: Iterable[Turn], seconds: float) -> str:
     """`turns` are in order, and end within `seconds`."""
     tiers: dict[str, list[Turn]] = {}
     for turn in turns:
-        tiers.setdefault(turn.speaker, []).append(turn)
+        tiers.setdefault(turn.speaker.removesuffix(SUGGESTED), []).append(turn)
     tiers = tiers or {"speakers": []}  # Praat wants one tier at least.
     lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', ""]
     lines += [*_extent(0, seconds, 0), "tiers? <exists>", f"size = {len(tiers)}", "item []:"]

@@ -116,7 +116,9 @@ class Editor:
         return labels.spans_of(turns[turns.speaker == turns.speaker[meant][0]])
 
     @_one_at_a_time
-    def name_voice(self, name: str, voice: str, heard: Sequence[Span] = ()) -> list[Edit]:
+    def name_voice(
+        self, name: str, voice: str, heard: Sequence[Span] = (), step: str = ""
+    ) -> list[Edit]:
         """Only the speech that was `heard` is confirmed; by default, the voice's samples."""
         labels, people = self.labels, self.labels.people
         name, number = people.spelling(admissible(name, labels.edits)), people.voice(voice)
@@ -130,7 +132,8 @@ class Editor:
         spans = list(heard) or self._samples(number)
         if not spans:
             raise UserError(f"{voice} is ignored, or has no speech left: see `spkarchive fix list`")
-        return self._store(action="assign", name=name, voices=[people.as_typed(voice)], spans=spans)
+        edit = Edit(action="assign", name=name, voices=[people.as_typed(voice)], spans=spans)
+        return self._save([edit], step)
 
     def _samples(self, voice: int) -> list[Span]:
         labels = self.labels
@@ -233,9 +236,10 @@ class Editor:
         """Take back an edit or a whole step, by its id; by default, the latest step."""
         labels = self.labels
         if wanted is None:
-            if not labels.edits:
+            by_people = [edit for edit in labels.edits if not edit.details.get("aired_again")]
+            if not by_people:
                 raise UserError("there is no edit to undo")
-            latest = labels.edits[-1]
+            latest = by_people[-1]
             wanted = latest.step or latest.id
             if latest.action in ("enroll", "forget"):  # Neither can simply be made again.
                 raise UserError(

@@ -1,23 +1,18 @@
-"""Takes forgotten speech out of the shows' stores."""
+"""Takes forgotten speech out of an archive's stores. Each step can be stopped and repeated."""
 
 from collections.abc import Mapping
 from contextlib import suppress
 
 from spkarchive.archive.catalog import Show
 from spkarchive.archive.edits import Frames, tidy_edits
-from spkarchive.archive.reader import features_name, summary_name
-from spkarchive.archive.shows import (
-    SUMMARY,
-    commit_show,
-    read_features,
-    read_summary,
-    write_features,
-)
+from spkarchive.archive.reader import summary_name
+from spkarchive.archive.shows import SUMMARY, commit_show, read_features, read_summary
+from spkarchive.archive.stores import erase_from_shared, erase_from_show
 from spkarchive.archive.tables import Table, summaries_in, write_part
 from spkarchive.archive.writer import ArchiveWriter
-from spkarchive.core.diarization.erasure import blanked, without
+from spkarchive.core.diarization.erasure import without
 from spkarchive.progress import Progress
-from spkarchive.storage.files import DamagedStore, key_of, remove
+from spkarchive.storage.files import DamagedStore, key_of
 from spkarchive.storage.models import load_model
 from spkarchive.storage.zarr_store import Store
 
@@ -25,27 +20,36 @@ _MARK = "x"  # In a summary's key, before the hash of what was erased. No hexade
 
 
 def erase_forgotten(
-    archive: ArchiveWriter, forgotten: Mapping[str, Frames], progress: Progress
+    archive: ArchiveWriter,
+    forgotten: Mapping[str, Frames],
+    progress: Progress,
+    verify: bool = False,
 ) -> None:
-    """`forgotten` goes by show id."""
-    tidy_edits(archive.root, progress.note)
-    pending = [
-        (show, spans)
-        for show_id, spans in forgotten.items()
-        if (show := archive.shows.get(show_id))
-        and show.summary_key != erased_key(show.summary_key, spans)
+    """Erase the spans of each show id, as far as that is not done. Linking and tracking follow.
+
+    `verify` erases from the features again, in case a backup has put older ones back.
+    """
+    tidy_edits(archive.root, progress.warn)
+    shows = [
+        (archive.shows[show], spans) for show, spans in forgotten.items() if show in archive.shows
     ]
-    if not pending:
-        return
-    progress.stage("Erasing", len(pending))
-    successors = {}
+    pending = [(show, spans) for show, spans in shows if verify or not _is_erased(show, spans)]
+    before, successors = archive.manifest, {}
+    if pending:
+        progress.stage("Erasing", len(pending))
     for show, spans in pending:
-        successors[summary_name(show)] = erased = _erase(archive, show, spans)
+        archive.claim.check()
+        erased = erase_from_show(archive, show, spans, load_model(archive.model_location))
+        if not _is_erased(show, spans):
+            successors[summary_name(show)] = erased = _erase_from_summary(archive, erased, spans)
         archive.shows.put(erased)
         progress.advance()
-    _rebuild_tables(archive, successors)
-    archive.commit()
-    archive.sweep()
+    if pending:
+        _rebuild_tables(archive, successors)
+    erase_from_shared(archive, forgotten)
+    if pending or archive.manifest != before:
+        archive.commit()
+        archive.sweep()
 
 
 def erased_key(summary_key: str, spans: Frames) -> str:
@@ -53,17 +57,12 @@ def erased_key(summary_key: str, spans: Frames) -> str:
     return f"{summary_key.partition(_MARK)[0]}{_MARK}{key_of(spans)}" if spans else summary_key
 
 
-def _erase(archive: ArchiveWriter, show: Show, spans: Frames) -> Show:
-    """A store that cannot be read cannot be cleaned, so it goes whole; `index` redoes it."""
-    location, features = archive.locate(features_name(show)), None
-    model = load_model(archive.model_location)
-    if show.features_bytes:
-        with suppress(DamagedStore):
-            features = blanked(read_features(location), spans, model)
-    if features is None:
-        remove(location)  # A stopped run may also have left one that the catalog does not count.
-    else:
-        write_features(location, features)
+def _is_erased(show: Show, spans: Frames) -> bool:
+    return show.summary_key == erased_key(show.summary_key, spans)
+
+
+def _erase_from_summary(archive: ArchiveWriter, show: Show, spans: Frames) -> Show:
+    """The features are blanked already. A damaged summary goes whole, and `index` redoes it."""
     erased = show._replace(summary_key=erased_key(show.summary_key, spans), summary_bytes=0)
     try:
         with Store(archive.summary_location(show), SUMMARY) as store:
@@ -71,8 +70,11 @@ def _erase(archive: ArchiveWriter, show: Show, spans: Frames) -> Show:
         found = read_summary(archive.summary_location(show))
     except DamagedStore:
         return erased
-    comparable = show.statistics_key == archive.manifest.recipe.statistics_key
-    found = without(found, spans, features if comparable else None, model)
+    location, features = archive.features_location(show), None
+    if location and show.statistics_key == archive.manifest.recipe.statistics_key:
+        with suppress(DamagedStore):
+            features = read_features(location)
+    found = without(found, spans, features, load_model(archive.model_location))
     return commit_show(archive.summary_location(erased), erased, found, attrs)
 
 

@@ -57,8 +57,10 @@ def says(edit: Edit, people: People) -> str:
             return f"{edit.source} is renamed {edit.stored_name or edit.name}"
         case "dates":
             return f"paths hold the broadcast time as {edit.source}"
-        case "attach":
+        case "attach" | "item":
             return str(edit.details["says"])
+        case "forget" if edit.details.get("aired_again"):
+            return "forgotten speech aired again, and is erased again"
         case "forget":
             return "a person is forgotten, and stays out of redone shows and of enrolment"
     verb = "is" if edit.action == "assign" else "is not"

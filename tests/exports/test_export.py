@@ -1,22 +1,29 @@
 """The main job on the sample: what is stored, what is exported, and `diarize` beside it."""
 
 import json
+import os
 import warnings
 
+import archive_helpers
 import fsspec
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from archive_helpers import contents, describe, record
+from archive_helpers import describe, record
 from scoring_helpers import validate
 from threadpoolctl import threadpool_limits
 
 from spkarchive.archive.reader import Archive
 from spkarchive.archive.shows import read_features, read_summary
 from spkarchive.archive.tables import Table, write_part
+from spkarchive.exports.output_folder import RECORD
 from spkarchive.formats.annotations import read_annotations
 from spkarchive.indexing.diarizing import decode
+
+
+def contents(folder):
+    return {name: data for name, data in archive_helpers.contents(folder).items() if name != RECORD}
 
 
 @pytest.fixture(scope="module")
@@ -155,8 +162,25 @@ def test_gender_is_exported_only_when_asked_for(cli, sample_archive, tmp_path):
 def test_labels_do_not_replace_a_transcript(cli, sample_archive, tmp_path):
     (tmp_path / "morning.txt").write_text("Good morning.")
     result = cli("export", "--archive", sample_archive, "-o", tmp_path, "--format", "audacity")
-    assert result.exit_code == 1 and "not a label track" in result.stderr
+    assert result.exit_code == 1 and "morning.txt is kept" in result.stderr
     assert (tmp_path / "morning.txt").read_text() == "Good morning."
+    assert (tmp_path / "evening.txt").exists()
+
+
+def test_an_export_to_s3_replaces_only_its_own_files(cli, sample_archive, s3):
+    export, fs = ("export", "--archive", sample_archive, "-o", s3), fsspec.filesystem("s3")
+    for labels in ("speaker", "voice"):
+        assert cli(*export, "--labels", labels).exit_code == 0
+    fs.pipe(f"{s3}/morning.rttm", b"mine")
+    assert "morning.rttm is kept" in cli(*export).stderr
+    assert fs.cat(f"{s3}/morning.rttm") == b"mine" and b"S01" in fs.cat(f"{s3}/evening.rttm")
+
+
+def test_an_export_clears_what_a_killed_one_left(cli, sample_archive, tmp_path):
+    (left := tmp_path / f".{'0' * 32}.part").write_text("Anne Durand")
+    os.utime(left, (0, 0))
+    assert cli("export", "--archive", sample_archive, "-o", tmp_path).exit_code == 0
+    assert not left.exists()
 
 
 def test_music_is_exported_where_the_jingle_is(cli, sample_archive, tmp_path):
@@ -173,14 +197,9 @@ def test_music_is_exported_where_the_jingle_is(cli, sample_archive, tmp_path):
     assert music["interview"].turns == []
 
 
-def test_a_reference_beside_its_audio_is_kept_and_an_earlier_result_is_not(cli, sample, tmp_path):
-    audio, turns = tmp_path / "cori.opus", tmp_path / "cori.rttm"
-    audio.write_bytes((sample / "enrol/cori.opus").read_bytes())
-    line = "SPEAKER cori 1 0 1 <NA> <NA> {} <NA> <NA>\n"
-    turns.write_text(line.format("Cori"))
-    result = cli("diarize", audio, "-o", tmp_path)
-    assert result.exit_code == 1 and "looks like a reference" in result.stderr
-    assert turns.read_text() == line.format("Cori")
-    turns.write_text(line.format("S07"))
-    assert cli("diarize", audio, "-o", tmp_path).exit_code == 0
-    assert "S01" in turns.read_text()
+def test_diarize_keeps_a_reference_even_if_its_labels_look_like_results(cli, sample, tmp_path):
+    reference = "SPEAKER cori 1 0 1 <NA> <NA> S07 <NA> <NA>\n"
+    (tmp_path / "cori.rttm").write_text(reference)
+    result = cli("diarize", sample / "enrol/cori.opus", "-o", tmp_path)
+    assert result.exit_code and "cori.rttm is kept" in result.output
+    assert (tmp_path / "cori.rttm").read_text() == reference

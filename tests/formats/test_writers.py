@@ -12,10 +12,11 @@ import pytest
 from praatio import textgrid
 
 from spkarchive.errors import UserError
-from spkarchive.exports.turn_files import OutputOptions, write_show
+from spkarchive.exports.output_folder import OutputFolder
+from spkarchive.exports.turn_files import OutputOptions, write_turns
 from spkarchive.formats.annotations import read_annotations
 from spkarchive.formats.nist import format_uem
-from spkarchive.formats.writers import Row, TurnFormat, format_show, suffix_of
+from spkarchive.formats.writers import FOR_READING, Row, TurnFormat, format_show, suffix_of
 
 NAMES = [
     *("=SUM(A1)", "<b>", "A --> B", "@cmd", "-1+1", 'say "hi"', "a,b;c", ";; note", "12"),
@@ -43,11 +44,11 @@ def written(folder, rows, format, labels="name", gender=False):
     return path
 
 
-def assert_same(found, rows, space=" "):
+def assert_same(found, rows, space=" ", doubt="?"):
     """`found` has the start, end and label of each row."""
     starts, ends, labels = zip(*sorted(found), strict=True)
     np.testing.assert_allclose([starts, ends], np.transpose([r[2:4] for r in rows]), 0, 1e-6)
-    expected = [space.join(row.name.split()) for row in rows]
+    expected = [space.join(row.name.split()) + doubt * (not row.confirmed) for row in rows]
     assert [label.lstrip("_") for label in labels] == expected
 
 
@@ -56,7 +57,7 @@ def test_our_parsers_read_what_is_written(tmp_path, format):
     for seed in range(10):
         rows = random_rows(seed)
         [show] = read_annotations(written(tmp_path, rows, format, gender=True)).values()
-        assert_same(show.turns, rows, "_")
+        assert_same(show.turns, rows, "_", "?" * (format == "audacity"))
         if format != "audacity":
             assert list(show.scores.values()) == [row.confidence for row in rows]
             assert list(show.genders.values()) == ["female"] * len(NAMES)
@@ -76,7 +77,7 @@ def test_pandas_finds_each_field_in_its_column(tmp_path, format, separator, colu
     table = pd.read_csv(written(tmp_path, rows, format), sep=separator, header=None)
     start, end, label = (table[column] for column in columns)
     end, space = (end, " ") if format == "audacity" else (start + end, "_")
-    assert_same(zip(start, end, label, strict=True), rows, space)
+    assert_same(zip(start, end, label, strict=True), rows, space, "?" * (format == "audacity"))
 
 
 def test_pyannote_reads_rttm_mdtm_and_uem(tmp_path):
@@ -84,7 +85,7 @@ def test_pyannote_reads_rttm_mdtm_and_uem(tmp_path):
     rows = random_rows(1)
     for format, load in (("rttm", util.load_rttm), ("mdtm", util.load_mdtm)):
         tracks = load(written(tmp_path, rows, format, gender=True))["2024/show"].itertracks(True)
-        assert_same([(*segment, label) for segment, _, label in tracks], rows, "_")
+        assert_same([(*segment, label) for segment, _, label in tracks], rows, "_", "")
     (tmp_path / "show.uem").write_text(format_uem("show", 12.5))
     assert util.load_uem(tmp_path / "show.uem")["show"].duration() == 12.5
 
@@ -164,11 +165,28 @@ def test_a_silent_show_is_a_sound_file(tmp_path):
         ("rttm", "a.uem", b"a 1 0.000 5.000\n"),
     ],
 )
-def test_someone_s_work_beside_the_audio_is_kept_and_a_result_is_not(tmp_path, format, name, work):
-    options, audio = OutputOptions(output=tmp_path, format=format, uem=True), str(tmp_path / "a")
-    for speakers in (["S01", "S02"], ["S01"], [], ["S03"]):
-        write_show(options, "a", audio, 9, [Row("a", audio, 0, 1, label) for label in speakers])
-    (tmp_path / name).write_bytes(work)
-    with pytest.raises(UserError, match="so it is kept"):
-        write_show(options, "a", audio, 9, [Row("a", audio, 0, 1, "S01")])
-    assert (tmp_path / name).read_bytes() == work
+def test_someone_s_work_is_kept_and_a_result_is_not(tmp_path, format, name, work):
+    options = OutputOptions(format=format, uem=True)
+
+    def export(speakers, **flags):
+        rows = [Row("a", "a.wav", 0, 1, label) for label in speakers]
+        write_turns(options, OutputFolder(str(tmp_path), **flags), "a", 9, rows)
+
+    for speakers in (["S01", "S02"], ["Anne"], [], ["S03"]):
+        export(speakers)
+    result = (tmp_path / name).read_bytes()
+    for content in (work, result + b"\n"):
+        (tmp_path / name).write_bytes(content)
+        with pytest.raises(UserError, match=f"{name} is kept"):
+            export(["S01"])
+        assert (tmp_path / name).read_bytes() == content
+    export(["S03"], overwrite=True)
+    assert (tmp_path / name).read_bytes() == result
+
+
+@pytest.mark.parametrize("format", FOR_READING)
+def test_a_suggestion_keeps_its_question_mark(format):
+    sure = Row("a", "a.wav", 0, 1, "S01", name="Anne", confidence=1, confirmed=True)
+    unsure = Row("a", "a.wav", 1, 2, "S02", name="Bob", confidence=0.99)
+    text = format_show("a", 2, [sure, unsure], format, "name")
+    assert "Bob?" in text and "Anne" in text and "Anne?" not in text

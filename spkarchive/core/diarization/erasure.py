@@ -12,6 +12,7 @@ from spkarchive.core.features.frames import BLOCK, FRAME_RATE, SAMPLE_RATE, regi
 from spkarchive.core.features.frontend import extract
 from spkarchive.core.models.model import Model
 from spkarchive.core.models.statistics import Statistics
+from spkarchive.core.parameters import DEFAULTS
 from spkarchive.core.people import overlap_ratio
 from spkarchive.core.turns import Turns
 
@@ -26,34 +27,39 @@ anchor end]` gives the speaker whose turn fits the anchor best their turn there 
 def blanked(features: np.ndarray, spans: Spans, model: Model | None = None) -> np.ndarray:
     """With digital silence in all spans, also where someone else overlaps."""
     features = features.copy()
-    silence = extract([np.zeros(SAMPLE_RATE, np.float32)], *([model.parameters] if model else []))[
-        0
-    ]
+    parameters = model.parameters if model else DEFAULTS
+    silence = extract([np.zeros(SAMPLE_RATE, np.float32)], parameters)[0]
     for start, end, *_ in spans:
         features[max(start - MARGIN_FRAMES, 0) : end + MARGIN_FRAMES] = silence
     return features
 
 
 def _remaining(turns: Turns, spans: Spans, frames: int) -> Turns:
-    """The turns less the erased frames, and with those that are given back."""
-    anchored = [
-        (span, turns.speaker[overlap_ratio(turns.spans, np.array(span[2:])).argmax()])
-        if len(span) > 2 and len(turns)
-        else (span, None)
-        for span in spans
-    ]
+    """The turns less the erased frames, and with those that are given back.
+
+    These are added if they are missing, as they are after a redo from blanked features.
+    """
+    keepers = [_speaker_of(turns, span[2:]) if len(span) > 2 else None for span in spans]
     rows = []
     for speaker in np.unique(turns.speaker).tolist():
-        gone = np.zeros(frames, bool)
-        for span, keeper in anchored:
+        own, speaks = turns.of(speaker), np.zeros(frames, bool)
+        for start, end, _ in own:
+            speaks[start:end] = True
+        before = speaks.copy()
+        for span, keeper in zip(spans, keepers, strict=True):
             if keeper in (None, speaker):
-                gone[span[0] : span[1]] = keeper is None
-        rows += [
-            (start + first, start + last, speaker)
-            for start, end, _ in turns.of(speaker)
-            for first, last in regions(~gone[start:end]).tolist()
-        ]
+                speaks[span[0] : span[1]] = keeper is not None
+        if (speaks == before).all():
+            rows += list(own)
+        else:
+            rows += [[start, end, speaker] for start, end in regions(speaks).tolist()]
     return Turns.from_rows(sorted(rows))
+
+
+def _speaker_of(turns: Turns, anchor: Sequence[int]) -> int:
+    """The speaker of the turn that fits the anchor best; -1 if nobody speaks there."""
+    fit = overlap_ratio(turns.spans, np.array(anchor))
+    return int(turns.speaker[fit.argmax()]) if fit.max(initial=0) > 0 else -1
 
 
 def without(
@@ -64,25 +70,28 @@ def without(
     Without features, a speaker who was partly that person keeps their other turns but loses all
     statistics. One who only overlapped keeps them, since overlap trains no voiceprint.
     """
-    gone = np.zeros(found.turns.end.max(initial=0), bool)
+    gone = np.zeros(max([found.turns.end.max(initial=0), *(span[1] for span in spans)]), bool)
     for start, end, *_ in spans:
         gone[start:end] = True
     turns = _remaining(found.turns, spans, len(gone))
     audible = _remaining(found.turns, [span[:2] for span in spans], len(gone))
-    before, after = (
-        np.bincount(t.speaker, t.end - t.start, len(found.gender))
-        for t in (found.turns, turns if features is None else audible)
-    )
+    left = turns if features is None else audible
+    touched = [
+        not np.array_equal(found.turns.of(speaker).spans, left.of(speaker).spans)
+        for speaker in np.unique(turns.speaker).tolist()
+    ]
     kept, turns = np.unique(turns.speaker), turns.renumbered()
     speakers = ("gender", "band", "matched", "common", "embeddings")
     rest = replace(found, turns=turns, **{name: getattr(found, name)[kept] for name in speakers})
-    for speaker in np.flatnonzero((after < before)[kept]).tolist():
+    for speaker in np.flatnonzero(touched).tolist():
         own = audible.of(kept[speaker]).with_speakers(0)
         anew = summarize(features, model, own) if features is not None and len(own) else None
         _put(rest.matched, speaker, anew.matched if anew else None)
         _put(rest.common, speaker, anew.common if anew else None)
         if anew:
             rest.gender[speaker], rest.band[speaker] = anew.gender[0], anew.band[0]
+    if found.windows is not None:
+        rest = replace(rest, windows=found.windows.without(np.array([s[:2] for s in spans])))
     if found.excerpts is None:
         return rest
     clean = np.array([not gone[a:b].any() for a, b in found.excerpts.spans * BLOCK], bool)

@@ -1,0 +1,92 @@
+"""A folder of results, in which only what spkarchive wrote and nobody changed is replaced.
+
+A hidden file in the folder lists a hash of the path and content of every file written there. The
+hash is added before the file is written, so a run that is killed leaves no result unlisted.
+"""
+
+import hashlib
+import os
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from spkarchive.errors import UserError
+from spkarchive.formats.paths import output_path
+from spkarchive.locations import is_url
+from spkarchive.storage.files import TEMPORARY, read_bytes, size_of, write_bytes, writing
+
+RECORD = ".spkarchive-written"
+KEPT = "spkarchive has no record of writing it, or it was changed since"
+ADVICE = "choose another folder, or replace it with --overwrite"
+
+
+class SomeonesWork(UserError):
+    """A file is in the way that is no unchanged result."""
+
+    def __init__(self, location: str) -> None:
+        super().__init__(f"{location} is kept, as {KEPT}: {ADVICE}")
+        self.location = location
+
+
+class OutputFolder:
+    """On leaving a `with` block, it deletes the half-written files that killed runs left."""
+
+    def __init__(self, location: str, overwrite: bool = False) -> None:
+        self.location, self._overwrite = location.rstrip("/") or "/", overwrite
+        self._record = f"{self.location}/{RECORD}"
+        self._hashes: set[bytes] | None = None
+        self._started = time.time()
+        self._folders: set[Path] = set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for folder in self._folders:
+            for file in folder.glob(f".{'[0-9a-f]' * 32}{TEMPORARY}"):
+                # A newer one is that of a run which is writing to the same folder.
+                with suppress(OSError):
+                    if file.stat().st_mtime < self._started:
+                        file.unlink()
+
+    def write(self, stem: str, contents: Mapping[str, bytes]) -> None:
+        """Write `<stem><suffix>` for each suffix of `contents`, or none if one is in the way."""
+        files = [
+            (stem + suffix, self._locate(stem, suffix), new) for suffix, new in contents.items()
+        ]
+        olds = [read_bytes(location) for _, location, _ in files]
+        for (name, location, new), old in zip(files, olds, strict=True):
+            if not (self._overwrite or old is None or old == new or self._is_listed(name, old)):
+                raise SomeonesWork(location)
+        for (name, location, new), old in zip(files, olds, strict=True):
+            if not self._is_listed(name, new):
+                self._list(name, new)
+            if old != new:
+                write_bytes(location, new, durable=False)
+
+    def _locate(self, stem: str, suffix: str) -> str:
+        if is_url(self.location):
+            return f"{self.location}/{stem}{suffix}"
+        path = output_path(self.location, stem, suffix)
+        self._folders.add(path.parent)
+        return str(path)
+
+    def _is_listed(self, name: str, content: bytes) -> bool:
+        if is_url(self.location):
+            return size_of(f"{self._record}/{_hash(name, content).decode()}") is not None
+        if self._hashes is None:
+            self._hashes = set((read_bytes(self._record) or b"").split())
+        return _hash(name, content) in self._hashes
+
+    def _list(self, name: str, content: bytes) -> None:
+        if is_url(self.location):  # An object store cannot append, so each hash is an object.
+            write_bytes(f"{self._record}/{_hash(name, content).decode()}", b"")
+            return
+        with writing(self._record), Path(self._record).open("ab") as record:
+            record.write(b"\n" + _hash(name, content))
+
+
+def _hash(name: str, content: bytes) -> bytes:
+    return hashlib.sha256(os.fsencode(name) + b"\0" + content).hexdigest()[:32].encode()

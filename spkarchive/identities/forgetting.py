@@ -1,0 +1,112 @@
+"""Works out what `forget` erases: a person's speech, and the edits that hold their name."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from spkarchive.archive.edits import Edit, forgetting, name_digest, new_id
+from spkarchive.archive.labels import LabelledTurns, Labels
+from spkarchive.archive.people import Person
+from spkarchive.archive.run_log import LOGS_FOLDER
+from spkarchive.core.people import NO_VOICE, UNNAMED, name_key, overlap_ratio
+from spkarchive.core.turns import MAJORITY
+from spkarchive.core.words import person_key, terms
+from spkarchive.errors import UserError
+from spkarchive.identities.queries import describe_voices
+from spkarchive.progress import Progress
+from spkarchive.storage.files import key_of, read_bytes, sizes_in, write_bytes
+
+
+@dataclass(frozen=True)
+class Plan:
+    labels: Labels
+    person: str
+    """A name, or the id of a voice that shows none."""
+    voice: int
+    """The voice that was asked for, or NO_VOICE."""
+    turns: LabelledTurns
+    edits: list[Edit]
+    """Those that hold the name."""
+
+    @property
+    def key(self) -> str:
+        """Equal for plans that erase the same."""
+        spans = sorted(span[:3] for span in self.labels.spans_of(self.turns))
+        return key_of(spans, [edit.id for edit in self.edits])
+
+    def tombstone(self) -> Edit | None:
+        """The one edit that makes all of it hold, without the name. None if it is there already."""
+        labels, edit_id = self.labels, new_id()
+        if not (len(self.turns) or self.edits):
+            return None
+        return Edit(
+            id=edit_id,
+            action="forget",
+            voices=[self.voice] if self.voice else [],
+            spans=[span._replace(anchor=None) for span in labels.spans_of(self.turns)],
+            kept=labels.talked_over(self.turns),
+            replaces=[edit.id for edit in self.edits],
+            digest=name_digest(self.person, edit_id),
+            details={"person": name_digest(person_key(self.person), edit_id)},
+        )
+
+
+def plan_forgetting(labels: Labels, who: str, progress: Progress) -> Plan:
+    """`who` is a name, or a voice id, which also stands for the name that the voice shows."""
+    people = labels.people
+    if people.index_of(who) == UNNAMED and forgetting(labels.edits, who):
+        return Plan(labels, who, NO_VOICE, labels.turns_in([]), [])
+    person = people.person(who)
+    if person.voice:
+        person = person._replace(name=_name_shown(labels, person.voice))
+    name = people.label(person)
+    edits = [edit for edit in labels.edits if edit.name and name_key(edit.name) == name_key(name)]
+    turns = _speech_of(labels, person, edits)
+    stopped = any(edit.action == "forget" and person.voice in edit.voices for edit in labels.edits)
+    if not (len(turns) or edits or stopped):
+        raise UserError(f"{name} has no speech left to erase")
+    return Plan(labels, name, person.voice, turns, edits)
+
+
+def _name_shown(labels: Labels, voice: int) -> int:
+    turns = labels.turns_in(labels.shows_of(Person(voice=voice)), with_ignored=True)
+    described = describe_voices(turns, np.array([voice]), labels.people)
+    return described[0].name if described else int(labels.people.name_of[voice])
+
+
+def _speech_of(labels: Labels, person: Person, edits: list[Edit]) -> LabelledTurns:
+    """The voice's turns, the name's, and the unnamed rest of voices that mostly bear the name."""
+    turns = labels.turns_in(labels.shows, with_ignored=True)
+    of_voice = (turns.voice == person.voice) & (turns.voice != NO_VOICE) & ~turns.confirmed
+    if person.name == UNNAMED:
+        return turns[of_voice]
+    named = turns.name == person.name
+    described = describe_voices(turns, np.setdiff1d(turns.voice[named], NO_VOICE), labels.people)
+    voices = [voice.number for voice in described if voice.name == person.name]
+    rest = of_voice | (np.isin(turns.voice, voices) & (turns.name == UNNAMED))
+    for span in (span for edit in edits if edit.action == "not" for span in edit.spans):
+        here = turns.show == labels.ledger.places.get(span.show)
+        fit = overlap_ratio(np.c_[turns.start[here], turns.end[here]], np.array(span[1:3]))
+        rest[here] &= fit <= (MAJORITY if span.anchor else 0)  # An anchor means one speaker.
+    return turns[named | rest]
+
+
+def mentions(text: str, name: str) -> bool:
+    """Whether a path or a line holds all words of the name, in any order, case or accents."""
+    words = terms(re.sub(r"[\W_]+", " ", name))
+    letters = "".join(terms(text))
+    return bool(words) and all(word in letters for word in words)
+
+
+def erase_from_logs(root: str, name: str) -> None:
+    """Blank the lines of the runs' logs in which a file's path holds the name."""
+    for file in sizes_in(f"{root}/{LOGS_FOLDER}"):
+        location = f"{root}/{LOGS_FOLDER}/{file}"
+        lines = (read_bytes(location) or b"").splitlines(keepends=True)
+        left = [
+            b"(erased by forget)\n" if mentions(line.decode(errors="replace"), name) else line
+            for line in lines
+        ]
+        if left != lines:
+            write_bytes(location, b"".join(left))
