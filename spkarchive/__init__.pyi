@@ -141,6 +141,7 @@ def diarize(
     format: Literal["rttm", "mdtm", "etf", "csv", "vtt", "srt", "audacity", "textgrid"] = 'rttm',
     gender: bool = False,
     uem: bool = False,
+    overwrite: bool = False,
     audio: Sequence[str | Path] | str | Path,
     output: str | Path | None = None,
     model: str | Path | None = None,
@@ -174,6 +175,8 @@ def diarize(
         format: The format of each show's file.
         gender: Add each speaker's guessed gender.
         uem: Write each show's length beside it, as a UEM file.
+        overwrite: Replace any file that is in the way. By default only unchanged earlier results
+            are.
         audio: Audio files, folders (searched recursively) or lists of files.
         output: The folder to write to. Without it, nothing is written and the report holds the
             turns.
@@ -228,7 +231,7 @@ def enroll(
         end: Where it ends.
         voice: The id of a voice that is this person.
         list: A CSV file with the columns `speaker` and `audio`, and perhaps `start`, `end` and
-            `band`.
+            `band`; or with `speaker` and `voice`, as `voices --csv` writes it.
         reference: Annotations of shows, whose speakers become names. Their audio is in the archive,
             beside the annotations, or given in place of a name and its recordings.
         targets: A CSV file with the column `speaker`: the only speakers of `reference` to enrol.
@@ -241,9 +244,11 @@ def export(
     format: Literal["rttm", "mdtm", "etf", "csv", "vtt", "srt", "audacity", "textgrid", "zarr"] = 'rttm',
     gender: bool = False,
     uem: bool = False,
+    overwrite: bool = False,
     archive: str | Path,
     output: str | Path,
     labels: Literal["speaker", "voice", "name", "music"] = 'speaker',
+    min_confidence: float = 0,
     progress: Progress = ...,
 ) -> ExportReport:
     """Write an archive's results in a form that other tools read.
@@ -252,10 +257,14 @@ def export(
         format: One file per show, or one Zarr dataset of all turns and speakers.
         gender: Add each speaker's guessed gender.
         uem: Write each show's length beside it, as a UEM file.
+        overwrite: Replace any file that is in the way. By default only unchanged earlier results
+            are.
         archive: The archive.
         output: The folder to write to.
         labels: What a turn is labelled with: its speaker within the show, its voice, or its name.
             With music, the stretches of music that nobody speaks over are written instead of turns.
+        min_confidence: Leave out names, or with voice labels voices, that are less sure; 1 leaves
+            the confirmed.
     """
 
 def find(
@@ -335,6 +344,7 @@ def forget(
     archive: str | Path,
     name: str,
     yes: bool = False,
+    plan: str | None = None,
     progress: Progress = ...,
 ) -> ForgetReport:
     """Erase a person from an archive, for good.
@@ -344,6 +354,7 @@ def forget(
         name: A name, or a voice id.
         yes: Erase without asking. Otherwise the command asks, and a job only says what it would
             erase.
+        plan: The `plan` of an earlier preview: erase nothing unless it is still just that.
     """
 
 def impostors(

@@ -17,7 +17,6 @@ from spkarchive.archive.ledger import UNLINKED, Ledger
 from spkarchive.archive.matches import Matches
 from spkarchive.archive.people import People, Person
 from spkarchive.archive.reader import Archive, summary_name
-from spkarchive.archive.repeats import Repeats
 from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.people import NO_VOICE, UNNAMED
 
@@ -91,7 +90,7 @@ class Labels:
             return self
         labels = copy(self)
         labels.edits, labels.people = edits, People(self.ledger, edits)
-        for stale in ("turns", "_matches", "_with_repeats"):
+        for stale in ("turns", "_matches"):
             vars(labels).pop(stale, None)
         return labels
 
@@ -100,15 +99,6 @@ class Labels:
         """By their place in the ledger."""
         shows = self.archive.shows
         return {place: shows[show] for show, place in self.ledger.places.items() if show in shows}
-
-    @cached_property
-    def repeats(self) -> Repeats:
-        return Repeats.read(self.archive.root)
-
-    @cached_property
-    def _with_repeats(self) -> list[Edit]:
-        """The edits, each with its spans in every airing of that audio."""
-        return self.repeats.following(self.edits)
 
     def waiting(self) -> list[Show]:
         """The shows that are indexed, but not yet linked as they now are."""
@@ -146,7 +136,7 @@ class Labels:
         wanted = set(ledger.show[shows].tolist())
         edited = [
             (edit, self._spans(edit.spans, wanted), self._spans(edit.kept, wanted))
-            for edit in self._with_repeats
+            for edit in self.edits
             if (edit.action == "not" and not edit.spans)
             or any(span.show in wanted for span in edit.spans)
         ]
@@ -224,6 +214,5 @@ class Labels:
         return np.where(turns.speaker == NOBODY, NOBODY, numbers)
 
     def edited_shows(self, *actions: Action) -> set[int]:
-        edits = self._with_repeats
-        shows = {span.show for edit in edits if edit.action in actions for span in edit.spans}
+        shows = {span.show for edit in self.edits if edit.action in actions for span in edit.spans}
         return {self.ledger.places.get(show, -1) for show in shows} & self.shows.keys()
