@@ -14,6 +14,7 @@ from spkarchive.commands.fix import FixReport
 from spkarchive.commands.forget import ForgetReport
 from spkarchive.commands.index import IndexReport
 from spkarchive.commands.networks import NetworksReport
+from spkarchive.commands.repeats import RepeatsReport
 from spkarchive.commands.report import SiteReport
 from spkarchive.commands.score_der import DerReport
 from spkarchive.commands.score_tracking import TrackingReport
@@ -475,6 +476,28 @@ def networks(
     Args:
         download: Download the networks that are missing.
         output: Also copy them to this folder, to carry to a machine without internet.
+    """
+
+def repeats(
+    *,
+    archive: str | Path,
+    items: Sequence[str] | str = [],
+    label: str | None = None,
+    ignore: bool = False,
+    limit: int = 100,
+    clips: str | Path | None = None,
+    progress: Progress = ...,
+) -> RepeatsReport:
+    """List the adverts, jingles and bulletins that air more than once; label or ignore them.
+
+    Args:
+        archive: The archive.
+        items: The ids of some items, to list their airings, or to label or ignore them.
+        label: Say what those items are, such as advert, jingle or bulletin.
+        ignore: Hide those items' speech wherever they air, in later shows too. `fix undo` takes it
+            back.
+        limit: How many items to list; 0 for all.
+        clips: Also cut each listed item's sample into this folder.
     """
 
 def report(

@@ -13,6 +13,7 @@ from typing import Any, get_origin, get_type_hints
 from pydantic import TypeAdapter
 
 from spkarchive import commands as command_modules
+from spkarchive.core.plugs import allowing, named_in
 from spkarchive.errors import UserError
 from spkarchive.formats.toml import plain_key, read_toml, suggestion, validated
 from spkarchive.locations import Location
@@ -39,7 +40,8 @@ def report_type(command: str) -> type[Report]:
 
 
 def run(job: Job, progress: Progress = SILENT) -> Report:
-    return _runner(job.command)(job, progress)
+    with allowing(named_in(job.model_dump())):
+        return _runner(job.command)(job, progress)
 
 
 def _runner(command: str) -> Callable[[Job, Progress], Report]:

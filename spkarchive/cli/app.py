@@ -16,8 +16,9 @@ from spkarchive.cli.flags import Schema, job_schemas, parameters, settings_of
 from spkarchive.compute.garbage import collect_rarely
 
 _PANELS = {
-    "Shows": ("demo", "index", "status", "diarize"),
-    "People": ("voices", "enroll", "find", "track", "fix", "forget"),
+    "Shows": ("demo", "index", "status", "remove", "diarize"),
+    "People": ("voices", "enroll", "track", "fix", "forget", "review"),
+    "Questions": ("find", "repeats", "attach"),
     "Results": ("report", "export", "score"),
     "Models": ("networks", "train", "impostors", "tune"),
     "Jobs and campaigns": ("run",),
@@ -45,7 +46,7 @@ class _Commands(TyperGroup):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         for panel, names in _PANELS.items():
-            for name in names:
+            for name in self.commands.keys() & set(names):
                 self.commands[name].rich_help_panel = panel  # type: ignore[attr-defined]
         _hide_types(self, ctx)
         return super().parse_args(ctx, args)

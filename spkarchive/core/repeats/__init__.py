@@ -1,0 +1,1 @@
+"""Audio that is aired more than once: fingerprints, matches and items."""
