@@ -8,6 +8,7 @@ deletes anything, so a backup that never deletes cannot bring the edit back.
 import hashlib
 import json
 import re
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -110,6 +111,8 @@ class Edit(BaseModel):
     """The ids of the edits that this one deletes."""
     details: dict[str, Any] = {}
     """What only its kind of edit needs."""
+    checksum: str = ""
+    """In a file: the CRC-32, in hexadecimal, of all that comes before it."""
     stored_name: str = Field(default="", exclude=True)
     """Once read: the name in the file, if a later edit has changed it to `name`."""
 
@@ -167,7 +170,14 @@ def in_force(edits: Iterable[Edit]) -> list[Edit]:
 
 
 def add_edit(root: str, edit: Edit) -> None:
-    _write(root, edit.id + _EDIT, edit.model_dump_json().encode())
+    content = edit.model_dump_json().encode()
+    _write(root, edit.id + _EDIT, _with_checksum(content))
+
+
+def _with_checksum(content: bytes) -> bytes:
+    """`content` is an edit's JSON, which ends with its checksum."""
+    head = content.rpartition(b'"checksum":')[0]
+    return head + b'"checksum":"%08x"}' % zlib.crc32(head)
 
 
 def undo_edits(root: str, undone_id: str, edits: Iterable[Edit]) -> None:
@@ -190,19 +200,18 @@ def tidy_edits(root: str, note: Callable[[str], None] = lambda _: None) -> None:
     for edit_id in {edit.id for edit in stored} - live:
         _write(root, edit_id + _UNDONE, b"")
     _delete(root, _ids(names, _UNDONE) | (_ids(names, _EDIT) - live))
-    for name in names:
-        sizes = {copy.get(name) for copy in listing.values()}
-        if name.endswith(_UNDONE) and None in sizes:
+    for name in (edit_id + _UNDONE for edit_id in _ids(names, _UNDONE)):
+        if not all(name in copy for copy in listing.values()):
             _write(root, name, b"")
-        elif (edit_id := name.removesuffix(_EDIT)) in live and len(sizes) > 1:
-            edit, content = _read_any(root, name)
-            if edit:
-                _write(root, name, content)
-                if listing[EDITS_FOLDER].get(name) != len(content):
-                    note(
-                        f"{root}/{EDITS_FOLDER}/{name} was lost or damaged, and is restored from "
-                        f"its spare copy. To take it back, run `spkarchive fix undo {edit_id}`"
-                    )
+    files = [edit_id + _EDIT for edit_id in live]
+    for name, own, spare in zip(files, *(_contents(root, f, files) for f in COPIES), strict=True):
+        if own != spare and (content := _read_any(root, name)[1]):
+            _write(root, name, content)
+            if own != content:
+                note(
+                    f"{root}/{EDITS_FOLDER}/{name} was lost or damaged, and has been restored from "
+                    "the archive's spare copy. To take an edit back, use `spkarchive fix undo`"
+                )
 
 
 def remove_strays(root: str) -> None:
@@ -240,14 +249,18 @@ def _stored(
 
 
 def _read_all(root: str, names: Sequence[str]) -> list[Edit]:
-    fs, path = locate(f"{root}/{EDITS_FOLDER}")
-    # All at once, since an object store takes long over each. A failed one is then read alone.
-    contents = fs.cat_ranges([f"{path}/{name}" for name in names], None, None) if names else []
     edits = (
-        (isinstance(content, bytes) and _parse(name, content)) or _read_any(root, name)[0]
-        for name, content in zip(names, contents, strict=True)
+        (content and _parse(f"{root}/{EDITS_FOLDER}/{name}", content)) or _read_any(root, name)[0]
+        for name, content in zip(names, _contents(root, EDITS_FOLDER, names), strict=True)
     )
     return [edit for edit in edits if edit]
+
+
+def _contents(root: str, folder: str, names: Sequence[str]) -> list[bytes]:
+    """All at once, since an object store takes long over each. Empty for a read that failed."""
+    fs, path = locate(f"{root}/{folder}")
+    contents = fs.cat_ranges([f"{path}/{name}" for name in names], None, None) if names else []
+    return [content if isinstance(content, bytes) else b"" for content in contents]
 
 
 def _read_any(root: str, name: str) -> tuple[Edit | None, bytes]:
@@ -267,11 +280,14 @@ def _read_any(root: str, name: str) -> tuple[Edit | None, bytes]:
 
 def _parse(location: str, content: bytes) -> Edit | None:
     try:
-        return Edit.model_validate_json(content)
+        edit = Edit.model_validate_json(content)
     except ValidationError:
         with suppress(ValueError, KeyError, TypeError):
             check_version(location, max(json.loads(content)["format_version"], VERSION), VERSION)
         return None
+    if edit.format_version == 1:
+        return edit
+    return edit.model_copy(update={"checksum": ""}) if _with_checksum(content) == content else None
 
 
 def _write(root: str, name: str, content: bytes) -> None:

@@ -34,13 +34,13 @@ def blanked(features: np.ndarray, spans: Spans, model: Model | None = None) -> n
     return features
 
 
-def _remaining(turns: Turns, spans: Spans, frames: int) -> Turns:
+def remaining_turns(turns: Turns, spans: Spans) -> Turns:
     """The turns less the erased frames, and with those that are given back.
 
     These are added if they are missing, as they are after a redo from blanked features.
     """
     keepers = [_speaker_of(turns, span[2:]) if len(span) > 2 else None for span in spans]
-    rows = []
+    rows, frames = [], max([turns.end.max(initial=0), *(span[1] for span in spans)])
     for speaker in np.unique(turns.speaker).tolist():
         own, speaks = turns.of(speaker), np.zeros(frames, bool)
         for start, end, _ in own:
@@ -70,11 +70,9 @@ def without(
     Without features, a speaker who was partly that person keeps their other turns but loses all
     statistics. One who only overlapped keeps them, since overlap trains no voiceprint.
     """
-    gone = np.zeros(max([found.turns.end.max(initial=0), *(span[1] for span in spans)]), bool)
-    for start, end, *_ in spans:
-        gone[start:end] = True
-    turns = _remaining(found.turns, spans, len(gone))
-    audible = _remaining(found.turns, [span[:2] for span in spans], len(gone))
+    erased = np.array([span[:2] for span in spans]).reshape(-1, 2)
+    turns = remaining_turns(found.turns, spans)
+    audible = remaining_turns(found.turns, erased.tolist())
     left = turns if features is None else audible
     touched = [
         not np.array_equal(found.turns.of(speaker).spans, left.of(speaker).spans)
@@ -91,10 +89,10 @@ def without(
         if anew:
             rest.gender[speaker], rest.band[speaker] = anew.gender[0], anew.band[0]
     if found.windows is not None:
-        rest = replace(rest, windows=found.windows.without(np.array([s[:2] for s in spans])))
+        rest = replace(rest, windows=found.windows.without(erased))
     if found.excerpts is None:
         return rest
-    clean = np.array([not gone[a:b].any() for a, b in found.excerpts.spans * BLOCK], bool)
+    clean = (overlap_ratio(found.excerpts.spans[:, None] * BLOCK, erased) <= 0).all(axis=1)
     return with_embeddings(
         rest, ExcerptEmbedder(ExcerptEmbeddings(*(rows[clean] for rows in found.excerpts)), None)
     )
