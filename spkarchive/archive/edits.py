@@ -17,6 +17,8 @@ from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from spkarchive.archive.catalog import reading_in
+from spkarchive.archive.reader import Archive
 from spkarchive.archive.spares import SPARE_FOLDER
 from spkarchive.core.people import name_key
 from spkarchive.storage.files import (
@@ -101,6 +103,9 @@ class Edit(BaseModel):
     spans: list[Span] = []
     kept: list[Span] = []
     """For `forget`: other people's turns within the spans."""
+    readings: dict[str, tuple[int | None, int | None]] = {}
+    """The channel and audio track that each show of the spans was read on. On another, someone
+    else may speak at those times, so the spans do not apply there."""
     source: str = ""
     """Where enrolled speech or labels came from, the pattern of `dates`, or the old name."""
     seconds: float = 0
@@ -137,6 +142,21 @@ def forgotten_spans(edits: Iterable[Edit]) -> dict[str, Frames]:
             for span in edit.kept:
                 spans[span.show].append([span.start, span.end, *(span.anchor or span[1:3])])
     return spans
+
+
+def with_readings(edit: Edit, archive: Archive) -> Edit:
+    """The edit, tied to the channels that its shows are read on. Forgetting holds on all."""
+    ids = {span.show for span in edit.spans if edit.action != "forget"}
+    shows = (archive.shows[show] for show in sorted(ids) if show in archive.shows)
+    return edit.model_copy(update={"readings": {s.id: reading_in(s.choices) for s in shows}})
+
+
+def upgrade_edits(archive: Archive) -> None:
+    """Rewrite the edits of format 1, before a run can read their shows on another channel."""
+    for edit in _stored(archive.root, _listing(archive.root)):
+        if edit.format_version == 1:
+            upgraded = edit.model_copy(update={"format_version": VERSION})
+            add_edit(archive.root, with_readings(upgraded, archive))
 
 
 def clip_location(root: str, edit: Edit) -> str:

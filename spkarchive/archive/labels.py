@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from spkarchive.archive.catalog import Show
+from spkarchive.archive.catalog import Show, reading_in
 from spkarchive.archive.edits import Action, Edit, Span, read_edits
 from spkarchive.archive.lanes import NOBODY as NOBODY
 from spkarchive.archive.lanes import Pieces, Stretches, on_axis
@@ -17,6 +17,7 @@ from spkarchive.archive.ledger import UNLINKED, Ledger
 from spkarchive.archive.matches import Matches
 from spkarchive.archive.people import People, Person
 from spkarchive.archive.reader import Archive, summary_name
+from spkarchive.archive.repeats import Repeats
 from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.people import NO_VOICE, UNNAMED
 
@@ -90,7 +91,7 @@ class Labels:
             return self
         labels = copy(self)
         labels.edits, labels.people = edits, People(self.ledger, edits)
-        for stale in ("turns", "_matches"):
+        for stale in ("turns", "_matches", "_applied"):
             vars(labels).pop(stale, None)
         return labels
 
@@ -99,6 +100,26 @@ class Labels:
         """By their place in the ledger."""
         shows = self.archive.shows
         return {place: shows[show] for show, place in self.ledger.places.items() if show in shows}
+
+    @cached_property
+    def repeats(self) -> Repeats:
+        return Repeats.read(self.archive.root)
+
+    @cached_property
+    def _applied(self) -> list[Edit]:
+        """The edits, with their spans in every airing of that audio."""
+        return self.repeats.following([self._on_these_channels(edit) for edit in self.edits])
+
+    def _on_these_channels(self, edit: Edit) -> Edit:
+        shows = self.archive.shows
+        changed = {
+            show
+            for show, reading in edit.readings.items()
+            if show in shows and reading != reading_in(shows[show].choices)
+        }
+        if not changed:
+            return edit
+        return edit.model_copy(update={"spans": [s for s in edit.spans if s.show not in changed]})
 
     def waiting(self) -> list[Show]:
         """The shows that are indexed, but not yet linked as they now are."""
@@ -128,7 +149,7 @@ class Labels:
         shows = np.zeros(len(ledger.show), bool)
         shows[list(places)] = True
         rows = np.flatnonzero(shows[ledger.turn_show])
-        spoken = on_axis(ledger.turn_show[rows], ledger.turn_frames[rows])
+        spoken = on_axis(ledger.turn_show[rows], ledger.turn_frames.take(rows, axis=0))
         found, confidences = self.placed_matches()
         here = shows[found[:, 0]]
         found, confidences = found[here], confidences[here]
@@ -136,7 +157,7 @@ class Labels:
         wanted = set(ledger.show[shows].tolist())
         edited = [
             (edit, self._spans(edit.spans, wanted), self._spans(edit.kept, wanted))
-            for edit in self.edits
+            for edit in self._applied
             if (edit.action == "not" and not edit.spans)
             or any(span.show in wanted for span in edit.spans)
         ]
@@ -214,5 +235,6 @@ class Labels:
         return np.where(turns.speaker == NOBODY, NOBODY, numbers)
 
     def edited_shows(self, *actions: Action) -> set[int]:
-        shows = {span.show for edit in self.edits if edit.action in actions for span in edit.spans}
+        edits = (edit for edit in self._applied if edit.action in actions)
+        shows = {span.show for edit in edits for span in edit.spans}
         return {self.ledger.places.get(show, -1) for show in shows} & self.shows.keys()

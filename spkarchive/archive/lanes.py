@@ -61,7 +61,7 @@ class Pieces:
         """`spoken` is (turns, 2) on the axis, and `speakers` has each turn's row in the ledger."""
         self._cut(np.concatenate([spoken, *others]))
         turns = self._split_by_speaker(spoken, speakers)
-        self._turn = np.r_[spoken, [[0, 0]]][turns]
+        self._turn = np.r_[spoken, [[0, 0]]].take(turns, axis=0)
         """(pieces, 2): the whole turn that each piece is part of."""
         self.speaker = np.r_[speakers, NOBODY].astype(np.int32)[turns]
         voices = np.maximum(np.r_[ledger.voice, NO_VOICE][self.speaker], NO_VOICE)

@@ -129,7 +129,7 @@ def _caught_up(archive: ArchiveWriter, progress: Progress) -> Labels:
 
 def _report(plan: Plan) -> ForgetReport:
     turns = plan.turns
-    shows = [plan.labels.shows[place] for place in np.unique(turns.show).tolist()]
+    shows = plan.shows
     clips = [edit for edit in plan.edits if edit.action == "enroll"]
     audio = {file.location for show in shows for file in show.files}
     return ForgetReport(

@@ -10,7 +10,16 @@ import numpy as np
 
 from spkarchive.archive.broadcast import compile_pattern
 from spkarchive.archive.catalog import Show
-from spkarchive.archive.edits import Edit, Span, add_edit, in_force, new_id, tidy_edits, undo_edits
+from spkarchive.archive.edits import (
+    Edit,
+    Span,
+    add_edit,
+    in_force,
+    new_id,
+    tidy_edits,
+    undo_edits,
+    with_readings,
+)
 from spkarchive.archive.labels import NOBODY, Labels
 from spkarchive.archive.people import Person
 from spkarchive.core.features.frames import FRAME_RATE
@@ -269,7 +278,10 @@ class Editor:
         labels = self.labels
         first = max((edit.sequence for edit in labels.edits), default=0) + 1
         stamp = {"by": self.by, "step": step or (new_id() if len(edits) > 1 else "")}
-        saved = [e.model_copy(update=stamp | {"sequence": n}) for n, e in enumerate(edits, first)]
+        saved = [
+            with_readings(edit, labels.archive).model_copy(update=stamp | {"sequence": number})
+            for number, edit in enumerate(edits, first)
+        ]
         for edit in saved:
             add_edit(labels.archive.root, edit)
         self.labels = labels.with_edits(in_force([*labels.edits, *saved]))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from spkarchive.archive.catalog import Show
-from spkarchive.archive.edits import Frames, tidy_edits
+from spkarchive.archive.edits import Frames, tidy_edits, upgrade_edits
 from spkarchive.archive.reader import summary_name
 from spkarchive.archive.shows import SUMMARY, commit_show, read_features, read_summary
 from spkarchive.archive.stores import erase_from_shared, erase_from_show
@@ -30,6 +30,7 @@ def erase_forgotten(
     `verify` erases from the features again, in case a backup has put older ones back.
     """
     tidy_edits(archive.root, progress.warn)
+    upgrade_edits(archive)
     shows = [
         (archive.shows[show], spans) for show, spans in forgotten.items() if show in archive.shows
     ]

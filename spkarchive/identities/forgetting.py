@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from spkarchive.archive.edits import Edit, forgetting, name_digest, new_id
+from spkarchive.archive.catalog import Show
+from spkarchive.archive.edits import Edit, Span, forgetting, name_digest, new_id
 from spkarchive.archive.labels import LabelledTurns, Labels
 from spkarchive.archive.people import Person
 from spkarchive.archive.run_log import LOGS_FOLDER
@@ -29,23 +31,35 @@ class Plan:
     edits: list[Edit]
     """Those that hold the name."""
 
+    @cached_property
+    def spans(self) -> list[Span]:
+        """Those of the turns, and of every other airing of that audio."""
+        spans = [span._replace(anchor=None) for span in self.labels.spans_of(self.turns)]
+        return [*spans, *self.labels.repeats.elsewhere(spans)]
+
+    @property
+    def shows(self) -> list[Show]:
+        held = self.labels.archive.shows
+        return [held[show] for show in sorted({span.show for span in self.spans}) if show in held]
+
     @property
     def key(self) -> str:
         """Equal for plans that erase the same."""
-        spans = sorted(span[:3] for span in self.labels.spans_of(self.turns))
-        return key_of(spans, [edit.id for edit in self.edits])
+        return key_of(sorted(self.spans), [edit.id for edit in self.edits])
 
     def tombstone(self) -> Edit | None:
         """The one edit that makes all of it hold, without the name. None if it is there already."""
         labels, edit_id = self.labels, new_id()
         if not (len(self.turns) or self.edits):
             return None
+        kept, shows = labels.talked_over(self.turns), {span.show for span in self.spans}
+        kept += [s for s in labels.repeats.elsewhere(kept, anchored=True) if s.show in shows]
         return Edit(
             id=edit_id,
             action="forget",
             voices=[self.voice] if self.voice else [],
-            spans=[span._replace(anchor=None) for span in labels.spans_of(self.turns)],
-            kept=labels.talked_over(self.turns),
+            spans=self.spans,
+            kept=kept,
             replaces=[edit.id for edit in self.edits],
             digest=name_digest(self.person, edit_id),
             details={"person": name_digest(person_key(self.person), edit_id)},

@@ -1,0 +1,79 @@
+"""How long an edit takes to be checked and stored, among 10,000 hours of overlapping turns.
+
+The ledger is simulated in memory, as the review server holds it. The edits are real files.
+
+    python -m benchmarks.editing
+"""
+
+import tempfile
+import time
+from types import SimpleNamespace
+
+import numpy as np
+
+from spkarchive.archive.edits import Edit, Span
+from spkarchive.archive.labels import Labels
+from spkarchive.archive.ledger import Ledger
+from spkarchive.archive.matches import Matches
+from spkarchive.identities.corrections import Editor
+
+HOURS, SPEAKERS, TURNS, VOICES, EDITS = 10_000, 30, 300, 50_000, 2000
+"""Speakers and turns are per hour."""
+
+
+def simulated(root: str) -> Labels:
+    """Voice 1 speaks in every fifth show, and one turn in five runs into the next."""
+    rng = np.random.default_rng(0)
+    ids = [f"show{hour}" for hour in range(HOURS)]
+    edges = np.linspace(0, 360_000, TURNS + 1, dtype=np.int32)
+    ends = edges[1:] + np.where(np.arange(TURNS) % 5, -20, 80)
+    voices = rng.integers(2, VOICES, (HOURS, SPEAKERS))
+    voices[::5, 0] = 1
+    ledger = Ledger.of(
+        show=ids,
+        summary=ids,
+        speaker_show=np.repeat(np.arange(HOURS), SPEAKERS),
+        seconds=np.full(voices.size, 3600 / SPEAKERS),
+        voice=voices.ravel(),
+        confidence=rng.uniform(0.8, 0.99, voices.size),
+        turn_speaker=(SPEAKERS * np.arange(HOURS)[:, None] + np.arange(TURNS) % SPEAKERS).ravel(),
+        turn_frames=np.tile(np.c_[edges[:-1], ends], (HOURS, 1)),
+        next_voice=[VOICES],
+    )
+    shows = {show: SimpleNamespace(id=show, seconds=3600.0, choices={}) for show in ids}
+    editor = Editor(Labels(SimpleNamespace(root=root, shows=shows), ledger, Matches(), []))
+    spans = [[Span(ids[5 * n], 6000, 7000)] for n in range(EDITS)]
+    editor.save(
+        [Edit(action="assign", name=f"Name {n % 300}", spans=s) for n, s in enumerate(spans)]
+    )
+    return editor.labels
+
+
+def rows() -> list[tuple[str, str, str]]:
+    """(what, measured, target)."""
+    with tempfile.TemporaryDirectory() as root:
+        editor = Editor(simulated(root))
+        editor.select("show0", speaker="S01")  # Fills what a server has cached.
+        steps = {
+            "assign a speaker": lambda: editor.assign("A", editor.select("show7", speaker="S02")),
+            "name a voice by a sample": lambda: editor.name_voice(
+                "B", "v0002", editor.select("show9", 10, 18)
+            ),
+            "name a voice of 2,000 shows": lambda: editor.name_voice("C", "v0001"),
+            "merge": lambda: editor.merge(["v0003", "v0004"]),
+            "undo": editor.undo,
+            "resolve all turns": lambda: editor.labels.turns,
+        }
+        found = []
+        for what, step in steps.items():
+            wall, cpu = time.perf_counter(), time.process_time()
+            step()
+            took = f"{time.perf_counter() - wall:.2f} s ({time.process_time() - cpu:.2f} CPU s)"
+            target = "" if "all turns" in what else "under 0.5 s"
+            found.append((f"{HOURS:,} h, {EDITS:,} edits: {what}", took, target))
+    return found
+
+
+if __name__ == "__main__":
+    for line in rows():
+        print(*line, sep="  |  ")
