@@ -92,7 +92,7 @@ def join_neighbours(gaussians: np.ndarray, parted: np.ndarray, weight: float) ->
     for s in range(1, len(gaussians)):
         apart = _cost(current, nothing, work) + _cost(gaussians[s], nothing, work)
         groups[s] = groups[s - 1]
-        if parted[s] or _delta(current, gaussians[s], apart, weight, work) >= 0:
+        if parted[s] or _loss(current, gaussians[s], apart, weight, work) == np.inf:
             groups[s] += 1
             current[:] = 0
         current += gaussians[s]
@@ -103,38 +103,41 @@ def join_neighbours(gaussians: np.ndarray, parted: np.ndarray, weight: float) ->
 def cluster(gaussians: np.ndarray, weight: float, fewest: int) -> np.ndarray:
     """Each Gaussian's cluster, as the index of its first member.
 
-    The closest pair merges while delta BIC, with the penalty times `weight`, is negative.
+    Of the pairs whose delta BIC, with the penalty times `weight`, is negative, the one that loses
+    least likelihood merges first. In the order of delta BIC itself, whose penalty grows with size,
+    one large cluster would swallow all short turns.
     """
     count = len(gaussians)
     gaussians = gaussians.copy()
     owners = np.arange(count)
     work, nothing = np.empty((SIZE, SIZE)), np.zeros((SIZE, SIZE))
     costs = np.empty(count)
-    deltas = np.full((count, count), np.inf)
+    losses = np.full((count, count), np.inf)
     for i in range(count):
         costs[i] = _cost(gaussians[i], nothing, work)
         for j in range(i):
-            deltas[j, i] = _delta(gaussians[i], gaussians[j], costs[i] + costs[j], weight, work)
+            losses[j, i] = _loss(gaussians[i], gaussians[j], costs[i] + costs[j], weight, work)
     for _ in range(count - fewest):
-        kept, gone = divmod(int(np.argmin(deltas)), count)
-        if deltas[kept, gone] >= 0:
+        kept, gone = divmod(int(np.argmin(losses)), count)
+        if losses[kept, gone] == np.inf:
             break
         gaussians[kept] += gaussians[gone]
         costs[kept] = _cost(gaussians[kept], nothing, work)
         for j in range(count):
-            deltas[gone, j] = deltas[j, gone] = np.inf
+            losses[gone, j] = losses[j, gone] = np.inf
             if owners[j] == gone:
                 owners[j] = kept
             if owners[j] == j and j != kept:
-                delta = _delta(gaussians[kept], gaussians[j], costs[kept] + costs[j], weight, work)
-                deltas[(j, kept) if j < kept else (kept, j)] = delta
+                loss = _loss(gaussians[kept], gaussians[j], costs[kept] + costs[j], weight, work)
+                losses[(j, kept) if j < kept else (kept, j)] = loss
     return owners
 
 
 @kernel
-def _delta(a: np.ndarray, b: np.ndarray, apart: float, weight: float, work: np.ndarray) -> float:
-    penalty = 0.5 * _PARAMETERS * np.log(a[0, 0] + b[0, 0])
-    return _cost(a, b, work) - apart - weight * penalty
+def _loss(a: np.ndarray, b: np.ndarray, apart: float, weight: float, work: np.ndarray) -> float:
+    """The log-likelihood that merging loses; infinite if that is more than BIC's penalty."""
+    loss = _cost(a, b, work) - apart
+    return loss if loss < weight * 0.5 * _PARAMETERS * np.log(a[0, 0] + b[0, 0]) else np.inf
 
 
 @kernel
