@@ -20,7 +20,8 @@ from spkarchive.core.options import DiarizerOptions
 from spkarchive.core.parameters import ParameterOptions
 from spkarchive.core.turns import Turns, speaker_label
 from spkarchive.errors import UserError
-from spkarchive.exports.turn_files import OutputOptions, show_rows, write_show
+from spkarchive.exports.output_folder import OutputFolder, SomeonesWork
+from spkarchive.exports.turn_files import OutputOptions, show_rows, write_turns
 from spkarchive.formats.discovery import AudioFile, require_audio
 from spkarchive.formats.pairing import match_segments
 from spkarchive.formats.paths import TakenIds, unique_id
@@ -148,7 +149,8 @@ def run(job: DiarizeJob, progress: Progress = SILENT) -> DiarizeReport:
     with (
         nullcontext(InProcessPool())
         if alone
-        else open_pool(job, len(files), Needs(reads), progress) as pool
+        else open_pool(job, len(files), Needs(reads), progress) as pool,
+        OutputFolder(job.output, job.overwrite) if job.output else nullcontext() as folder,
     ):
         work = partial(_diarize_file, job, model, roster)
         for (file, _), result in attempt_batched(pool, work, tasks, lambda task: task[0].size):
@@ -162,8 +164,13 @@ def run(job: DiarizeJob, progress: Progress = SILENT) -> DiarizeReport:
                 row._replace(speaker=name, name=name) if (name := names.get(row.speaker)) else row
                 for row in show_rows(show_id, file.location, seconds, frames, genders)
             ]
-            if job.output:
-                write_show(job, job.output, show_id, file.location, seconds, turns)
+            try:
+                if folder:
+                    write_turns(job, folder, show_id, seconds, turns)
+            except SomeonesWork as error:
+                failed.append(FileProblem(path=file.location, show=show_id, cause=str(error)))
+                progress.advance(file.size, seconds)
+                continue
             shows[show_id] = DiarizedShow(
                 path=file.location,
                 seconds=seconds,

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +10,10 @@ import numpy as np
 from spkarchive.core.diarization import speakers
 from spkarchive.core.diarization.interviews.speech import one_voice
 from spkarchive.core.diarization.speakers import speech_of
-from spkarchive.core.features import context, mlsf, warping
+from spkarchive.core.features import context, warping
 from spkarchive.core.features.frames import BLOCK, BLOCK_RATE, STUDIO, TELEPHONE
 from spkarchive.core.models.classes import COMMON, space_of
+from spkarchive.core.parameters import DEFAULTS, Parameters
 
 ACTIVITY_STRIDE = 3
 """Neighbouring blocks share most of their context, so only every third is kept."""
@@ -93,6 +95,7 @@ def gather(
     excerpts: Sequence[Excerpt],
     spoken: Iterable[np.ndarray],
     rng: np.random.Generator,
+    parameters: Parameters = DEFAULTS,
 ) -> Examples:
     """`activity` labels each block; a negative label is unknown.
 
@@ -100,11 +103,12 @@ def gather(
     """
     excerpts = [excerpt for excerpt in excerpts if len(excerpt.blocks) >= _SHORTEST]
     matched, narrow, unwarped = [], [], []
+    warped = partial(warping.speaker_features, parameters=parameters)
     for excerpt in excerpts:
         speech = speech_of(features, excerpt.blocks)
-        narrow.append(warping.speaker_features(speech[:, TELEPHONE]).astype(np.float16))
+        narrow.append(warped(speech[:, TELEPHONE]).astype(np.float16))
         studio = excerpt.band == STUDIO
-        matched.append(warping.speaker_features(speech[:, STUDIO]) if studio else narrow[-1])
+        matched.append(warped(speech[:, STUDIO]) if studio else narrow[-1])
         unwarped.append(speakers.condition_frames(speech))
     described, labels = [], []
     firsts = np.unique(np.flatnonzero(activity >= 0) // _ACTIVITY_SPAN) * _ACTIVITY_SPAN
@@ -122,13 +126,13 @@ def gather(
         band=band,
         take=take,
         length=np.array([len(frames) for frames in narrow], np.int32),
-        matched=_joined(matched, warping.DIMENSIONS),
-        narrow=_joined(narrow, warping.DIMENSIONS),
+        matched=_joined(matched, parameters.dimensions),
+        narrow=_joined(narrow, parameters.dimensions),
         unwarped=_joined(unwarped, speakers.CONDITION_DIMENSIONS),
         condition=np.repeat(space_of(gender, band), [len(frames) for frames in unwarped]),
         context=_joined(described, context.DIMENSIONS),
         activity=np.concatenate([activity[:0], *labels]),
-        world=_joined(world, mlsf.DIMENSIONS),
+        world=_joined(world, 2 * parameters.mlsf_order),
     )
 
 

@@ -8,6 +8,7 @@ from operator import add
 import numpy as np
 
 from spkarchive.core.diarization.excerpts import IDENTITY_EXCERPTS, ExcerptEmbedder
+from spkarchive.core.diarization.plugged import SegmenterPlug
 from spkarchive.core.diarization.result import Diarization
 from spkarchive.core.diarization.segmentation import (
     NetworkSegmenter,
@@ -44,6 +45,8 @@ def diarize(
     segmenter: Segmenter = bic_segmenter,
 ) -> Diarization:
     """Who speaks when in one show. `embedder` embeds excerpts of it with the model's network."""
+    if name := model.parameters.segmenter_plug:
+        segmenter = SegmenterPlug(name)
     segmentation = segmenter(features, model, options, embedder)
     clusters = cluster_statistics(features, segmentation, model, options.scoring, embedder)
     owners = clr_cluster(clusters, model, options)
