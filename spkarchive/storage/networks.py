@@ -121,7 +121,10 @@ def download_network(role: Role, progress: Progress) -> Path:
     except Exception as error:  # Its errors share no base with those of its HTTP library.
         _log.info("the %s network was not downloaded", role, exc_info=True)
         raise Unavailable(_cause(error)) from None
-    return _checked(published, Path(path))
+    if not published.matches(Path(path)):
+        Path(path).unlink()  # The cache would keep this link, whatever is downloaded later.
+        raise Unavailable("the hub's file has the wrong SHA-256")
+    return Path(path)
 
 
 def _cause(error: Exception) -> str:
