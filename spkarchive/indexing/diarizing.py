@@ -1,7 +1,8 @@
 """From one show's audio to its `Diarization`, for every command."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple, Self
 
@@ -11,7 +12,13 @@ from spkarchive.compute.isolation import watched
 from spkarchive.core.diarization.excerpts import ExcerptEmbedder, ExcerptEmbeddings
 from spkarchive.core.diarization.given import GivenSegmenter, GivenTurns
 from spkarchive.core.diarization.interviews.segmenter import MlsfSegmenter
-from spkarchive.core.diarization.pipeline import diarize, summarize, with_embeddings
+from spkarchive.core.diarization.pipeline import (
+    diarize,
+    summarize,
+    turns_by_variant,
+    with_embeddings,
+)
+from spkarchive.core.diarization.plugged import SegmenterPlug
 from spkarchive.core.diarization.result import Diarization
 from spkarchive.core.diarization.segmentation import NetworkSegmenter, Segmenter, bic_segmenter
 from spkarchive.core.diarization.windows import WINDOW_BLOCKS, LocalActivity, WindowScanner
@@ -23,6 +30,7 @@ from spkarchive.core.models.model import Model
 from spkarchive.core.models.segmentation import SegmentationNetwork
 from spkarchive.core.options import DiarizerOptions
 from spkarchive.core.parameters import DEFAULTS, Parameters
+from spkarchive.core.turns import Turns
 from spkarchive.formats.audio import AudioReader
 from spkarchive.storage.files import writing
 
@@ -117,36 +125,61 @@ def diarize_audio(
     stored: Decoded | None = None,
 ) -> tuple[Decoded, Diarization]:
     """`stored` spares the decoding, unless the show `needs_audio`."""
+    with _opened(location, model, options, channel, track, stored) as (decoded, embedder, scanner):
+        turns = given and given.fitted(len(decoded.features), bool(decoded.losses))
+        if given and turns is not None and (given.keep_speakers or not len(turns)):
+            return decoded, with_embeddings(summarize(decoded.features, model, turns), embedder)
+        segmenter = _segmenter(decoded, model, turns, scanner)
+        found = diarize(decoded.features, model, options, embedder, segmenter)
+        return decoded, replace(found, windows=scanner.activity if scanner else None)
+
+
+def diarize_variants(
+    location: str,
+    variants: Sequence[tuple[Model, DiarizerOptions]],
+    channel: int | None,
+    track: int | None,
+    segments: GivenTurns | None,
+    stored: Decoded,
+) -> list[Turns]:
+    """The turns of `diarize_audio` for each of some variants that differ only from CLR on."""
+    model, options = variants[0]
+    with _opened(location, model, options, channel, track, stored) as (decoded, embedder, scanner):
+        turns = segments and segments.fitted(len(decoded.features), bool(decoded.losses))
+        if turns is not None and not len(turns):
+            return [turns] * len(variants)
+        segmenter = _segmenter(decoded, model, turns, scanner)
+        return turns_by_variant(decoded.features, variants, embedder, segmenter)
+
+
+@contextmanager
+def _opened(
+    location: str,
+    model: Model,
+    options: DiarizerOptions,
+    channel: int | None,
+    track: int | None,
+    stored: Decoded | None,
+) -> Iterator[tuple[Decoded, ExcerptEmbedder | None, WindowScanner | None]]:
+    """A show's features, with the means to run the model's networks on it."""
     if stored and not needs_audio(options, model, stored):
         embedder = ExcerptEmbedder(stored.excerpts, None) if stored.excerpts else None
-        scanner = WindowScanner(stored.windows) if stored.windows else None
-        return stored, _diarize(stored, model, options, given, embedder, scanner)
+        yield stored, embedder, WindowScanner(stored.windows) if stored.windows else None
+        return
     with Spool() as spool:
         kept = spool if model.network or model.segmentation else None
         decoded = decode(location, channel, track, options.for_interviews, kept, model.parameters)
         embedder = spool.embedder(model.network) if model.network else None
-        scanner = spool.scanner(model.segmentation) if model.segmentation else None
-        return decoded, _diarize(decoded, model, options, given, embedder, scanner)
+        yield decoded, embedder, spool.scanner(model.segmentation) if model.segmentation else None
 
 
-def _diarize(
-    decoded: Decoded,
-    model: Model,
-    options: DiarizerOptions,
-    given: GivenTurns | None,
-    embedder: ExcerptEmbedder | None,
-    scanner: WindowScanner | None,
-) -> Diarization:
-    features, segments = decoded.features, None
-    if given:
-        turns = given.fitted(len(features), bool(decoded.losses))
-        if given.keep_speakers or not len(turns):
-            return with_embeddings(summarize(features, model, turns), embedder)
-        segments = turns.spans
-    segmenter: Segmenter = NetworkSegmenter(scanner) if scanner else bic_segmenter
+def _segmenter(
+    decoded: Decoded, model: Model, segments: Turns | None, scanner: WindowScanner | None
+) -> Segmenter:
     if decoded.mlsf is not None:
-        segmenter = MlsfSegmenter(decoded.mlsf, segments)
-    elif segments is not None:
-        segmenter = GivenSegmenter(segments)
-    found = diarize(features, model, options, embedder, segmenter)
-    return replace(found, windows=scanner.activity if scanner else None)
+        return MlsfSegmenter(decoded.mlsf, None if segments is None else segments.spans)
+    if segments is not None:
+        return GivenSegmenter(segments.spans)
+    if name := model.parameters.segmenter_plug:
+        return SegmenterPlug(name)
+    return NetworkSegmenter(scanner) if scanner else bic_segmenter

@@ -56,6 +56,19 @@ def diarize(
     return with_embeddings(found, embedder)
 
 
+def turns_by_variant(
+    features: np.ndarray,
+    variants: Sequence[tuple[Model, DiarizerOptions]],
+    embedder: ExcerptEmbedder | None,
+    segmenter: Segmenter,
+) -> list[Turns]:
+    """The turns of `diarize` for each variant. They share the first one's stages before CLR."""
+    model, options = variants[0]
+    segmentation = segmenter(features, model, options, embedder)
+    clusters = cluster_statistics(features, segmentation, model, options.scoring, embedder)
+    return [segmentation.turns(clr_cluster(clusters, *variant)) for variant in variants]
+
+
 def default_segmenter(model: Model, windows: LocalActivity | None) -> Segmenter:
     """The model's segmenter for a show whose audio is not at hand, given its stored `windows`."""
     if model.segmentation and windows:
