@@ -41,8 +41,7 @@ class NetworkOptions(Settings):
     def _networks_agree(self) -> Self:
         for role in PUBLISHED:
             if self.file(role) and self.refuses(role):
-                refusal = "no_networks" if self.networks is False else f"no_{role}"
-                raise ValueError(f"give a network for `{role}` or {refusal}, but not both")
+                raise ValueError(f"`{role}` names a network that another setting switches off")
         return self
 
 
