@@ -1,32 +1,26 @@
-"""`fix` and `forget`, on the sample."""
+"""`fix`, on the sample."""
 
-import gzip
-import io
+import re
 import shutil
-import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
+from unittest.mock import Mock
 
-import fsspec
 import numpy as np
 import pytest
-from archive_helpers import contents
-from people_helpers import Desk, splice
-from tiny_network import write_network
-from typer.testing import CliRunner
+import soundfile
+from people_helpers import RATE, Desk, samples_of, splice
 
-import spkarchive
-from spkarchive.archive.clips import read_clip
 from spkarchive.archive.edits import read_edits
+from spkarchive.archive.labels import Labels
 from spkarchive.archive.matches import Matches
 from spkarchive.archive.reader import Archive
-from spkarchive.archive.shows import SUMMARY, read_features
-from spkarchive.cli.app import app
 from spkarchive.errors import UserError
 from spkarchive.identities import update
-from spkarchive.indexing.session import Session
+from spkarchive.identities.corrections import Editor
 from spkarchive.storage.lease import Lease
 from spkarchive.storage.models import load_model, save_model
-from spkarchive.storage.zarr_store import load_store
 
 
 @pytest.fixture
@@ -154,137 +148,6 @@ def test_mistakes_are_named(cli, cluster, sample, sample_archive, arguments, cau
     assert cause in Desk(cli, cluster, sample, sample_archive).refusal("fix", *arguments)
 
 
-def everything_in(archive):
-    """Every file's name and bytes, unpacked."""
-    found = []
-    for name, content in contents(archive).items():
-        if name.endswith(".zip") and not name.startswith("models"):
-            with zipfile.ZipFile(io.BytesIO(content)) as zipped:
-                members = [zipped.read(member) for member in zipped.namelist()]
-            found += [name.encode(), *members]
-        elif not name.startswith("models"):
-            found += [name.encode(), gzip.decompress(content) if name.endswith(".gz") else content]
-    return b"\0".join(found)
-
-
-def traces_of(desk, person):
-    """Bytes of the person's frames, statistics and embeddings in each show."""
-    archive, traces = Archive(str(desk.archive)), []
-    for show in archive.shows.values():
-        features = read_features(archive.features_location(show))
-        arrays = load_store(archive.summary_location(show), SUMMARY)[0]
-        for start, end, speaker in arrays["turns"].tolist():
-            if desk.speaker_at(show.id, start / 100, end / 100) == person:
-                traces += [features[t].tobytes() for t in (start + 50, (start + end) // 2)]
-                for name in (
-                    "matched_supervector",
-                    "common_supervector",
-                    "common_counts",
-                    "embedding",
-                ):
-                    traces.append(arrays[name][speaker].tobytes()[:64])
-                if "excerpt_span" in arrays:
-                    middles = 5 * arrays["excerpt_span"].sum(axis=1)
-                    within = arrays["excerpt_embedding"][(start < middles) & (middles < end)]
-                    traces += [vector.tobytes() for vector in within]
-    return [trace for trace in traces if trace]
-
-
-@pytest.mark.parametrize("network", [False, True])
-def test_nothing_of_a_forgotten_person_is_left_or_comes_back(desk, tmp_path, network):
-    if network:
-        flags = (
-            "--segments",
-            desk.sample / "shows",
-            "--embedding",
-            write_network(tmp_path / "n.onnx"),
-        )
-        desk.index(desk.sample / "shows", "--redo", *flags)
-    name, root = "Zacharias Quill", str(desk.archive)
-    desk("enroll", name, shutil.copy(desk.clip("john"), tmp_path / "clip.opus"))
-    desk("enroll", "Cori", desk.clip("cori"))
-    desk("fix", "assign", name, "morning", "25")
-    desk("track", "--threshold", "50")  # The voice alone must lead to the rest.
-    desk("enroll", name, "--voice", desk.turns(name)[0]["voice"])
-    traces, others = traces_of(desk, "john"), traces_of(desk, "cori")
-    traces += [name.encode(), read_clip(root, read_edits(root)[0]).speech[200].tobytes()]
-    traces.append(
-        Matches.read(root, voiceprints=True).voiceprints[0].statistics[4].sums[0].tobytes()
-    )
-    stored = everything_in(desk.archive)
-    assert all(trace in stored for trace in traces)
-
-    (mine := desk.archive / "names" / "notes.txt").touch()
-    (stray := desk.archive / "names" / f"{'0' * 12}.zarr.zip").touch()
-    report = desk("forget", name, "--yes")
-    assert mine.exists() and not stray.exists()
-    assert report["shows"] == ["evening", "interview", "morning"]
-    assert str(tmp_path / "clip.opus") in report["audio"]
-    stored = everything_in(desk.archive)
-    assert not any(trace in stored for trace in traces)
-    assert all(trace in stored for trace in others)
-
-    for folder in ("features", "summaries"):  # So that every show is decoded again.
-        shutil.rmtree(desk.archive / folder)
-    again = desk.index(desk.sample / "shows", *(flags[:2] if network else ()))
-    assert again["redone"] == 3
-    stored = everything_in(desk.archive)
-    assert not any(trace in stored for trace in traces)
-    assert "john" not in desk.voices()
-    assert "was forgotten" in desk.refusal("enroll", name.upper(), desk.clip("john"))
-    assert desk.index(desk.sample / "shows")["redone"] == 0
-
-
-def test_forgetting_asks_first(desk):
-    voice = desk.voices()["cori"]
-    before, command = contents(desk.archive), ["forget", voice, "--archive", str(desk.archive)]
-    for answer in ("n\n", ""):
-        result = CliRunner().invoke(app, command, input=answer)
-        assert (result.exit_code, "in 2 shows" in result.stderr) == (1, True)
-    assert not desk("forget", voice, "--dry-run")["erased"]
-    assert not spkarchive.forget(archive=desk.archive, name=voice).erased
-    assert contents(desk.archive) == before
-    assert CliRunner().invoke(app, command, input="y\n").exit_code == 0
-    assert set(desk.voices()) == {"john", "ljspeech"}
-
-
-def test_a_speaker_who_was_partly_the_person_is_summed_up_anew(desk):
-    voice = desk.voices()["john"]
-    desk("fix", "assign", "Brief", "interview", "12", "18")
-    desk("forget", "Brief", "--yes")
-    archive = Archive(str(desk.archive))
-    arrays = load_store(archive.summary_location(archive.shows["interview"]), SUMMARY)[0]
-    assert not any(start < 1800 and end > 1200 for start, end, _ in arrays["turns"])
-    np.testing.assert_allclose(
-        arrays["common_counts"].sum(axis=1)[1] / 100, arrays["speech_seconds"][1], rtol=0.02
-    )
-    assert desk.f("john", desk.turns(voice)) > 0.85
-
-
-def test_a_show_without_features_loses_the_statistics_instead(cli, cluster, sample, tmp_path):
-    desk = Desk(cli, cluster, sample, tmp_path / "archive")
-    desk.index(desk.show("interview"), "--no-features")
-    desk("fix", "assign", "Brief", "interview", "12", "18")
-    desk("forget", "Brief", "--yes")
-    counts = spkarchive.open_archive(desk.archive).supervectors.common_counts
-    assert (counts.sum("gaussian") > 0).values.tolist() == [True, False]
-    desk.index(desk.show("morning"))
-    assert {turn["show"] for turn in desk.turns("--like", desk.clip("john"))} == {"morning"}
-
-
-def test_corrections_and_forgetting_on_s3(desk, s3):
-    fs = fsspec.filesystem("s3")
-    fs.put(str(desk.archive), f"{s3}/archive", recursive=True)
-    desk.archive = f"{s3}/archive"
-    desk("fix", "assign", "John", "morning", "25")
-    assert desk.f("john", desk.turns("John")) > 0.9
-    desk("forget", "John", "--yes")
-    assert not desk.turns("--like", desk.clip("john"))
-    assert not any(
-        b"John" in fs.cat(path) for path in fs.find(desk.archive) if "models" not in path
-    )
-
-
 def test_a_rebuilt_catalog_gives_each_night_its_own_id_back(cli, cluster, sample, tmp_path):
     desk = Desk(cli, cluster, sample, tmp_path / "archive")
     for show, seconds in (("morning", 40), ("interview", 30), ("evening", 20)):
@@ -296,71 +159,98 @@ def test_a_rebuilt_catalog_gives_each_night_its_own_id_back(cli, cluster, sample
     assert lengths == {"news": 40, "news~2": 30, "news~3": 20}
 
 
-def test_an_interjection_in_given_turns_takes_no_name_and_hides_nobody(
+def test_a_name_is_renamed_at_once_and_two_spellings_become_one(desk):
+    desk("enroll", "Jhon", desk.clip("john"))
+    before = desk.turns("Jhon")
+    with Lease(str(desk.archive)):  # So that nothing is tracked.
+        desk("fix", "rename", "jhon", "John")
+        assert desk.turns("John") == [turn | {"name": "John"} for turn in before]
+    assert "no name 'Jhon'" in desk.refusal("find", "Jhon")
+    [entry] = desk("enroll", "Jhon", desk.clip("john"))["names"]  # As a nightly list would.
+    assert (entry["name"], entry["added_seconds"]) == ("John", 0)
+    desk("fix", "assign", "Jon", "interview", "15")
+    desk("fix", "rename", "Jon", "JOHN")
+    assert list(learnt(desk)) == ["John"]
+    desk("fix", "undo")
+    assert list(learnt(desk)) == ["John", "Jon"]
+
+
+def test_an_import_confirms_only_what_changed_and_is_one_step(desk, tmp_path):
+    desk("enroll", "--list", desk.sample / "targets.csv")
+    for format, labels in (("audacity", "voice"), ("rttm", "name"), ("audacity", "name")):
+        folder = tmp_path / format / labels
+        desk("export", "--format", format, "--labels", labels, "-o", folder)
+        assert desk("fix", "import", folder)["edits"] == []
+    first, second, *rest = (folder / "morning.txt").read_text().splitlines()
+    assert first.endswith("?")
+    changed = [first.removesuffix("?"), second.rpartition("\t")[0] + "\tZoe"]
+    (folder / "morning.txt").write_text("\n".join(changed + rest))
+    edits = desk("fix", "import", folder)["edits"]
+    assert len(edits) == 2 and not desk("fix", "import", folder)["edits"]
+    sure = tmp_path / "sure"
+    desk("export", "--format", "audacity", "--labels", "name", "--min-confidence", 1, "-o", sure)
+    assert [(sure / f"{s}.txt").read_text().splitlines() for s in ("morning", "evening")] == [
+        changed,
+        [],
+    ]
+    assert desk("fix", "undo")["edits"] == edits
+    step = re.search(r"give its id, (\w+)", desk.refusal("fix", "undo"))[1]
+    assert len(desk("fix", "undo", step)["edits"]) == 3
+
+
+def test_an_import_finds_a_nested_show_by_the_path_that_export_wrote(desk, tmp_path):
+    for year, name in (("2024", "john"), ("2025", "cori")):
+        splice(tmp_path / "radio" / year / "news.wav", (desk.clip(name), 0, 4))
+    desk.index(tmp_path / "radio")
+    desk("export", "--format", "audacity", "-o", tmp_path / "labels")
+    (file := tmp_path / "labels/2025/news.txt").write_text("1\t3\tZoe\n")
+    [edit] = desk("fix", "import", file)["edits"]
+    assert edit["says"].startswith("2025/news from")
+    assert "both match" in desk.refusal("fix", "import", shutil.copy(file, tmp_path))
+
+
+@pytest.mark.parametrize("stop", [KeyboardInterrupt(), UserError("the disk is full")])
+def test_an_undo_that_is_stopped_does_not_advise_undoing_again(desk, monkeypatch, stop):
+    editor = Editor(Labels.open(str(desk.archive)))
+    for name in ("Stays", "Goes"):
+        editor.assign(name, editor.select("morning", 20, 30))
+    monkeypatch.setattr(update, "update_identities", Mock(side_effect=stop))
+    result = desk.run("fix", "undo")
+    assert result.exit_code and "Undone:" in result.stderr and "do not repeat" in result.stderr
+    assert "same command" not in result.stderr
+    assert [edit.name for edit in read_edits(str(desk.archive))] == ["Stays"]
+
+
+def test_ignoring_a_named_person_says_so(desk):
+    voice = desk.voices()["john"]
+    desk("enroll", "John", desk.clip("john"))
+    assert f"{voice} bears the name John" in desk.run("fix", "ignore", voice).stderr
+
+
+def test_a_correction_applies_only_on_the_channel_that_it_was_made_on(
     cli, cluster, sample, tmp_path
 ):
-    desk = Desk(cli, cluster, sample, tmp_path / "archive")
-    audio = splice(
-        tmp_path / "talk.wav", (desk.clip("john"), 0, 20), (desk.clip("ljspeech"), 0, 15)
-    )
-    turns = (0, 20, "a"), (8, 2, "d"), (12.01, 0.03, "c"), (20, 15, "d")
-    lines = (
-        f"SPEAKER talk 1 {at} {length} <NA> <NA> {who} <NA> <NA>\n" for at, length, who in turns
-    )
-    (tmp_path / "talk.rttm").write_text("".join(lines))
-    desk.index(audio, "--segments", tmp_path / "talk.rttm")
-    desk("enroll", "John", desk.clip("john"))
-    assert [(t["start"], t["end"]) for t in desk.turns("John")] == [(0, 20)]
-    assert "S01 and S02 speak at" in desk.refusal("fix", "assign", "Linda", "talk", "9")
-    desk("fix", "assign", "Linda", "talk", "9", "--speaker", "S02")
-    assert [(t["start"], t["end"]) for t in desk.turns("Linda")] == [(8, 10), (20, 35)]
-    assert [(t["start"], t["end"]) for t in desk.turns("John")] == [(0, 20)]
-    desk("track", "--scoring", "frames")
-
-    desk("forget", "John", "--yes")
-    archive = Archive(str(desk.archive))
-    features = read_features(archive.features_location(archive.shows["talk"]))
-    assert (features[:2000] == features[0]).all()
-    assert not (features[2100:] == features[0]).all()
-    assert [(t["start"], t["end"]) for t in desk.turns("Linda")] == [(8, 10), (20, 35)]
+    desk, audio = Desk(cli, cluster, sample, tmp_path / "archive"), tmp_path / "stereo.wav"
+    channels = [samples_of(desk.clip(name))[: 12 * RATE] for name in ("john", "cori")]
+    soundfile.write(audio, np.column_stack(channels), RATE)
+    desk.index(audio, "--channel", 1)
+    desk("fix", "assign", "John", "stereo", "1", "11")
+    for channel, confirmed in ((2, []), (1, [(1, 11)])):
+        desk.index(audio, "--channel", channel)
+        assert [(t["start"], t["end"]) for t in desk.turns("John") if t["confirmed"]] == confirmed
 
 
-@pytest.mark.parametrize("cause", ["lost stores", "lost catalog", "growth", "another channel"])
-def test_forgotten_speech_is_never_written_again(
-    cli, cluster, sample, tmp_path, monkeypatch, cause
-):
-    desk = Desk(cli, cluster, sample, tmp_path / "archive")
-    audio = splice(tmp_path / "interview.wav", (desk.show("interview"), 0, 50))
-    desk.index(audio)
-    traces, others = traces_of(desk, "john"), traces_of(desk, "ljspeech")
-    desk("forget", desk.voices()["john"], "--yes")
-    if cause == "growth":
-        splice(audio, (desk.show("interview"), 0, 50), (desk.clip("cori"), 0, 5))
-    elif cause != "another channel":
-        for folder in ("features", "summaries"):
-            shutil.rmtree(desk.archive / folder)
-    if cause == "lost catalog":
-        (desk.archive / "archive.json").unlink()
-    flags = ("--channel", 1) if cause == "another channel" else ()
+def test_people_who_edit_at_once_lose_nothing_and_name_a_voice_once(archive):
+    labels = Labels.open(str(archive))
 
-    def stop(*_):
-        raise UserError("stopped")
+    def name(person):
+        editor = Editor(labels, by=person)
+        editor.assign(person, editor.select("morning", 20, 30))
+        with suppress(UserError):
+            editor.name_voice(person, "v0001")
 
-    with monkeypatch.context() as patch:  # As a kill would, once the worker has written.
-        patch.setattr(Session, "record", stop)
-        assert "stopped" in desk.refusal("index", audio, *flags, "--cluster", cluster)
-    stored = everything_in(desk.archive)
-    assert not any(trace in stored for trace in traces) and others[0] in stored
-    desk.index(audio, *flags)
-    assert "john" not in desk.voices()
-    assert desk.index("--redo")["redone"] == 0
-
-
-def test_a_redo_first_finishes_a_forget_that_was_stopped(desk):
-    traces = traces_of(desk, "john")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(update, "erase_forgotten", lambda *_: None)
-        desk("forget", desk.voices()["john"], "--yes")
-    desk.index(desk.show("interview"), "--speakers", 2)
-    stored = everything_in(desk.archive)
-    assert not any(trace in stored for trace in traces)
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(name, "ABCD"))
+    edits = read_edits(str(archive))
+    assert [edit.sequence for edit in edits] == [1, 2, 3, 4, 5]
+    assert sorted(edit.by for edit in edits if not edit.voices) == list("ABCD")

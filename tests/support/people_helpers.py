@@ -1,11 +1,15 @@
 """An archive of the sample, asked about its people through the command line."""
 
+import gzip
+import io
 import json
 import shutil
+import zipfile
 from functools import cache
 
 import numpy as np
 import soundfile
+from archive_helpers import contents
 from scoring_helpers import validate
 
 from spkarchive.formats.annotations import read_annotations
@@ -25,6 +29,19 @@ def splice(path, *pieces):
     parts = [samples_of(file)[int(start * RATE) : int(end * RATE)] for file, start, end in pieces]
     soundfile.write(path, np.concatenate(parts), RATE, "PCM_16")
     return path
+
+
+def everything_in(archive):
+    """Every file's name and bytes, unpacked."""
+    found = []
+    for name, content in contents(archive).items():
+        if name.endswith(".zip") and not name.startswith("models"):
+            with zipfile.ZipFile(io.BytesIO(content)) as zipped:
+                members = [zipped.read(member) for member in zipped.namelist()]
+            found += [name.encode(), *members]
+        elif not name.startswith("models"):
+            found += [name.encode(), gzip.decompress(content) if name.endswith(".gz") else content]
+    return b"\0".join(found)
 
 
 class Desk:
