@@ -2,21 +2,24 @@
 
 The ledger is simulated in memory, as the review server holds it. The edits are real files.
 
-    python -m benchmarks.editing
+    python -m benchmarks editing
 """
 
 import tempfile
 import time
+from collections.abc import Iterator
 from types import SimpleNamespace
 
 import numpy as np
 
+from benchmarks.rows import Row, at_most
 from spkarchive.archive.edits import Edit, Span
 from spkarchive.archive.labels import Labels
 from spkarchive.archive.ledger import Ledger
 from spkarchive.archive.matches import Matches
 from spkarchive.identities.corrections import Editor
 
+NEEDS_SHARED = False
 HOURS, SPEAKERS, TURNS, VOICES, EDITS = 10_000, 30, 300, 50_000, 2000
 """Speakers and turns are per hour."""
 
@@ -49,8 +52,7 @@ def simulated(root: str) -> Labels:
     return editor.labels
 
 
-def rows() -> list[tuple[str, str, str]]:
-    """(what, measured, target)."""
+def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as root:
         editor = Editor(simulated(root))
         editor.select("show0", speaker="S01")  # Fills what a server has cached.
@@ -62,18 +64,12 @@ def rows() -> list[tuple[str, str, str]]:
             "name a voice of 2,000 shows": lambda: editor.name_voice("C", "v0001"),
             "merge": lambda: editor.merge(["v0003", "v0004"]),
             "undo": editor.undo,
-            "resolve all turns": lambda: editor.labels.turns,
         }
-        found = []
         for what, step in steps.items():
-            wall, cpu = time.perf_counter(), time.process_time()
+            started = time.perf_counter()
             step()
-            took = f"{time.perf_counter() - wall:.2f} s ({time.process_time() - cpu:.2f} CPU s)"
-            target = "" if "all turns" in what else "under 0.5 s"
-            found.append((f"{HOURS:,} h, {EDITS:,} edits: {what}", took, target))
-    return found
-
-
-if __name__ == "__main__":
-    for line in rows():
-        print(*line, sep="  |  ")
+            seconds = time.perf_counter() - started
+            yield at_most(f"{HOURS:,} h, {EDITS:,} edits: {what}", seconds, 0.5, "{:.2f} s")
+        started = time.perf_counter()
+        count = len(editor.labels.turns)
+        yield Row(f"apply the edits to {count:,} turns", f"{time.perf_counter() - started:.1f} s")
