@@ -1,7 +1,7 @@
 """From one show's audio to its `Diarization`, for every command."""
 
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple, Self
@@ -125,13 +125,31 @@ def diarize_audio(
     stored: Decoded | None = None,
 ) -> tuple[Decoded, Diarization]:
     """`stored` spares the decoding, unless the show `needs_audio`."""
+    with decoding(location, model, options, channel, track, stored) as (decoded, diarize_decoded):
+        return decoded, diarize_decoded(given)
+
+
+@contextmanager
+def decoding(
+    location: str,
+    model: Model,
+    options: DiarizerOptions,
+    channel: int | None,
+    track: int | None,
+    stored: Decoded | None = None,
+) -> Iterator[tuple[Decoded, Callable[[GivenTurns | None], Diarization]]]:
+    """A show's features, and a function that diarizes it while its samples are kept."""
     with _opened(location, model, options, channel, track, stored) as (decoded, embedder, scanner):
-        turns = given and given.fitted(len(decoded.features), bool(decoded.losses))
-        if given and turns is not None and (given.keep_speakers or not len(turns)):
-            return decoded, with_embeddings(summarize(decoded.features, model, turns), embedder)
-        segmenter = _segmenter(decoded, model, turns, scanner)
-        found = diarize(decoded.features, model, options, embedder, segmenter)
-        return decoded, replace(found, windows=scanner.activity if scanner else None)
+
+        def diarize_decoded(given: GivenTurns | None) -> Diarization:
+            turns = given and given.fitted(len(decoded.features), bool(decoded.losses))
+            if given and turns is not None and (given.keep_speakers or not len(turns)):
+                return with_embeddings(summarize(decoded.features, model, turns), embedder)
+            segmenter = _segmenter(decoded, model, turns, scanner)
+            found = diarize(decoded.features, model, options, embedder, segmenter)
+            return replace(found, windows=scanner.activity if scanner else None)
+
+        yield decoded, diarize_decoded
 
 
 def diarize_variants(
