@@ -11,7 +11,7 @@ import typer
 from typer.core import TyperGroup
 
 from spkarchive import __version__
-from spkarchive.cli.execute import execute
+from spkarchive.cli.execute import execute, print_json_error, warm_up
 from spkarchive.cli.flags import Schema, job_schemas, parameters, settings_of
 from spkarchive.compute.garbage import collect_rarely
 
@@ -49,7 +49,17 @@ class _Commands(TyperGroup):
             for name in self.commands.keys() & set(names):
                 self.commands[name].rich_help_panel = panel  # type: ignore[attr-defined]
         _hide_types(self, ctx)
+        ctx.meta["as_json"] = "--json" in args
         return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        """With --json, a mistake in the flags or an internal error is a JSON document too."""
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            if ctx.meta["as_json"] and not isinstance(error, typer.Exit):
+                print_json_error(getattr(error, "format_message", error.__repr__)())
+            raise
 
 
 def _hide_types(command: Any, ctx: Any) -> None:
@@ -160,4 +170,5 @@ def _silence_the_exit() -> None:
 def main() -> None:
     atexit.register(_silence_the_exit)  # First, so that it runs last.
     collect_rarely()
+    warm_up(sys.argv[1:])
     app(prog_name="spkarchive")

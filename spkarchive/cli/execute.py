@@ -1,5 +1,6 @@
 """From flags to a job, and from its report to the terminal and the exit status."""
 
+import json
 import os
 import signal
 import sys
@@ -12,6 +13,7 @@ import typer
 from spkarchive.cli.flags import flag, in_flags
 from spkarchive.errors import UserError
 from spkarchive.logs import printing_log
+from spkarchive.wording import printable
 
 if TYPE_CHECKING:
     from spkarchive.reports import Report
@@ -38,20 +40,47 @@ def execute(
                 progress.note("The first run compiles some code, which takes up to half a minute.")
             if command != "run" and hasattr(job, "yes"):
                 if not (job.yes or preview):
-                    _print(run(job, progress), err=True)
+                    _print(shown := run(job, progress), err=True)
                     typer.confirm("Erase it?", abort=True, err=True)
+                    if hasattr(shown, "plan"):  # The archive may have changed in the meantime.
+                        job = job.model_copy(update={"plan": shown.plan})
                 job = job.model_copy(update={"yes": not preview})
             report = run(job, progress)
-    except UserError as error:
-        progress.note(f"error: {error}")
+    except (UserError, OSError, MemoryError) as error:
+        progress.note(f"error: {_cause(error)}")
+        if as_json:
+            print_json_error(_cause(error))
         raise typer.Exit(1) from None
     except KeyboardInterrupt as stop:
         advice = getattr(stop, "__notes__", ["Run the same command to go on."])
-        progress.note(" ".join(["Stopped. Nothing is half-written.", *advice]))
+        progress.note(message := " ".join(["Stopped. Nothing is half-written.", *advice]))
+        if as_json:
+            print_json_error(message)
         raise typer.Exit(128 + (stop.args[0] if stop.args else signal.SIGINT)) from None
     progress.clear()
     _print(report, as_json)
     raise typer.Exit(report.exit_status())
+
+
+def warm_up(arguments: list[str]) -> None:
+    """Before any heavy import: let another core load what the workers of `index` will need."""
+    flags = {argument.partition("=")[0] for argument in arguments}
+    if arguments[:1] == ["index"] and flags.isdisjoint({"--cluster", "--dry-run", "--help", "-h"}):
+        from spkarchive.compute.launch.fork_server import start_fork_server
+
+        start_fork_server()
+
+
+def print_json_error(message: str) -> None:
+    typer.echo(json.dumps({"error": printable(message)}, indent=2))
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "there is not enough memory"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)
 
 
 def _print(report: "Report", as_json: bool = False, err: bool = False) -> None:
@@ -107,11 +136,18 @@ def _must_compile(job: "Job") -> bool:
 
 @contextmanager
 def _sigterm_as_ctrl_c() -> Iterator[None]:
+    received: list[int] = []
+
     def interrupt(number: int, _: object) -> None:
+        received.append(number)
         raise KeyboardInterrupt(number)
 
     before = signal.signal(signal.SIGTERM, interrupt)
     try:
         yield
+    except Exception:
+        if received:  # A library made another error of it, as an interrupted import does.
+            raise KeyboardInterrupt(received[0]) from None
+        raise
     finally:
         signal.signal(signal.SIGTERM, before)

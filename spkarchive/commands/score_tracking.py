@@ -4,6 +4,7 @@ from typing import Literal
 
 from spkarchive.core.metrics.annotation import Annotation
 from spkarchive.core.metrics.tracking import DetCurve, det_curve, tracking_scores, tracking_trials
+from spkarchive.core.people import SUGGESTED
 from spkarchive.errors import UserError
 from spkarchive.evaluation.figures import PooledTracking, TrackingFigures
 from spkarchive.evaluation.scoring import ScoreOptions, Unmatched, read_pairs
@@ -51,7 +52,11 @@ def run(job: ScoreTrackingJob, progress: Progress = SILENT) -> TrackingReport:
     pairs, unmatched = read_pairs(job, progress)
     names = _names(job, [reference for reference, _ in pairs.values()])
     spell = speller(names)
-    shows = [(truth.relabelled(spell), guess.relabelled(spell)) for truth, guess in pairs.values()]
+    shows = [
+        # An exported label track marks the names that are only suggested.
+        (truth.relabelled(spell), guess.relabelled(lambda n: spell(n.removesuffix(SUGGESTED))))
+        for truth, guess in pairs.values()
+    ]
     others = {turn.speaker for _, hypothesis in shows for turn in hypothesis.turns} - names.keys()
     if others:
         progress.warn(f"not among the targets, so not scored: {some(others)}")

@@ -80,7 +80,7 @@ class Failure(NamedTuple):
     traceback: str = ""
     """From the process that did the work."""
     passing: bool = False
-    """Whether a later try may succeed on the same bytes: an I/O error, a hang, lack of memory."""
+    """Whether a later try may succeed on the same bytes. False if the content is to blame."""
 
 
 def read_span(reader: AudioReader, start: float, end: float) -> np.ndarray | Failure:
@@ -102,8 +102,10 @@ def isolated(location: str, work: Callable[[], Result]) -> Result | Failure:
         return Failure(str(error), format_exc(), passing=True)
     except MemoryError:
         return Failure("the worker ran out of memory", format_exc(), passing=True)
-    except Exception as error:  # A bug that one odd file triggers must not stop the run.
-        return Failure(f"a fault in spkarchive: {error!r}", format_exc())
+    except Exception as error:
+        # A bug that one odd file triggers must not stop the run. Libraries also report a lack of
+        # memory or threads with errors of their own, so a later try may succeed.
+        return Failure(f"a fault in spkarchive: {error!r}", format_exc(), passing=True)
 
 
 def log_failure(location: str, failure: Failure | Crash) -> None:

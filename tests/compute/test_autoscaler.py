@@ -10,12 +10,12 @@ from spkarchive.compute.launch.autoscaler import Autoscaler, Launcher
 class Queue(Launcher):
     """Nodes of four workers, which join at once."""
 
-    places, workers = ("queue",) * 5, 4
+    hosts, workers = ("queue",) * 5, 4
 
     def __init__(self):
         self.loads = {}
 
-    def start(self, place, name):
+    def start(self, host, name):
         self.loads[name] = 0
 
     def ended(self):
@@ -27,7 +27,7 @@ class Queue(Launcher):
 
 
 def test_nodes_follow_the_work_and_a_busy_one_stays(monkeypatch):
-    monkeypatch.setattr(autoscaler, "TEND_SECONDS", 0.01)
+    monkeypatch.setattr(autoscaler, "ADJUST_SECONDS", 0.01)
     monkeypatch.setattr(autoscaler, "IDLE_SECONDS", 0.02)
     queue = Queue()
     with Autoscaler(queue, queue.loads.copy, pytest.fail) as nodes:

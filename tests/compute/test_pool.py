@@ -3,15 +3,19 @@ import itertools
 import math
 import operator
 import threading
+from contextlib import closing
 from functools import partial
+from http.client import HTTPConnection, HTTPException
 
 import dask
+import psutil
 import pytest
-from distributed import LocalCluster
+from distributed import Client, LocalCluster, Security
 from pool_tasks import die_on_three, meet_another_process, wait_for
 
+from spkarchive.compute.launch.client import connect
 from spkarchive.compute.pool import BATCH_BYTES, Crash, InProcessPool, attempt_batched
-from spkarchive.compute.profiles import ClusterOptions
+from spkarchive.compute.profiles import ClusterOptions, LocalProfile
 from spkarchive.compute.startup import open_pool
 from spkarchive.errors import UserError
 
@@ -96,3 +100,32 @@ def test_workers_in_the_callers_process_leave_its_collector_alone():
     ):
         assert list(pool.map(operator.neg, [1])) == [-1]
     assert gc.get_threshold() == before
+
+
+def test_a_local_cluster_admits_no_client_without_its_key_and_serves_no_pages():
+    def listeners():
+        own = psutil.Process()
+        found = (s for p in (own, *own.children(recursive=True)) for s in p.net_connections())
+        return {s.laddr for s in found if s.status == psutil.CONN_LISTEN}
+
+    def answer(address, path):
+        with closing(HTTPConnection(*address)) as connection:
+            try:
+                connection.request("GET", path)
+                return connection.getresponse().status
+            except (OSError, HTTPException):
+                return None
+
+    before = listeners()
+    strict = {"distributed.comm.require-encryption": True}  # as a site's DASK_CONFIG may say
+    with dask.config.set(strict), connect(LocalProfile(workers=1), 1, print) as (client, _):
+        assert client.submit(operator.neg, 1).result() == -1
+        addresses = [client.scheduler.address, *client.nthreads()]
+        assert all(address.startswith("tls://127.0.0.1:") for address in addresses)
+        with pytest.raises(OSError):
+            Client(addresses[0], security=Security.temporary(), timeout=1, set_as_default=False)
+        paths = ("/health", "/metrics", "/json/identity.json", "/info/main/workers.html", "/status")
+        opened = listeners() - before
+        assert {address.ip for address in opened} == {"127.0.0.1"}
+        assert {answer(address, path) for address in opened for path in paths} == {None, 404}
+    gc.collect()

@@ -116,7 +116,7 @@ def folder(material, tmp_path, monkeypatch):
 def test_a_page_runs_as_shown(name, request, folder, cli, cluster, sample_archive, monkeypatch):
     if name in SLOW and not request.config.getoption("--system"):
         pytest.skip("slow: `make test-system` runs it")
-    running = SimpleNamespace(scheduler_address=cluster)
+    running = SimpleNamespace(scheduler_address=cluster, security=None)
     monkeypatch.setattr(
         "spkarchive.compute.launch.client.local_cluster", lambda *_: nullcontext(running)
     )

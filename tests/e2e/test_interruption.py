@@ -1,8 +1,10 @@
 """The real command as a process of its own, stopped in the middle of its work."""
 
+import json
 import os
 import signal
 
+import psutil
 import pytest
 from archive_helpers import Station, record
 from processes import SPKARCHIVE, Faults, Process, wait_until
@@ -44,3 +46,17 @@ def test_a_stopped_run_is_finished_by_the_next(cli, cluster, tmp_path, undisturb
     assert done and all(path.stat().st_mtime_ns == when for path, when in done.items())
     assert station.export() == expected
     assert not list(station.archive.rglob("*.part"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kill", [os.kill, os.killpg], ids=["driver", "group"])
+def test_sigterm_while_the_workers_start_is_a_plain_stop(sample, tmp_path, kill):
+    def listens():
+        return any(s.status == "LISTEN" for s in psutil.Process(run.pid).net_connections())
+
+    with Process(*SPKARCHIVE, "index", sample / "shows", "--archive", tmp_path, "--json") as run:
+        wait_until(listens, run)
+        kill(run.pid, signal.SIGTERM)
+        assert json.loads(run.finish(status=143))["error"].startswith("Stopped.")
+        wait_until(lambda: not run.family())
+        assert [line.partition(" ")[0] for line in run.complaints()] == ["Stopped."]

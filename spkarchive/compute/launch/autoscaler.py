@@ -16,7 +16,7 @@ from typing import Self
 
 from spkarchive.errors import UserError
 
-TEND_SECONDS = 0.5
+ADJUST_SECONDS = 0.5
 IDLE_SECONDS = 60.0
 """A node that is not needed is kept this long, since the next stage may want it."""
 ATTEMPTS = 3
@@ -24,18 +24,18 @@ LONGEST_PAUSE_SECONDS = 600
 
 
 class Launcher(ABC):
-    places: Sequence[str]
-    """One entry for each node that may run. Failures are counted by entry, so equal ones share."""
+    hosts: Sequence[str]
+    """Where each node may run: an SSH host, or "SLURM". Failures are counted by this name."""
     workers: int | None
     """The workers of each node; None to run all nodes whatever the work."""
 
     @abstractmethod
-    def start(self, place: str, name: str) -> None:
+    def start(self, host: str, name: str) -> None:
         """Raises `UserError` with the cause."""
 
     @abstractmethod
     def ended(self) -> dict[str, str]:
-        """The last words of the nodes that have ended by themselves, by name."""
+        """The end of the error output of each node that has ended by itself, by name."""
 
     @abstractmethod
     def stop(self, names: Sequence[str], failed: bool = False) -> None:
@@ -48,7 +48,7 @@ def stderr_tail(output: str) -> str:
 
 @dataclass
 class _Node:
-    place: str
+    host: str
     joined: bool = False
     needed: float = field(default_factory=time.monotonic)
 
@@ -70,15 +70,15 @@ class Autoscaler:
         self._paused_until: dict[str, float] = {}
         self._error: Exception | None = None
         self._closing = threading.Event()
-        self._tender = threading.Thread(target=self._keep_tending, name="fleet", daemon=True)
+        self._thread = threading.Thread(target=self._keep_adjusting, name="autoscaler", daemon=True)
 
     def __enter__(self) -> Self:
-        self._tender.start()
+        self._thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._closing.set()
-        self._tender.join()
+        self._thread.join()
         self._launcher.stop(list(self._nodes))
 
     def want(self, tasks: float) -> None:
@@ -87,44 +87,44 @@ class Autoscaler:
         if self._error and tasks:
             raise self._error
 
-    def _keep_tending(self) -> None:
+    def _keep_adjusting(self) -> None:
         try:
-            while not self._closing.wait(TEND_SECONDS):
-                self._tend()
+            while not self._closing.wait(ADJUST_SECONDS):
+                self._adjust()
         except Exception as error:
             self._error = error
 
-    def _tend(self) -> None:
+    def _adjust(self) -> None:
         loads = self._loads()
         for name in loads.keys() & self._nodes.keys():
             if not (node := self._nodes[name]).joined:
-                node.joined, self._failures[node.place] = True, 0
-        for name, words in self._launcher.ended().items():
+                node.joined, self._failures[node.host] = True, 0
+        for name, cause in self._launcher.ended().items():
             node = self._nodes.pop(name)
             self._launcher.stop([name], failed=not node.joined)
             if not node.joined:
-                self._failed(node.place, words)
-        places = self._launcher.places
-        if not loads and all(self._failures[place] >= ATTEMPTS for place in places):
-            causes = (f"\n  {place}: {cause}" for place, cause in self._causes.items())
+                self._failed(node.host, cause)
+        hosts = self._launcher.hosts
+        if not loads and all(self._failures[host] >= ATTEMPTS for host in hosts):
+            causes = (f"\n  {host}: {cause}" for host, cause in self._causes.items())
             raise UserError(f"no worker could be started{''.join(causes)}")
         each = self._launcher.workers
-        wanted = math.ceil(min(self._demand / each, len(places))) if each else len(places)
+        wanted = math.ceil(min(self._demand / each, len(hosts))) if each else len(hosts)
         self._grow(wanted)
         self._shrink(wanted, loads)
 
     def _grow(self, wanted: int) -> None:
-        free = Counter(self._launcher.places) - Counter(n.place for n in self._nodes.values())
-        for place in free.elements():
+        free = Counter(self._launcher.hosts) - Counter(n.host for n in self._nodes.values())
+        for host in free.elements():
             if len(self._nodes) >= wanted or self._closing.is_set():
                 return
-            if time.monotonic() >= self._paused_until.get(place, 0):
+            if time.monotonic() >= self._paused_until.get(host, 0):
                 name = next(self._names)
                 try:
-                    self._launcher.start(place, name)
-                    self._nodes[name] = _Node(place)
+                    self._launcher.start(host, name)
+                    self._nodes[name] = _Node(host)
                 except UserError as error:
-                    self._failed(place, str(error))
+                    self._failed(host, str(error))
 
     def _shrink(self, wanted: int, loads: Mapping[str, int]) -> None:
         now = time.monotonic()
@@ -137,10 +137,10 @@ class Autoscaler:
         for name in idle:
             del self._nodes[name]
 
-    def _failed(self, place: str, cause: str) -> None:
-        self._failures[place] += 1
-        pause = min(2 ** (self._failures[place] - 1), LONGEST_PAUSE_SECONDS)
-        self._paused_until[place] = time.monotonic() + pause
-        if place not in self._causes:
-            self._note(f"Workers did not start on {place}, which will be tried again: {cause}")
-        self._causes[place] = cause
+    def _failed(self, host: str, cause: str) -> None:
+        self._failures[host] += 1
+        pause = min(2 ** (self._failures[host] - 1), LONGEST_PAUSE_SECONDS)
+        self._paused_until[host] = time.monotonic() + pause
+        if host not in self._causes:
+            self._note(f"Workers did not start on {host}, which will be tried again: {cause}")
+        self._causes[host] = cause

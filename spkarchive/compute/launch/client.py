@@ -2,10 +2,12 @@
 
 import gc
 import logging
+import signal
 import ssl
+import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 import dask
@@ -31,21 +33,44 @@ def connect(
     with ExitStack() as stack:
         # Training sends tens of megabytes with a task on purpose.
         stack.enter_context(dask.config.set({_LARGE_TASK: "1 GB"}))
-        security = autoscaler = None
-        if isinstance(profile, LocalProfile):
-            workers = profile.workers or CPU_COUNT
-            local = local_cluster(min(workers, tasks or workers), profile.hang_seconds)
-            address = stack.enter_context(local).scheduler_address
-        elif isinstance(profile, RemoteProfile):
-            cluster, autoscaler = stack.enter_context(remote_cluster(profile, note))
-            address, security = cluster.scheduler_address, cluster.security
-        else:
-            assert isinstance(profile, SchedulerProfile)
-            address, security = profile.address, _security(profile)
-        client = _client(address, security)
-        stack.callback(client.close)
+        autoscaler = None
+        # Starting Dask takes a moment, and interrupting it leaves tracebacks from every process.
+        with nullcontext() if isinstance(profile, SchedulerProfile) else _stops_deferred():
+            if isinstance(profile, LocalProfile):
+                workers = profile.workers or CPU_COUNT
+                workers = min(workers, tasks or workers)
+                local = local_cluster(workers, profile.hang_seconds, Security.temporary())
+                cluster = stack.enter_context(local)
+                address, security = cluster.scheduler_address, cluster.security
+            elif isinstance(profile, RemoteProfile):
+                cluster, autoscaler = stack.enter_context(remote_cluster(profile, note))
+                address, security = cluster.scheduler_address, cluster.security
+            else:
+                assert isinstance(profile, SchedulerProfile)
+                address, security = profile.address, _security(profile)
+            client = _client(address, security)
+            stack.callback(client.close)
         _log.info("connected to the scheduler at %s", address)
         yield client, autoscaler
+
+
+@contextmanager
+def _stops_deferred() -> Iterator[None]:
+    """Ctrl-C and SIGTERM take effect when the block ends."""
+    caught: list[int] = []
+    is_main = threading.current_thread() is threading.main_thread()
+    before = {
+        number: signal.signal(number, lambda number, _: caught.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
+        if is_main and callable(signal.getsignal(number))
+    }
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        if caught:
+            signal.raise_signal(caught[0])
 
 
 def _security(profile: SchedulerProfile) -> Security | None:

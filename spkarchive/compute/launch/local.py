@@ -2,17 +2,20 @@
 
 import asyncio
 import logging
-import signal
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from multiprocessing import resource_tracker
 from typing import Any
 
 import dask
-from distributed import LocalCluster
+import distributed.utils
+from distributed import LocalCluster, Security
 
+from spkarchive.compute.launch.fork_server import (
+    WORKER_ENVIRONMENT,
+    has_fork_server,
+    quiet_spawning,
+)
 from spkarchive.compute.profiles import HANG_SECONDS
 
 LOOPBACK = "127.0.0.1"
@@ -42,36 +45,24 @@ def dask_settings(hang_seconds: float) -> dict[str, Any]:
         "distributed.deploy.lost-worker-timeout": "3650d",
         # For a host that is gone, and for a hang that keeps the GIL from the watchdog.
         "distributed.scheduler.worker-ttl": f"{2 * hang_seconds}s",
-        "distributed.nanny.pre-spawn-environ": {
-            "OMP_NUM_THREADS": 1,
-            "OPENBLAS_NUM_THREADS": 1,
-            "MKL_NUM_THREADS": 1,
-            # With Dask's 64 kB, glibc hands every temporary array back to the kernel.
-            "MALLOC_TRIM_THRESHOLD_": 64 << 20,
-            "MALLOC_MMAP_THRESHOLD_": 32 << 20,
-        },
+        "distributed.nanny.pre-spawn-environ": dict(WORKER_ENVIRONMENT),
     }
 
 
 @contextmanager
-def quiet_spawning() -> Iterator[None]:
-    """Threads started in the block, and the workers that they spawn, are deaf to Ctrl-C."""
-    # After a kill, Python's tracker removes the semaphores that are left, and would warn of each.
-    sys.warnoptions.append("ignore:resource_tracker")
-    resource_tracker.ensure_running()  # Its first start would also unblock the signal.
-    sys.warnoptions.pop()
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+def local_cluster(
+    workers: int, hang_seconds: float = HANG_SECONDS, security: Security | None = None
+) -> Iterator[LocalCluster]:
+    """One process and one thread per worker, with every listener on loopback.
 
-
-@contextmanager
-def local_cluster(workers: int, hang_seconds: float = HANG_SECONDS) -> Iterator[LocalCluster]:
-    """One process and one thread per worker, with every listener on loopback."""
+    Without `security`, any user of this machine can run code on it.
+    """
+    settings = dask_settings(hang_seconds)
+    if has_fork_server():
+        settings["distributed.worker.multiprocessing-method"] = "forkserver"
+        distributed.utils._forkserver_preload_set = True  # Or Dask imports pandas, to preload it.
     with ExitStack() as stack:
-        stack.enter_context(dask.config.set(dask_settings(hang_seconds)))
+        stack.enter_context(dask.config.set(settings))
         scratch = stack.enter_context(
             tempfile.TemporaryDirectory(prefix="spkarchive-", ignore_cleanup_errors=True)
         )
@@ -80,6 +71,7 @@ def local_cluster(workers: int, hang_seconds: float = HANG_SECONDS) -> Iterator[
                 n_workers=workers,
                 threads_per_worker=1,
                 host=LOOPBACK,
+                security=security,
                 dashboard_address=NO_HTTP["dashboard_address"],
                 scheduler_kwargs={"dashboard": False},
                 memory_limit=0,

@@ -1,6 +1,6 @@
-"""The workers of one SLURM job or SSH session: `python -m spkarchive.compute.node`.
+"""The workers of one SLURM job or SSH session: `python -m spkarchive.compute.launch.node`.
 
-Its orders come as one line on standard input, which keeps the run's key off command lines.
+Its `WorkerConfig` comes as one line on standard input, which keeps the run's key off command lines.
 """
 
 import asyncio
@@ -16,12 +16,12 @@ from dask.system import CPU_COUNT
 from distributed import Nanny, Security
 from distributed.comm import connect, get_address_host
 
+from spkarchive.compute.launch.fork_server import quiet_spawning
 from spkarchive.compute.launch.local import (
     CONNECT_SECONDS,
     NO_HTTP,
     SILENT_LOGS,
     dask_settings,
-    quiet_spawning,
 )
 
 

@@ -25,8 +25,9 @@ _Launch = Callable[[node.WorkerConfig, str], Launcher]
 def remote_cluster(
     profile: RemoteProfile, note: Callable[[str], None]
 ) -> Iterator[tuple[SpecCluster, Autoscaler]]:
+    security = Security.temporary()
     try:
-        security, launch = Security.temporary(), _launcher(profile)
+        launch = _launcher(profile)
     except ImportError:
         raise UserError(
             f"a profile of kind {profile.kind!r} needs spkarchive's extra [{profile.kind}]: "

@@ -21,6 +21,10 @@ from spkarchive.storage.files import writing
 JOB_NAME = "spkarchive-workers"
 POLL_SECONDS = 5
 ANSWER_SECONDS = 120
+_OVERRIDING = (
+    *("job_name", "output", "error", "timelimit", "requeue", "array_inx", "wait"),
+    *("mem_per_cpu", "mem_per_node"),
+)
 
 
 class _Job(SLURMJob):
@@ -41,6 +45,11 @@ class _Job(SLURMJob):
             job_script_prologue=profile.prologue or None,
         )
         self._command_template = command
+        # These variables would override the script's own directives.
+        ours = [*_OVERRIDING, *(key for key in ("partition", "account") if getattr(profile, key))]
+        names = (f"SBATCH_{option.upper()}" for option in ours)
+        if unset := [f"-u {name}" for name in names if name in os.environ]:
+            self.submit_command = " ".join(["env", *unset, self.submit_command])
 
     @contextmanager
     def job_file(self) -> Iterator[str]:
@@ -53,7 +62,7 @@ class _Job(SLURMJob):
 
 class SlurmLauncher(Launcher):
     def __init__(self, profile: SlurmProfile, config: WorkerConfig, command: str) -> None:
-        self.places, self.workers = ["SLURM"] * profile.max_jobs, profile.cores
+        self.hosts, self.workers = ["SLURM"] * profile.max_jobs, profile.cores
         self._profile, self._command = profile, command
         self._config = config._replace(workers=profile.cores)
         self._jobs: dict[str, str] = {}
@@ -61,9 +70,9 @@ class SlurmLauncher(Launcher):
         with writing(profile.logs):
             Path(profile.logs).mkdir(parents=True, exist_ok=True)
 
-    def start(self, place: str, name: str) -> None:
+    def start(self, host: str, name: str) -> None:
         config = self._config._replace(name=name).line()
-        job = _Job(self._profile, f"{self._command} <<'ORDERS'\n{config}ORDERS")
+        job = _Job(self._profile, f"{self._command} <<'CONFIG'\n{config}CONFIG")
         try:
             asyncio.run(job.start())
         except OSError as error:

@@ -17,18 +17,18 @@ _OPTIONS = ("BatchMode=yes", f"ConnectTimeout={3 * CONNECT_SECONDS}", "ServerAli
 
 class SshLauncher(Launcher):
     def __init__(self, profile: SshProfile, config: WorkerConfig, command: str) -> None:
-        self.places, self.workers = profile.hosts, None
+        self.hosts, self.workers = profile.hosts, None
         self._config = config._replace(workers=profile.workers, ends_with_input=True)
         # Of two values for an option, ssh takes the first.
         self._ssh = ["ssh", "-T", *profile.ssh_options, *(f"-o{option}" for option in _OPTIONS)]
         self._script = "\n".join([*profile.prologue, command])
         self._sessions: dict[str, tuple[subprocess.Popen, IO[bytes]]] = {}
 
-    def start(self, place: str, name: str) -> None:
+    def start(self, host: str, name: str) -> None:
         output = tempfile.TemporaryFile()  # noqa: SIM115
         try:
             session = subprocess.Popen(
-                [*self._ssh, "--", place, self._script],
+                [*self._ssh, "--", host, self._script],
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=output,
@@ -44,12 +44,12 @@ class SshLauncher(Launcher):
             session.stdin.write(self._config._replace(name=name).line().encode())
 
     def ended(self) -> dict[str, str]:
-        words = {}
+        causes = {}
         for name, (session, output) in self._sessions.items():
             if session.poll() is not None:
                 output.seek(0)
-                words[name] = stderr_tail(output.read().decode(errors="replace"))
-        return words
+                causes[name] = stderr_tail(output.read().decode(errors="replace"))
+        return causes
 
     def stop(self, names: Sequence[str], failed: bool = False) -> None:
         for session, output in map(self._sessions.pop, names):

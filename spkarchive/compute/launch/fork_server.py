@@ -1,0 +1,72 @@
+"""A process that imports the workers' libraries once, while the driver imports its own.
+
+Local workers are forked from it, and so start at once. Only the command line uses it: it keeps
+the environment of its start, which a Python program may change between calls.
+"""
+
+import atexit
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing import forkserver, resource_tracker
+from typing import Any
+
+WORKER_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    # With Dask's 64 kB, glibc hands every temporary array back to the kernel.
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+}
+_PRELOADED = [
+    "spkarchive.compute.submission",
+    "spkarchive.indexing.show_task",
+    "spkarchive.formats.audio.compressed",
+]
+"""None of these may start a thread as it is imported."""
+
+_server: Any = forkserver._forkserver  # type: ignore[attr-defined]
+
+
+@contextmanager
+def quiet_spawning() -> Iterator[None]:
+    """Threads started in the block, and the processes that they spawn, ignore Ctrl-C."""
+    # After a kill, Python's tracker removes the semaphores that are left, and would warn of each.
+    sys.warnoptions.append("ignore:resource_tracker")
+    resource_tracker.ensure_running()  # Its first start would also unblock the signal.
+    sys.warnoptions.pop()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def start_fork_server() -> None:
+    """Returns at once. If the server cannot start, workers are spawned as usual."""
+    before = dict(os.environ)
+    # Before 3.13 the server would import from the working folder, and not from our `sys.path`.
+    paths = {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
+    os.environ.update(WORKER_ENVIRONMENT | paths)
+    forkserver.set_forkserver_preload(_PRELOADED)
+    try:
+        with suppress(OSError), quiet_spawning():  # TMPDIR may be too long for a socket's name.
+            forkserver.ensure_running()
+            atexit.register(_stop)
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+def has_fork_server() -> bool:
+    return _server._forkserver_pid is not None
+
+
+def _stop() -> None:
+    """It would else finish its imports after a short run, and hold that run's output open."""
+    with suppress(OSError):
+        os.kill(_server._forkserver_pid, signal.SIGKILL)
+        os.waitpid(_server._forkserver_pid, 0)
