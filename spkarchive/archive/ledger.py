@@ -10,13 +10,16 @@ from typing import Self
 
 import numpy as np
 
+from spkarchive.archive import spares
+from spkarchive.archive.manifest import read_manifest
 from spkarchive.archive.reader import fingerprint_in
 from spkarchive.core.turns import Turns
-from spkarchive.storage.files import ZIPPED, DamagedStore, size_of
+from spkarchive.storage.files import ZIPPED, DamagedStore, MissingStore
 from spkarchive.storage.layout import Layout, Variable
 from spkarchive.storage.zarr_store import load_store, write_store
 
 VOICES_FOLDER = "voices"
+LEDGER_NAME = f"{VOICES_FOLDER}/ledger{ZIPPED}"
 UNLINKED = -1
 """The voice of a speaker whom linking has yet to reach."""
 
@@ -27,6 +30,13 @@ LEDGER = Layout(
     (
         Variable("show", ("show",), "string", "The show's id."),
         Variable("summary", ("show",), "string", "The summary that the show's rows are from."),
+        Variable(
+            "reading",
+            ("show",),
+            "string",
+            "The channel and track that the rows are from; empty if unknown.",
+            optional=True,
+        ),
         Variable("speaker_show", ("speaker",), "int32", "The position of the speaker's show."),
         Variable("seconds", ("speaker",), "float32", "How long the speaker speaks."),
         Variable("voice", ("speaker",), "int32", "0 for none; -1 while it is yet to be linked."),
@@ -39,6 +49,13 @@ LEDGER = Layout(
             ("speaker",),
             "float32",
             "That the speaker is the rival's person.",
+            optional=True,
+        ),
+        Variable(
+            "gender_score",
+            ("speaker",),
+            "float32",
+            "About -1 for a woman and 1 for a man; 0 if unknown.",
             optional=True,
         ),
         Variable("turn_speaker", ("turn",), "int32", "The position of the turn's speaker."),
@@ -55,12 +72,14 @@ class Ledger:
 
     show: np.ndarray
     summary: np.ndarray
+    reading: np.ndarray
     speaker_show: np.ndarray
     seconds: np.ndarray
     voice: np.ndarray
     confidence: np.ndarray
     rival: np.ndarray
     rival_confidence: np.ndarray
+    gender_score: np.ndarray
     turn_speaker: np.ndarray
     turn_frames: np.ndarray
     merged: np.ndarray
@@ -68,23 +87,24 @@ class Ledger:
 
     @classmethod
     def read(cls, root: str) -> Self:
-        """An empty one if the archive has none."""
-        location = _location(root)
-        if size_of(location) is None:
-            return cls.of(next_voice=[1])
+        """An empty one if the archive has never been linked."""
         try:
-            return cls.of(**load_store(location, LEDGER)[0])
+            arrays = spares.read(root, LEDGER_NAME, lambda found: load_store(found, LEDGER)[0])
+            if arrays is None and (manifest := read_manifest(root)) and manifest.has_ledger:
+                raise MissingStore.at(f"{root}/{LEDGER_NAME}")
         except DamagedStore as error:
             raise DamagedStore(
-                f"{error}; restore it from a backup, or delete it and run `spkarchive track`, "
-                "which gives all voices new ids"
+                f"{error}; restore it from a backup, or run `spkarchive index --accept-loss`, "
+                "which gives all voices new ids, so that edits about the old ones no longer apply"
             ) from None
+        return cls.of(**arrays or {"next_voice": [1]})
 
     @classmethod
     def of(cls, **given: object) -> Self:
         """What is not given is empty, or zero for each speaker."""
         zeros = np.zeros(np.shape(given.get("voice", ())))  # type: ignore[arg-type]
         given = {v.name: zeros for v in LEDGER.variables if v.dims == ("speaker",)} | given
+        given.setdefault("reading", np.full(np.shape(given.get("show", ())), ""))  # type: ignore[arg-type]
         return cls(
             **{
                 v.name: np.asarray(
@@ -95,7 +115,8 @@ class Ledger:
         )
 
     def write(self, root: str) -> None:
-        write_store(_location(root), LEDGER, vars(self), {})
+        for location in spares.locations(root, LEDGER_NAME):
+            write_store(location, LEDGER, vars(self), {})
 
     @cached_property
     def places(self) -> dict[str, int]:
@@ -147,10 +168,6 @@ class Ledger:
             offsets = np.cumsum([0, *map(len, columns[target])])
             columns[name] = [rows + n for rows, n in zip(columns[name], offsets, strict=False)]
         return self.of(**{name: np.concatenate(parts) for name, parts in columns.items()})
-
-
-def _location(root: str) -> str:
-    return f"{root}/{VOICES_FOLDER}/ledger{ZIPPED}"
 
 
 def numbers_within(owners: np.ndarray) -> np.ndarray:
