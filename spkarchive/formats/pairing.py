@@ -35,18 +35,20 @@ def pair_shows(
     unannotated: str = "",
     unused: str = "",
     required: bool = True,
+    strict: bool = True,
 ) -> Pairing:
     """Pair each show with at most one of the `annotated` ids, which were read from `source`.
 
     `shows` gives each show's id, or several with the best first; `other` says in messages where
     the shows come from. `unannotated` and `unused` say what becomes of the shows and annotations
     that are left over, such as "left out", and each that is given makes a warning.
-    It is an error if an id could be two shows or, if a pair is `required`, when none is found.
+    It is an error if a pair is `required` and none is found. An id that could be two shows is an
+    error if `strict`, and else unused.
     """
     options = {key: (ids,) if isinstance(ids, str) else ids for key, ids in shows.items()}
     matched, contested = _match(options, annotated)
     for annotation, rivals in sorted(contested.items()):
-        if not all(key in matched for key in rivals):
+        if strict and not all(key in matched for key in rivals):
             raise UserError(
                 f"{source}: {rivals[0]} and {rivals[1]} both match {annotation!r}; "
                 "give it the whole id of one of them"
