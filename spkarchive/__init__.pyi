@@ -14,6 +14,7 @@ from spkarchive.commands.fix import FixReport
 from spkarchive.commands.forget import ForgetReport
 from spkarchive.commands.index import IndexReport
 from spkarchive.commands.networks import NetworksReport
+from spkarchive.commands.remove import RemoveReport
 from spkarchive.commands.repeats import RepeatsReport
 from spkarchive.commands.report import SiteReport
 from spkarchive.commands.score_der import DerReport
@@ -401,6 +402,7 @@ def index(
     *,
     workers: int | None = None,
     cluster: str | None = None,
+    model_parameters: Sequence[str] | str | Mapping[str, Any] = {},
     networks: bool | None = None,
     segmentation: str | Path | None = None,
     no_segmentation: bool = False,
@@ -416,12 +418,16 @@ def index(
     audio_track: int | None = None,
     audio: Sequence[str | Path] | str | Path = [],
     archive: str | Path,
+    exclude: Sequence[str] | str = [],
+    include_removed: bool = False,
+    mix_channels: bool = False,
     model: str | Path | None = None,
     segments: str | Path | None = None,
     features: bool | None = None,
     retry_failed: bool = False,
     redo: bool = False,
     verify: bool = False,
+    accept_loss: bool = False,
     stop_at: datetime.time | str | None = None,
     newest_first: bool = False,
     dry_run: bool = False,
@@ -432,6 +438,7 @@ def index(
     Args:
         workers: Workers of the local cluster; by default, one per core.
         cluster: A cluster profile (a .toml file), or a scheduler's address.
+        model_parameters: Parameters to use in place of the model's, such as cluster_penalty=3.5.
         networks: Whether to use the published networks, which are downloaded once, or the papers'
             methods alone. They are used by default, but an archive that exists keeps its method.
         segmentation: Your own segmentation network in ONNX.
@@ -451,6 +458,10 @@ def index(
         audio_track: The audio track to read in a file that has several, counted from 1.
         audio: Audio files, folders (searched recursively) or lists of files.
         archive: The archive, which is made if there is none.
+        exclude: Leave out the files and folders that match this pattern, such as 'rushes' or
+            '*.tmp.mp3'.
+        include_removed: Take the shows in these files back, although `remove` took them out.
+        mix_channels: Take back an earlier choice of a channel for these shows.
         model: The model; by default the archive's own, and for a new archive the bundled one.
         segments: Another diarizer's annotations, a file or a folder, whose turns and speakers are
             kept.
@@ -460,6 +471,8 @@ def index(
         redo: Move the archive to the given model and settings, and redo its shows from their
             features.
         verify: Read every store in full, and redo what is damaged.
+        accept_loss: Go on although voice ids, or the embeddings of shows without audio, are lost by
+            it.
         stop_at: Stop diarizing when the local clock next shows this time, such as 06:30.
         newest_first: Begin with the files that changed last.
         dry_run: Write nothing, and report the files with estimates of hours, core time and disk.
@@ -476,6 +489,22 @@ def networks(
     Args:
         download: Download the networks that are missing.
         output: Also copy them to this folder, to carry to a machine without internet.
+    """
+
+def remove(
+    *,
+    archive: str | Path,
+    shows: Sequence[str] | str,
+    yes: bool = False,
+    progress: Progress = ...,
+) -> RemoveReport:
+    """Take shows out of an archive, with all that it holds of them. Later runs leave them out.
+
+    Args:
+        archive: The archive.
+        shows: Show ids, patterns of ids such as '2019/*', or the audio's files or folders.
+        yes: Remove without asking. Otherwise the command asks, and a job only says what it would
+            do.
     """
 
 def repeats(

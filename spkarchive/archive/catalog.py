@@ -107,11 +107,13 @@ class SeenFile(NamedTuple):
     passing_failures: int = 0
     """How many runs in a row failed on it for a cause that may pass; 0 if the cause is the file."""
     file_hash: str = ""
-    """The hash of its bytes, if it holds the whole show; like `body`, as in `Identity`."""
+    """Like `body`, as in `Identity`. In format 1 it is empty, and equal to `fingerprint`."""
     body: str = ""
     probe: str = ""
     """A hash of a few blocks, by which it is recognised after a move."""
     recorded: str = ""
+    only_start: bool = False
+    """Whether it ends before its show does."""
     missing: bool = False
     """Whether the last complete run over its folder did not find it."""
 

@@ -96,6 +96,13 @@ class Archive:
     def summary_location(self, show: Show) -> str:
         return self.locate(summary_name(show))
 
+    def superseded(self) -> set[str]:
+        """The fingerprints whose stores are never used again, even if a backup brings them back."""
+        shows = (*self.shows.values(), *self.removed.values())
+        found = {fingerprint for show in shows for fingerprint in show.superseded}
+        found.update(self.manifest.outgrown, (show.fingerprint for show in self.removed.values()))
+        return found.difference(show.fingerprint for show in self.shows.values())
+
     def outdated(self) -> list[Show]:
         """The shows that are yet to be redone with the archive's model and settings."""
         key = self.manifest.recipe.key

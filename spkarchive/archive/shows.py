@@ -8,6 +8,7 @@ import numpy as np
 from spkarchive.archive.catalog import Show
 from spkarchive.core.diarization.excerpts import ExcerptEmbeddings
 from spkarchive.core.diarization.result import Diarization
+from spkarchive.core.diarization.windows import LocalActivity
 from spkarchive.core.features.frames import ENERGY, FRAME_RATE, FRONT_END
 from spkarchive.core.models.statistics import Statistics
 from spkarchive.core.turns import Turns
@@ -21,9 +22,11 @@ if TYPE_CHECKING:
 FRAMES_PER_CHUNK = 300 * FRAME_RATE
 SPEAKERS_PER_CHUNK = 256
 
+FRONT_END_ATTRIBUTE = {"front_end": (str, "Names what computed the features.")}
+
 FEATURES = Layout(
     "features",
-    1,
+    2,
     "One show's feature frames, 100 a second.",
     (
         Variable(
@@ -34,7 +37,10 @@ FEATURES = Layout(
             FRAMES_PER_CHUNK,
         ),
     ),
-    {"front_end": (str, "Names what computed the features.")},
+    {
+        **FRONT_END_ATTRIBUTE,
+        "erased": (dict, "The spans that `forget` has blanked, which also set its size apart."),
+    },
 )
 
 EXCERPT_VARIABLES = (
@@ -48,6 +54,18 @@ EXCERPT_VARIABLES = (
     ),
 )
 """Only summaries hold these, in the order of `ExcerptEmbeddings`."""
+
+WINDOW_VARIABLES = (
+    Variable("window_start", ("window",), "int32", "In tenths of a second.", optional=True),
+    Variable(
+        "window_activity",
+        ("window", "local_speaker", "window_frame"),
+        "uint8",
+        "The segmentation network's probability that a local speaker speaks, times 15.",
+        optional=True,
+    ),
+)
+"""Likewise, in the order of `LocalActivity`."""
 
 STATISTICS_KEY = {
     "statistics_key": (str, "Names the UBMs and the network. Only equal keys can be compared.")
@@ -91,7 +109,7 @@ SPEAKER_VARIABLES = (
 
 SUMMARY = Layout(
     "summary",
-    1,
+    2,
     "Who speaks when in one show, and each speaker's statistics.",
     (
         Variable(
@@ -103,9 +121,11 @@ SUMMARY = Layout(
         Variable("music", ("region", "edge"), "int32", "Start and end frames of music alone."),
         *SPEAKER_VARIABLES,
         *EXCERPT_VARIABLES,
+        *WINDOW_VARIABLES,
     ),
     {
         "network": (str, "Names the network that embedded the excerpts, or nothing."),
+        "segmentation": (str, "Names the network that gave the windows, or nothing."),
         "show": (dict, "The show's record for the catalog, with the id that its path suggests."),
         "grown_from": (str, "The fingerprint that the file had before it grew, or nothing."),
         **STATISTICS_KEY,
@@ -113,8 +133,14 @@ SUMMARY = Layout(
 )
 
 
-def write_features(location: str, features: np.ndarray, front_end: str = FRONT_END) -> None:
-    write_store(location, FEATURES, {"features": features}, {"front_end": front_end})
+def write_features(
+    location: str,
+    features: np.ndarray,
+    front_end: str = FRONT_END,
+    erased: Sequence[Sequence[int]] = (),
+) -> None:
+    attrs = {"front_end": front_end, "erased": {"spans": [list(span[:2]) for span in erased]}}
+    write_store(location, FEATURES, {"features": features}, attrs)
 
 
 def blank_features(location: str, spans: Sequence[Sequence[int]], model: "Model") -> None:
@@ -124,9 +150,9 @@ def blank_features(location: str, spans: Sequence[Sequence[int]], model: "Model"
     arrays, attrs = load_store(location, FEATURES)
     features = arrays["features"]
     if attrs["front_end"] == model.parameters.front_end:
-        write_features(location, blanked(features, spans, model), attrs["front_end"])
+        write_features(location, blanked(features, spans, model), attrs["front_end"], spans)
     else:  # The extra cepstra of an earlier model are of no more use.
-        write_features(location, blanked(features[..., : ENERGY + 1], spans))
+        write_features(location, blanked(features[..., : ENERGY + 1], spans), FRONT_END, spans)
 
 
 def read_features(location: str) -> np.ndarray:
@@ -148,12 +174,14 @@ def write_summary(location: str, diarization: Diarization, attrs: Mapping[str, A
         "band": diarization.band,
         "embedding": diarization.embeddings,
     }
-    if diarization.excerpts:
-        arrays |= {v.name: a for v, a in zip(EXCERPT_VARIABLES, diarization.excerpts, strict=True)}
+    outputs = (EXCERPT_VARIABLES, diarization.excerpts), (WINDOW_VARIABLES, diarization.windows)
+    for variables, output in outputs:
+        if output:
+            arrays |= {v.name: values for v, values in zip(variables, output, strict=True)}
     for space, statistics in (("matched", diarization.matched), ("common", diarization.common)):
         arrays[f"{space}_counts"] = statistics.counts
         arrays[f"{space}_supervector"] = statistics.supervectors()
-    write_store(location, SUMMARY, arrays, {"network": "", **attrs})
+    write_store(location, SUMMARY, arrays, {"network": "", "segmentation": "", **attrs})
 
 
 def commit_show(location: str, show: Show, found: Diarization, attrs: Mapping[str, Any]) -> Show:
@@ -172,6 +200,7 @@ def diarization_in(arrays: Mapping[str, np.ndarray]) -> Diarization:
         for space in ("matched", "common")
     )
     excerpts = [arrays[variable.name] for variable in EXCERPT_VARIABLES if variable.name in arrays]
+    windows = [arrays[variable.name] for variable in WINDOW_VARIABLES if variable.name in arrays]
     return Diarization(
         turns=Turns.from_rows(arrays.get("turns", ())),
         music=arrays.get("music", np.zeros((0, 2), np.int32)),
@@ -181,11 +210,32 @@ def diarization_in(arrays: Mapping[str, np.ndarray]) -> Diarization:
         common=common,
         embeddings=arrays["embedding"],
         excerpts=ExcerptEmbeddings(*excerpts) if excerpts else None,
+        windows=LocalActivity(*windows) if windows else None,
     )
 
 
 def read_summary(location: str) -> Diarization:
     return diarization_in(load_store(location, SUMMARY)[0])
+
+
+def network_keys(model: "Model") -> dict[str, str]:
+    """The attributes of a summary that name the networks which made it."""
+    networks = {"network": model.network, "segmentation": model.segmentation}
+    return {name: network.key if network else "" for name, network in networks.items()}
+
+
+def read_network_outputs(
+    location: str, model: "Model"
+) -> tuple[ExcerptEmbeddings | None, LocalActivity | None]:
+    """A summary's excerpts and windows, each only if the model's network made any."""
+    arrays, attrs = load_store(location, SUMMARY)
+    same = {name: key and key == attrs.get(name) for name, key in network_keys(model).items()}
+    found = diarization_in(arrays)
+    excerpts, windows = found.excerpts, found.windows
+    return (
+        excerpts if same["network"] and excerpts and len(excerpts.spans) else None,
+        windows if same["segmentation"] and windows and len(windows.starts) else None,
+    )
 
 
 def read_excerpts(location: str, network: str) -> ExcerptEmbeddings | None:

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from spkarchive.archive.audio_fingerprints import FINGERPRINT, FINGERPRINTS_FOLDER, erase_removed
 from spkarchive.archive.catalog import Show
 from spkarchive.archive.edits import Frames
 from spkarchive.archive.ledger import VOICES_FOLDER, Ledger
 from spkarchive.archive.reader import FEATURES_FOLDER, SUMMARIES_FOLDER, store_name
+from spkarchive.archive.repeats import REPEATS_FOLDER
 from spkarchive.archive.shows import FEATURES, SUMMARY, blank_features
 from spkarchive.archive.tables import TABLE, TABLES_FOLDER, drop_superseded_rows
 from spkarchive.storage.files import DamagedStore, remove, size_of
@@ -92,10 +94,15 @@ SUMMARY_FILES = ShowStore(
     SUMMARIES_FOLDER, SUMMARY, lambda show: show.summary_key, size_field="summary_bytes"
 )
 """An erased summary has another key, so `forget` writes a new one and the old one is swept."""
+FINGERPRINT_FILES = ShowStore(
+    FINGERPRINTS_FOLDER, FINGERPRINT, lambda show: show.features_key, lambda *_: None
+)
+"""Erased speech keeps its audio fingerprint, by which it is erased when it airs again."""
 
-SHOW_STORES = (FEATURE_FILES, SUMMARY_FILES)
+SHOW_STORES = (FEATURE_FILES, FINGERPRINT_FILES, SUMMARY_FILES)
 SHARED_STORES = (
     SharedStore(TABLES_FOLDER, _erase_from_tables, (TABLE,)),
+    SharedStore(REPEATS_FOLDER, erase_removed),
     SharedStore(VOICES_FOLDER, _erase_from_ledger),
 )
 

@@ -11,7 +11,7 @@ import numpy as np
 from spkarchive.archive.catalog import Show
 from spkarchive.archive.manifest import Part
 from spkarchive.archive.reader import REPAIR, Archive, fingerprint_in, summary_name
-from spkarchive.archive.shows import EXCERPT_VARIABLES, STATISTICS_KEY, SUMMARY
+from spkarchive.archive.shows import STATISTICS_KEY, SUMMARY
 from spkarchive.storage.files import ZIPPED, DamagedStore, size_of
 from spkarchive.storage.layout import Layout, Variable
 from spkarchive.storage.zarr_store import Store, write_store
@@ -20,7 +20,7 @@ TABLES_FOLDER = "tables"
 ROWS_PER_PART = 4096
 """Shows and speakers together: about 70 MB, which a reader holds at once."""
 
-_GATHERED = [variable for variable in SUMMARY.variables if variable not in EXCERPT_VARIABLES]
+_GATHERED = [variable for variable in SUMMARY.variables if not variable.optional]
 _DIM_OF = {variable.name: variable.dims[0] for variable in _GATHERED}
 
 TABLE = Layout(

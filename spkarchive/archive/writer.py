@@ -39,13 +39,6 @@ class ArchiveWriter(Archive):
             if _OUR_FILE.search(name := folder + below)
         }
 
-    def superseded(self) -> set[str]:
-        """The fingerprints whose stores are never used again, even if a backup brings them back."""
-        shows = (*self.shows.values(), *self.removed.values())
-        found = {fingerprint for show in shows for fingerprint in show.superseded}
-        found.update(self.manifest.outgrown, (show.fingerprint for show in self.removed.values()))
-        return found.difference(show.fingerprint for show in self.shows.values())
-
     def change(self, **fields: Any) -> None:
         """Change the manifest as of the next commit."""
         self.manifest = self.manifest.model_copy(update=fields)

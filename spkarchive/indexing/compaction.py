@@ -1,21 +1,27 @@
 """After diarizing: compacts new summaries into tables, then updates voices and names."""
 
-from collections.abc import Collection, Container, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from functools import partial
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from spkarchive.archive.catalog import Show
-from spkarchive.archive.edits import EDITS_FOLDER
+from spkarchive.archive.edits import CLIPS_FOLDER, EDITS_FOLDER
 from spkarchive.archive.ledger import VOICES_FOLDER
 from spkarchive.archive.manifest import Part
 from spkarchive.archive.reader import Archive, summary_name
+from spkarchive.archive.repeats import REPEATS_FOLDER
 from spkarchive.archive.tables import ROWS_PER_PART, Table, rows_of, summaries_in, write_part
+from spkarchive.archive.writer import ArchiveWriter
 from spkarchive.compute.pool import Crash
 from spkarchive.errors import UserError
 from spkarchive.identities.update import update_identities
 from spkarchive.indexing.session import Session
+from spkarchive.progress import Progress
 from spkarchive.storage.files import DamagedStore, key_of, sizes_in
+from spkarchive.storage.lease import Claim
+
+Attempt = Callable[..., Iterable[tuple[Any, Any]]]
 
 GRACE_SECONDS = 300
 """Linking may go on this long past the time to stop, so that a night's shows get their voices."""
@@ -26,23 +32,44 @@ SHOWS_PER_BATCH = 512
 
 def complete(session: Session, damaged: Collection[str]) -> None:
     archive = session.archive
-    edits = sizes_in(archive.locate(EDITS_FOLDER))  # First, so that no later one is missed.
+    edits = _edits(archive)  # First, so that no later one is missed.
     if archive.manifest.settled == _state(archive, edits) and not (damaged or session.job.verify):
         return
     archive.change(settled="")
-    compact_tables(session, damaged)
-    until = session.stop + GRACE_SECONDS
-    unlinked = update_identities(archive, session.staffed_pool(), session.progress, until=until)
-    session.left += unlinked
-    if not unlinked:
+    left = _update(session, set(damaged))
+    session.left += left
+    if not left:
         archive.commit()
         archive.change(settled=_state(archive, edits))
 
 
-def _state(archive: Archive, edits: dict[str, int]) -> str:
+def _update(session: Session, damaged: set[str]) -> int:
+    """Gives the number of shows left. A table that proves damaged on the way is made again."""
+    archive, progress, until = session.archive, session.progress, session.stop + GRACE_SECONDS
+    mended = 0
+    while True:
+        compact_tables(archive, progress, damaged, session.attempt)
+        pool = session.staffed_pool()
+        try:
+            return update_identities(archive, pool, progress, until=until)
+        except DamagedStore as error:
+            tables = {archive.locate(part.name): part.name for part in archive.manifest.tables}
+            if error.location not in tables or (mended := mended + 1) > len(tables):
+                raise
+            progress.note(f"{error.location} is damaged, and is made again")
+            damaged.add(tables[error.location])
+
+
+def _edits(archive: Archive) -> list[dict[str, int]]:
+    return [sizes_in(archive.locate(folder)) for folder in (EDITS_FOLDER, CLIPS_FOLDER)]
+
+
+def _state(archive: Archive, edits: list[dict[str, int]]) -> str:
+    """Changes with anything that voices, names or repeats depend on."""
     manifest = archive.manifest
-    parts = [part.name for part in (*manifest.shows, *manifest.tables)]
-    return key_of(manifest.recipe.key, parts, edits, sizes_in(archive.locate(VOICES_FOLDER)))
+    parts = [part.name for part in (*manifest.shows, *manifest.removed, *manifest.tables)]
+    shared = [sizes_in(archive.locate(folder)) for folder in (VOICES_FOLDER, REPEATS_FOLDER)]
+    return key_of(manifest.recipe.key, parts, edits, shared)
 
 
 class _Batch(NamedTuple):
@@ -52,15 +79,20 @@ class _Batch(NamedTuple):
     shows: list[Show]
 
 
-def compact_tables(session: Session, damaged: Container[str]) -> None:
-    archive = session.archive
+def compact_tables(
+    archive: ArchiveWriter,
+    progress: Progress,
+    damaged: Container[str] = (),
+    attempt: Attempt | None = None,
+) -> None:
+    """Put every show in a table. `attempt` builds the parts on workers, if there are several."""
     ungathered = {summary_name(show): show for show in archive.shows.values()}
     parts: dict[Part, list[Show]] = {}
     for part in archive.manifest.tables:
         try:
             names = [] if part.name in damaged else summaries_in(archive.locate(part.name))
         except DamagedStore as error:
-            session.progress.note(str(error))
+            progress.note(str(error))
             continue
         if shows := [ungathered.pop(name) for name in names if name in ungathered]:
             parts[part] = shows
@@ -68,7 +100,7 @@ def compact_tables(session: Session, damaged: Container[str]) -> None:
     batches = list(_batches([show for show in ungathered.values() if show.summary_bytes]))
     if batches:
         _absorb_small_parts(batches[-1], parts)
-        _build_parts(session, batches)
+        _build_parts(archive, batches, progress, attempt)
 
 
 def _batches(shows: list[Show]) -> Iterator[_Batch]:
@@ -96,11 +128,14 @@ def _absorb_small_parts(batch: _Batch, parts: dict[Part, list[Show]]) -> None:
             rows += live_rows[part]
 
 
-def _build_parts(session: Session, batches: list[_Batch]) -> None:
-    archive = session.archive
-    build = partial(_build, archive.root)
-    session.progress.stage("Gathering", len(batches))
-    results = session.attempt(build, batches) if batches[1:] else [(batches[0], build(batches[0]))]
+def _build_parts(
+    archive: ArchiveWriter, batches: list[_Batch], progress: Progress, attempt: Attempt | None
+) -> None:
+    build = partial(_build, archive.claim)
+    progress.stage("Gathering", len(batches))
+    results = (
+        attempt(build, batches) if attempt and batches[1:] else ((b, build(b)) for b in batches)
+    )
     for batch, result in results:
         if isinstance(result, Crash):
             raise UserError(f"could not gather the tables of {archive.root}: {result.cause}")
@@ -110,12 +145,12 @@ def _build_parts(session: Session, batches: list[_Batch]) -> None:
         for show_id, cause in unreadable.items():
             problem = f"{cause}; the next run redoes the show"
             archive.shows.put(archive.shows[show_id]._replace(summary_bytes=0, problem=problem))
-        session.progress.advance()
+        progress.advance()
 
 
-def _build(root: str, batch: _Batch) -> tuple[Part | None, dict[str, str]]:
+def _build(claim: Claim, batch: _Batch) -> tuple[Part | None, dict[str, str]]:
     """The new part, and why any show is not in it."""
-    tables, shows, unreadable = [], [], {}
+    root, tables, shows, unreadable = claim.root, [], [], {}
     for part, live in batch.parts.items():
         try:
             tables.append(Table.of_part(f"{root}/{part.name}", {summary_name(s): s for s in live}))
@@ -126,4 +161,5 @@ def _build(root: str, batch: _Batch) -> tuple[Part | None, dict[str, str]]:
             tables.append(Table.of_summary(root, show))
         except DamagedStore as error:
             unreadable[show.id] = str(error)
+    claim.check()
     return write_part(root, Table.joined(tables)) if tables else None, unreadable

@@ -24,8 +24,8 @@ from spkarchive.formats.audio import AudioReader
 from spkarchive.formats.audio.compressed import claimed_seconds
 from spkarchive.formats.audio.source import opened
 from spkarchive.formats.discovery import AudioFile
+from spkarchive.indexing.changes import files_to_read, moved_files
 from spkarchive.indexing.diarizing import diarize_audio
-from spkarchive.indexing.ingest import unsettled
 from spkarchive.indexing.options import IndexOptions, ask
 from spkarchive.indexing.recipe import choose_recipe
 from spkarchive.indexing.session import audio_needed
@@ -42,7 +42,9 @@ FEATURE_BYTES_AN_HOUR, OTHER_BYTES_AN_HOUR = 23e6, 2e6
 
 class Plan(Entry):
     files: list[Printable]
-    """Those that would be read, in order. Some may prove to be moved, or copies."""
+    """Those that would be read, in order. Some may prove to hold shows that it has."""
+    moved: int
+    """Files at new paths that are recognised by their name, size and a few blocks."""
     redo: int
     """Shows that would be redone for another model or other settings."""
     hours: float
@@ -60,7 +62,8 @@ class Plan(Entry):
             lines.append(f"  and {len(self.files) - most:,} more, which --json lists")
         redo = f" and redo {counted(self.redo, 'show')}" if self.redo else ""
         reading = f"A run would read {counted(len(self.files), 'file')}{redo}"
-        lines.insert(0, f"{reading}; {unchanged:,} unchanged.")
+        moved = f", {self.moved:,} moved" if self.moved else ""
+        lines.insert(0, f"{reading}; {unchanged:,} unchanged{moved}.")
         if self.hours:
             cost = f", {duration(self.core_seconds)} of core time" if self.core_seconds else ""
             disk = f"{self.disk_bytes / 1e6:,.0f} MB of disk"
@@ -77,7 +80,11 @@ def dry_run(job: IndexOptions, model: Model, files: list[AudioFile], progress: P
     manifest = archive.manifest if archive else None
     recipe = choose_recipe(job, model, manifest)
     asked, _ = ask(job, {file.location: (file.suggested_id,) for file in files}, shows, SILENT)
-    changed = unsettled(job, files, seen, {show.fingerprint for show in shows.values()}, asked)
+    known = {show.fingerprint for show in shows.values()}
+    known |= archive.superseded() if archive else set()
+    changed = files_to_read(job, files, seen, known, asked)
+    moved = moved_files(changed, seen, known)
+    changed = [file for file in changed if file not in moved]
     redo = [show.seconds for show in shows.values() if show.recipe_key != recipe.key]
     progress.stage("Estimating")
     kinds = _by_kind(changed)
@@ -94,6 +101,7 @@ def dry_run(job: IndexOptions, model: Model, files: list[AudioFile], progress: P
         _check_cluster(job, files, archive, progress)
     return Plan(
         files=[file.location for file in changed],
+        moved=len(moved),
         redo=len(redo),
         hours=total / 3600,
         core_seconds=core_seconds,

@@ -1,49 +1,27 @@
-"""From the files found to the catalog: which are new, grown, replaced, moved or mere copies."""
+"""From the files found to the catalog: which are new, grown, retagged, moved or mere copies."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable
 
-from spkarchive.archive.catalog import LOOK_AGAIN, SeenFile, Show
-from spkarchive.archive.fingerprint import Identity
-from spkarchive.archive.ledger import Ledger
-from spkarchive.archive.reader import SUMMARIES_FOLDER, fingerprint_in
+from spkarchive.archive.catalog import LOOK_AGAIN, SeenFile
 from spkarchive.compute.isolation import Failure, log_failure
 from spkarchive.compute.pool import Crash
 from spkarchive.formats.discovery import AudioFile
-from spkarchive.formats.paths import TakenIds, unique_id
-from spkarchive.indexing.options import Asked, IndexOptions, ask
+from spkarchive.indexing import changes
+from spkarchive.indexing.cataloguing import Cataloguer
+from spkarchive.indexing.file_task import Arrival, Contents, FileReader, Unreachable
+from spkarchive.indexing.known import MAX_DEPARTED, KnownShows, Match
+from spkarchive.indexing.options import Asked, ask
+from spkarchive.indexing.placement import Placement
 from spkarchive.indexing.session import Session
-from spkarchive.indexing.show_task import Arrival, Indexed, Unreachable, stored_show
-from spkarchive.storage.files import ZIPPED, DamagedStore, size_of
-
-
-def unsettled(
-    job: IndexOptions,
-    files: Iterable[AudioFile],
-    seen_files: Mapping[str, SeenFile],
-    fingerprints: Container[str],
-    asked: Mapping[str, Asked],
-) -> list[AudioFile]:
-    """The files that must be read, in the order in which they will be."""
-
-    def is_settled(file: AudioFile) -> bool:
-        seen = seen_files.get(file.location)
-        if seen is None or (seen.size, seen.modified) != (file.size, file.modified):
-            return False
-        if seen.failure:
-            return seen.failed_with == asked[file.location].choices and not job.retry_failed
-        return seen.fingerprint in fingerprints
-
-    changed = [file for file in files if not is_settled(file)]
-    return sorted(changed, key=lambda file: -file.modified) if job.newest_first else changed
+from spkarchive.indexing.show_task import Indexed
 
 
 class Ingest:
     def __init__(self, session: Session, files: list[AudioFile]) -> None:
         self._session, self._archive, self._files = session, session.archive, files
-        self._ids = {show.fingerprint: show.id for show in self._archive.shows.values()}
-        self._taken = TakenIds(self._archive.shows)
-        self._earlier_ids: dict[str, str] = {}
-        self.unchanged = self.moved = self.copies = 0
+        self.placement = Placement(self._archive, files)
+        self._cataloguer = Cataloguer(self._archive, self.placement, session.record)
+        self.unchanged = 0
         shows = self._archive.shows
         ids = {file.location: self._possible_ids(file) for file in files}
         ids = ids if session.job.audio else {show_id: (show_id,) for show_id in shows}
@@ -55,147 +33,114 @@ class Ingest:
             return self._asked
         # Of a show's copies, one that has turns has the last word.
         files = sorted(self._asked.items(), key=lambda item: item[1].turns is not None)
-        return {show.id: asked for location, asked in files if (show := self.show_at(location))}
+        show_at = self.placement.show_at
+        return {show.id: asked for location, asked in files if (show := show_at(location))}
 
     def _possible_ids(self, file: AudioFile) -> tuple[str, ...]:
-        show = self.show_at(file.location)
+        show = self.placement.show_at(file.location)
         return (show.id if show else file.suggested_id, file.suggested_id)
-
-    def show_at(self, location: str) -> Show | None:
-        """The show that a location held when it was last read."""
-        seen = self._archive.files.get(location)
-        show_id = self._ids.get(seen.fingerprint) if seen else None
-        return None if show_id is None else self._archive.shows[show_id]
 
     def run(self, stored: Iterable[str]) -> None:
         """Take in the files, and the summaries in `stored` that a stopped run left uncatalogued."""
-        orphans = self._orphans(stored)
+        session, placement = self._session, self.placement
+        cataloguer = self._cataloguer
+        orphans, changed = cataloguer.orphans(stored, session.progress.note), self._changed()
         if orphans:
-            self._recall_ids()
-        # Those whose audio is still there come in with it, so that ids are given in the same order.
-        waiting = {(file.location, file.size) for file in self._changed()} if orphans else set()
-        self._adopt(o for o in orphans if (o.show.location, o.show.size) not in waiting)
-        changed = self._changed()
+            # Those whose audio is still there come in with it, so that ids keep their order.
+            waiting = {(file.location, file.size) for file in changed}
+            cataloguer.adopt(o for o in orphans if (o.show.location, o.show.size) not in waiting)
+            changed = self._changed()
         settled = set(self._files).difference(changed)
         self.unchanged = sum(not self._archive.files[file.location].failure for file in settled)
-        if changed:
-            self._take(changed)
-        if not self._session.left:
-            self._adopt(orphans)
-        self._relocate()
-        self._forget_vanished_failures()
-
-    def _recall_ids(self) -> None:
-        """Edits go by id, so a show that a lost catalog knew gets the id that it had."""
-        for show_id, fingerprint in Ledger.read(self._archive.root).fingerprints().items():
-            if show_id not in self._archive.shows:
-                self._earlier_ids[fingerprint] = show_id
-                self._taken.add(show_id)
+        self._read(self._arrivals(placement.follow_moves(changed)))
+        if session.job.include_removed:
+            self._read(self._arrivals(placement.files_of_removed(), restore=True))
+        if not session.left:
+            cataloguer.adopt(orphans)
+        placement.update_shows()
+        placement.update_files(session.job.audio, settled, complete=not session.left)
 
     def _changed(self) -> list[AudioFile]:
-        job, seen = self._session.job, self._archive.files
-        return unsettled(job, self._files, seen, self._ids, self._asked)
+        job, seen, known = self._session.job, self._archive.files, self.placement.ids
+        return changes.files_to_read(job, self._files, seen, known, self._asked)
 
-    def _take(self, files: list[AudioFile]) -> None:
-        progress = self._session.progress
-        progress.stage("Indexing", sum(file.size for file in files))
-        arrivals = [Arrival(f, self._owned(f.location), self._asked[f.location]) for f in files]
-        indexer = self._session.indexer(frozenset(self._ids))
+    def _arrivals(self, files: list[AudioFile], restore: bool = False) -> list[Arrival]:
+        show_at = self.placement.show_at
+        return [Arrival(f, show_at(f.location), self._asked[f.location], restore) for f in files]
+
+    def _known(self) -> KnownShows:
+        placement = self.placement
+        by_hash = {old: Match(old, only_start=True) for old in placement.ids}
+        for seen in self._archive.files.values():
+            if seen.file_hash and seen.fingerprint in placement.ids:
+                by_hash[seen.file_hash] = Match(seen.fingerprint, seen.only_start)
+        for show in placement.shows():
+            by_hash[show.fingerprint] = by_hash[show.identity.fingerprint] = Match(show.fingerprint)
+        sounds = self._cataloguer.sounds.copy()  # Workers must not see what this run adds.
+        return KnownShows(by_hash, sounds, placement.departed()[:MAX_DEPARTED])
+
+    def _read(self, arrivals: list[Arrival]) -> None:
+        if not arrivals:
+            return
+        session, files = self._session, [arrival.file for arrival in arrivals]
+        session.progress.stage("Indexing", sum(file.size for file in files))
+        take = FileReader(session.indexer(), self._known()).take
         results, entered = {}, 0
-        attempts = self._session.attempt_in_time(indexer.take, arrivals, lambda a: a.file.size)
+        attempts = session.attempt_in_time(take, arrivals, lambda a: a.file.size, reads_audio=True)
         for (file, *_), result in attempts:
-            progress.advance(file.size, result.show.seconds if isinstance(result, Indexed) else 0)
+            found = result.found if isinstance(result, Contents) else None
+            session.progress.advance(
+                file.size, found.show.seconds if isinstance(found, Indexed) else 0
+            )
             results[file] = result
             # In the files' order, so that no id depends on which worker finished first.
             while entered < len(files) and files[entered] in results:
                 self._enter(files[entered], results.pop(files[entered]))
                 entered += 1
-        self._session.left += len(results)  # The next run finds their summaries.
+        session.left += len(results)  # The next run finds their summaries.
 
-    def _owned(self, location: str) -> Show | None:
-        """The show at a location, unless the file there was only a copy of it."""
-        show = self.show_at(location)
-        return show if show and show.location == location else None
-
-    def _enter(self, file: AudioFile, result: Indexed | Identity | Failure | Crash) -> None:
-        seen = SeenFile(file.location, file.size, file.modified, "")
-        if isinstance(result, Indexed):
-            self._add(result)
-            seen = seen._replace(fingerprint=result.show.fingerprint)
-        elif isinstance(result, Identity):
-            seen = seen._replace(fingerprint=result.fingerprint)
-        else:
-            log_failure(file.location, result)
-            before = self.show_at(file.location)
-            seen = seen._replace(
-                modified=LOOK_AGAIN if isinstance(result, Unreachable) else file.modified,
-                fingerprint=before.fingerprint if before else "",
-                failure=result.cause,
-                log=self._session.log.file,
-                failed_with=self._asked[file.location].choices,
-            )
-        self._archive.files.put(seen)
-
-    def _add(self, indexed: Indexed) -> None:
-        show, grown_from = indexed
-        if show.fingerprint in self._ids:
+    def _enter(self, file: AudioFile, result: Contents | Failure | Crash) -> None:
+        if not isinstance(result, Contents):
+            self._enter_failure(file, result)
             return
-        if grown_from in self._ids:
-            show_id = self._ids.pop(grown_from)
-            self._archive.change(outgrown=[*self._archive.manifest.outgrown, grown_from])
-        else:
-            show_id = self._earlier_ids.get(show.fingerprint) or unique_id(show.id, self._taken)
-            self._taken.add(show_id)
-        self._ids[show.fingerprint] = show_id
-        self._session.record(show._replace(id=show_id))
-
-    def _orphans(self, stored: Iterable[str]) -> list[Indexed]:
-        settled = {*self._ids, *self._archive.manifest.outgrown}
-        orphans = []
-        for name in stored:
-            is_summary = name.startswith(SUMMARIES_FOLDER) and name.endswith(ZIPPED)
-            if is_summary and fingerprint_in(name) not in settled:
-                try:
-                    orphans.append(stored_show(self._archive.locate(name)))
-                except DamagedStore as error:
-                    self._session.progress.note(str(error))
-        return sorted(orphans, key=lambda orphan: (orphan.show.location, orphan.show.size))
-
-    def _adopt(self, orphans: Iterable[Indexed]) -> None:
-        for orphan in orphans:
-            show = orphan.show
-            if show.fingerprint in self._ids or show.fingerprint in self._archive.manifest.outgrown:
-                continue
-            self._add(orphan)
-            if orphan.grown_from or show.location not in self._archive.files:
-                self._archive.files.put(
-                    SeenFile(show.location, show.size, LOOK_AGAIN, show.fingerprint)
-                )
-
-    def _relocate(self) -> None:
-        """A show follows its content to another file once its own file no longer holds it."""
-        for file in self._files:
-            show = self.show_at(file.location)
-            if not show or show.location == file.location:
-                continue
-            if self._archive.files[file.location].failure:
-                continue
-            if self.show_at(show.location) is show and size_of(show.location) == show.size:
-                self.copies += 1
-            else:
-                self._archive.shows.put(show._replace(location=file.location))
-                self.moved += 1
-
-    def _forget_vanished_failures(self) -> None:
-        found = {file.location for file in self._files}
-        inputs = tuple(f"{given.rstrip('/')}/" for given in self._session.job.audio)
-        self._archive.files.drop(
-            [
-                seen.location
-                for seen in self._archive.files.values()
-                if seen.failure
-                and seen.location not in found
-                and seen.location.startswith(inputs)
-                and size_of(seen.location) is None
-            ]
+        identity, probe, recorded, found, losses, outgrown = result
+        match = Match(self._cataloguer.add(found)) if isinstance(found, Indexed) else found
+        seen = SeenFile(file.location, file.size, file.modified, match.fingerprint)._replace(
+            file_hash=identity.fingerprint,
+            body=identity.body,
+            probe=probe,
+            recorded=recorded,
+            only_start=match.only_start,
         )
+        if identity.size != file.size:  # It has changed since it was listed.
+            seen = seen._replace(size=identity.size, modified=LOOK_AGAIN)
+        if outgrown:
+            self.placement.absorb(outgrown, match.fingerprint)
+        self._archive.files.put(seen)
+        show = self.placement.show_at(file.location)
+        if show and match.only_start:
+            note = f"{file.location} holds only the start of the show {show.id}, which stays whole"
+            self._session.progress.note(note)
+        elif show and losses is not None and show.location == file.location:
+            self.placement.put(show._replace(losses=losses))
+
+    def _enter_failure(self, file: AudioFile, failure: Failure | Crash) -> None:
+        log_failure(file.location, failure)
+        session, last = self._session, self._archive.files.get(file.location)
+        unreachable = isinstance(failure, Unreachable)
+        again = last and (changes.is_unchanged(file, last) or last.modified == LOOK_AGAIN)
+        tries = last.passing_failures + 1 if last and again else 1
+        # A file that cannot be opened is tried for ever, but it is news only at first.
+        if tries <= changes.MAX_TRIES or session.job.retry_failed:
+            session.failed.add(file.location)
+        failed = SeenFile(
+            file.location,
+            file.size,
+            LOOK_AGAIN if unreachable else file.modified,
+            last.fingerprint if last else "",
+            failure.cause,
+            self._asked[file.location].choices,
+            session.log.file,
+            passing_failures=tries if failure.passing or unreachable else 0,
+        )
+        self._archive.files.put(failed)

@@ -9,6 +9,7 @@ from pydantic import field_validator, model_validator
 
 from spkarchive.compute.profiles import ClusterOptions
 from spkarchive.core.options import INTERVIEW_METHODS, DiarizerOptions
+from spkarchive.core.parameters import ParameterOptions
 from spkarchive.core.turns import Turns
 from spkarchive.formats.pairing import match_segments
 from spkarchive.locations import Location
@@ -16,9 +17,7 @@ from spkarchive.progress import Progress
 from spkarchive.reports import UnmatchedSegments
 from spkarchive.settings import AudioOptions
 from spkarchive.storage.files import key_of
-from spkarchive.storage.model_choice import (
-    NetworkOptions,
-)
+from spkarchive.storage.model_choice import NetworkOptions
 
 Choices = dict[str, Any]
 
@@ -30,11 +29,17 @@ SEGMENTS = "segments"
 """The choice that a show's turns were given. It holds their key, and the summary holds them."""
 
 
-class IndexOptions(AudioOptions, DiarizerOptions, NetworkOptions, ClusterOptions):
+class IndexOptions(AudioOptions, DiarizerOptions, NetworkOptions, ParameterOptions, ClusterOptions):
     audio: list[Location] = []
     """Audio files, folders (searched recursively) or lists of files."""
     archive: Location
     """The archive, which is made if there is none."""
+    exclude: list[str] = []
+    """Leave out the files and folders that match this pattern, such as 'rushes' or '*.tmp.mp3'."""
+    include_removed: bool = False
+    """Take the shows in these files back, although `remove` took them out."""
+    mix_channels: bool = False
+    """Take back an earlier choice of a channel for these shows."""
     model: Location | None = None
     """The model; by default the archive's own, and for a new archive the bundled one."""
     segments: Location | None = None
@@ -47,6 +52,8 @@ class IndexOptions(AudioOptions, DiarizerOptions, NetworkOptions, ClusterOptions
     """Move the archive to the given model and settings, and redo its shows from their features."""
     verify: bool = False
     """Read every store in full, and redo what is damaged."""
+    accept_loss: bool = False
+    """Go on although voice ids, or the embeddings of shows without audio, are lost by it."""
     stop_at: time | None = None
     """Stop diarizing when the local clock next shows this time, such as 06:30."""
     newest_first: bool = False
@@ -56,7 +63,7 @@ class IndexOptions(AudioOptions, DiarizerOptions, NetworkOptions, ClusterOptions
 
     @property
     def chooses_a_model(self) -> bool:
-        return bool(self.model) or self.chooses_networks
+        return bool(self.model or self.model_parameters) or self.chooses_networks
 
     @field_validator("stop_at", mode="before")
     @classmethod
@@ -71,8 +78,10 @@ class IndexOptions(AudioOptions, DiarizerOptions, NetworkOptions, ClusterOptions
 
     @model_validator(mode="after")
     def _has_work(self) -> Self:
-        if not (self.audio or self.segments or self.redo or self.verify):
+        if not (self.audio or self.segments or self.redo or self.verify or self.accept_loss):
             raise ValueError("name the audio to index, or add --redo to redo the archive's shows")
+        if self.mix_channels and self.channel:
+            raise ValueError("give a `channel` or mix_channels, but not both")
         return self
 
 
@@ -93,23 +102,28 @@ def ask(
     given = job.model_dump(include=READING | COUNTS | INTERVIEW, exclude_none=True)
     if not job.audio and not job.for_interviews:  # Then the method is only the archive's.
         given.pop("method", None)
+    if job.mix_channels:
+        given["channel"] = None
     asked = dict.fromkeys(shows, Asked(given))
     if job.segments is None:
         return asked, None
     found, unmatched = match_segments(job.segments, shows, progress, others)
-    reading = job.model_dump(include=READING, exclude_none=True)
+    reading = {name: value for name, value in given.items() if name in READING}
     for show, turns in found.items():
         asked[show] = Asked(reading | {SEGMENTS: key_of(list(turns))}, turns)
     return asked, unmatched
 
 
 def revised(old: Choices, given: Choices) -> Choices:
-    """What was not given stays as it was, unless it is of a kind with what was given."""
+    """What was not given stays as it was, unless it is of a kind with what was given.
+
+    A choice that is given as None is taken back.
+    """
     replaced = set()
     for kind in (COUNTS, INTERVIEW):
         if given.keys() & {*kind, SEGMENTS}:
             replaced |= {*kind, SEGMENTS}
-    new = without(old, replaced) | given
+    new = {k: v for k, v in (without(old, replaced) | given).items() if v is not None}
     return new if new.get("method") in INTERVIEW_METHODS else without(new, INTERVIEW)
 
 

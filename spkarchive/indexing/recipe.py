@@ -3,14 +3,19 @@
 import os
 import posixpath
 from contextlib import suppress
+from itertools import islice
 from pathlib import PurePosixPath
 
 from pydantic import ValidationError
 
-from spkarchive.archive.catalog import reading_in
+from spkarchive.archive import spares
+from spkarchive.archive.catalog import Show, reading_in
+from spkarchive.archive.ledger import Ledger
 from spkarchive.archive.manifest import Manifest, Recipe, read_manifest
-from spkarchive.archive.reader import REPAIR
-from spkarchive.archive.writer import ArchiveWriter
+from spkarchive.archive.mending import mend_copies
+from spkarchive.archive.reader import REPAIR, SUMMARIES_FOLDER, has_lost_its_manifest
+from spkarchive.archive.shows import SUMMARY
+from spkarchive.archive.writer import LEDGER_NAME, ArchiveWriter
 from spkarchive.core.diarization.pipeline import DIARIZER
 from spkarchive.core.features.frames import FRONT_END
 from spkarchive.core.models.model import Model
@@ -20,13 +25,22 @@ from spkarchive.formats.discovery import AudioFile
 from spkarchive.indexing.options import COUNTS, INTERVIEW, Choices, IndexOptions
 from spkarchive.locations import is_url
 from spkarchive.progress import SILENT, Progress
-from spkarchive.storage.files import DamagedStore, key_of
-from spkarchive.storage.lease import Lease
-from spkarchive.storage.model_choice import (
-    apply_networks,
+from spkarchive.storage.files import (
+    ZIPPED,
+    DamagedStore,
+    files_in,
+    key_of,
+    make_private_folder,
+    size_of,
+    sizes_in,
 )
+from spkarchive.storage.lease import Lease
+from spkarchive.storage.model_choice import apply_networks
 from spkarchive.storage.models import load_model, save_model, warn_if_untuned
+from spkarchive.storage.zarr_store import Store
+from spkarchive.wording import counted
 
+MODELS_FOLDER = "models"
 _ARCHIVE_WIDE = set(DiarizerOptions.model_fields) - COUNTS - {"segmenter"}
 
 
@@ -38,8 +52,8 @@ def diarizer_options(recipe: Recipe, choices: Choices) -> DiarizerOptions:
         raise UserError(str(error.errors()[0]["ctx"]["error"])) from None
 
 
-def features_key(choices: Choices) -> str:
-    return key_of(FRONT_END, *reading_in(choices))
+def features_key(recipe: Recipe, choices: Choices) -> str:
+    return key_of(recipe.front_end, *reading_in(choices))
 
 
 def summary_key(recipe_key: str, choices: Choices) -> str:
@@ -61,11 +75,12 @@ def choose_recipe(job: IndexOptions, model: Model, manifest: Manifest | None) ->
         recipe = old.model_copy(update={"options": settings})
     else:
         recipe = Recipe(
-            model=f"models/{model.key}.zip",
+            model=f"{MODELS_FOLDER}/{model.key}.zip",
             model_key=model.key,
             statistics_key=model.statistics_key,
             network=model.network is not None,
             segmentation=model.segmentation is not None,
+            front_end=model.parameters.front_end,
             options=settings,
         )
     if manifest and old and manifest.shows and recipe.key != old.key and not job.redo:
@@ -74,12 +89,17 @@ def choose_recipe(job: IndexOptions, model: Model, manifest: Manifest | None) ->
 
 
 def chosen_model(job: IndexOptions, progress: Progress) -> Model:
-    """The job's model and networks; where it names none, the archive's own.
+    """The job's model, networks and parameters; where it names none, the archive's own."""
+    model = _model_with_networks(job, progress)
+    return model.with_parameters(job.model_parameters) if job.model_parameters else model
 
-    Only a new archive gets the published networks unasked.
-    """
+
+def _model_with_networks(job: IndexOptions, progress: Progress) -> Model:
+    """Only a new archive gets the published networks unasked."""
     root = job.archive.rstrip("/")
     if (manifest := read_manifest(root)) is None:
+        if has_lost_its_manifest(root):
+            return _model_of_stored_shows(job, progress)
         return apply_networks(load_model(job.model), job, progress)
     old, location = manifest.recipe, f"{root}/{manifest.recipe.model}"
     if job.model is None:
@@ -90,6 +110,26 @@ def chosen_model(job: IndexOptions, progress: Progress) -> Model:
         model = model.with_network(model.network or own.network)
         model = model.with_segmentation(model.segmentation or own.segmentation)
     return apply_networks(model, job, progress, by_default=False)
+
+
+def _model_of_stored_shows(job: IndexOptions, progress: Progress) -> Model:
+    """The model that, with the job's settings, made the shows of an archive without a manifest."""
+    root = job.archive.rstrip("/")
+    names = (name for name, _ in files_in(f"{root}/{SUMMARIES_FOLDER}") if name.endswith(ZIPPED))
+    recipe_keys = set()
+    for name in islice(names, 100):
+        with suppress(DamagedStore), Store(f"{root}/{SUMMARIES_FOLDER}/{name}", SUMMARY) as store:
+            recipe_keys.add(store.attrs["show"]["recipe_key"])
+    own = [f"{root}/{MODELS_FOLDER}/{name}" for name in sizes_in(f"{root}/{MODELS_FOLDER}")]
+    for location in [job.model] if job.model else own:
+        with suppress(DamagedStore):
+            model = apply_networks(load_model(location), job, progress, by_default=False)
+            if job.accept_loss or choose_recipe(job, model, None).key in recipe_keys:
+                return model
+    raise UserError(
+        f"the shows in {root} were made with another model or other settings: name those (such as "
+        "--model, --method, --scoring), or add --accept-loss to redo every show"
+    )
 
 
 def _own_model(location: str) -> Model:
@@ -106,7 +146,7 @@ def _own_model(location: str) -> Model:
 def _refusal(job: IndexOptions, old: Recipe, new: Recipe) -> str:
     names = sorted(_ARCHIVE_WIDE)
     changes = [f"another --{n}" for n in names if old.options.get(n) != new.options.get(n)]
-    changes += ["another model or network"] * (old.model_key != new.model_key)
+    changes += ["another model, network or parameter"] * (old.model_key != new.model_key)
     return (
         f"{job.archive} was indexed with {' and '.join(changes)}, and results are never mixed. "
         "Leave that out to go on as before, or add --redo to redo every show from its features"
@@ -134,6 +174,13 @@ def open_writer(job: IndexOptions, model: Model, lease: Lease, progress: Progres
         archive = ArchiveWriter(lease, old or Manifest(recipe=recipe), tell)
     except DamagedStore as error:
         raise DamagedStore(f"{error}; {REPAIR}") from None
+    if old is None:
+        make_private_folder(lease.root)
+    mend_copies(archive, progress.warn, job.verify)
+    if job.accept_loss:
+        _give_up_lost_ledger(archive)
+    elif old and old.recipe.statistics_key != recipe.statistics_key:
+        _protect_embeddings(archive, model, progress)
     archive.change(recipe=recipe)
     if job.features is not None:
         archive.change(keep_features=job.features)
@@ -141,6 +188,40 @@ def open_writer(job: IndexOptions, model: Model, lease: Lease, progress: Progres
         warn_if_untuned(model, progress)
         _keep_model(model, archive.model_location)
     return archive
+
+
+def _give_up_lost_ledger(archive: ArchiveWriter) -> None:
+    try:
+        Ledger.read(archive.root)
+    except DamagedStore:
+        spares.remove(archive.root, LEDGER_NAME)
+        archive.change(has_ledger=False)
+
+
+def _protect_embeddings(archive: ArchiveWriter, model: Model, progress: Progress) -> None:
+    """A network's embeddings can be made only from audio, and another network cannot use them."""
+    recipe = archive.manifest.recipe
+    if not recipe.network:
+        return
+    with suppress(DamagedStore):
+        own = load_model(archive.model_location).network
+        if own and model.network and own.key == model.network.key:
+            return
+    gone = [show for show in archive.shows.values() if show.speakers and _has_left(archive, show)]
+    loss = f"the embeddings of {counted(len(gone), 'show')} whose audio is gone"
+    if gone and model.network:
+        raise UserError(
+            f"another network would destroy {loss}, such as {gone[0].id} (last at "
+            f"{gone[0].location}). Index the audio where it is now, or add --accept-loss"
+        )
+    if gone:
+        progress.warn(f"taking the network out deletes {loss}")
+
+
+def _has_left(archive: ArchiveWriter, show: Show) -> bool:
+    seen = archive.files.get(show.location)
+    replaced = seen is not None and seen.fingerprint != show.fingerprint
+    return replaced or (size_of(show.location) or 0) < show.size
 
 
 def _keep_model(model: Model, target: str) -> None:

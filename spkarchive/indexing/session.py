@@ -23,11 +23,13 @@ from spkarchive.indexing.options import IndexOptions
 from spkarchive.indexing.show_task import Indexer
 from spkarchive.logs import logging_to
 from spkarchive.progress import Progress
+from spkarchive.reports import FileProblem
 
 _log = logging.getLogger(__name__)
 
 COMMIT_SECONDS = 15
 """How far `status` may lag behind. A kill loses nothing: the summaries are found again."""
+MAX_ESTIMATE_SECONDS = 10 * 365 * 86400
 
 
 def next_time(time_of_day: TimeOfDay | None, after: datetime) -> float:
@@ -67,10 +69,19 @@ class Session(ExitStack):
         """The new and the redone shows, by id."""
         self.pool: Pool | None = None
         self.expected_tasks = 0
+        self.failed: set[str] = set()
+        """The locations of the files and shows that have failed in this run."""
+        self.lost: list[FileProblem] = []
+        """The archive's own files that are damaged, and that no run can make again."""
+        self.total = 0
+        """The items that the run has set out to do so far."""
         self.left = 0
         """The items that `--stop-at` left for the next run."""
         self._started, self.stop = started, next_time(job.stop_at, started)
         self._committed = time.monotonic()
+        last = archive.manifest.last_run
+        self._bytes_per_second = last.bytes_per_second if last else None
+        self._expected_end: datetime | None = None
 
     @property
     def seconds(self) -> float:
@@ -80,13 +91,15 @@ class Session(ExitStack):
     def audio_seconds(self) -> float:
         return sum(show.seconds for show in self.done.values())
 
-    def indexer(self, known: frozenset[str] = frozenset()) -> Indexer:
-        root, manifest = self.archive.root, self.archive.manifest
-        return Indexer(root, manifest.recipe, manifest.keep_features, self._forgotten(), known)
+    def indexer(self) -> Indexer:
+        manifest = self.archive.manifest
+        return Indexer(
+            self.archive.claim, manifest.recipe, manifest.keep_features, self._forgotten()
+        )
 
     def _forgotten(self) -> dict[str, Frames]:
         """By fingerprint. The ledger knows the shows that a damaged catalog has lost."""
-        shows = self.archive.shows
+        shows = {**self.archive.removed, **self.archive.shows} if self.forgotten else {}
         fingerprints = {show.id: show.fingerprint for show in shows.values()}
         if not self.forgotten.keys() <= shows.keys():
             fingerprints = Ledger.read(self.archive.root).fingerprints() | fingerprints
@@ -102,15 +115,42 @@ class Session(ExitStack):
         return self._committing(pool.attempt(function, items))
 
     def attempt_in_time(
-        self, function: Callable[[Item], Result], items: Sequence[Item], size: Callable[[Item], int]
+        self,
+        function: Callable[[Item], Result],
+        items: Sequence[Item],
+        size: Callable[[Item], int],
+        reads_audio: bool = False,
     ) -> Iterator[tuple[Item, Result | Crash]]:
-        """As `attempt`, for work that the next run can take up. `size` gives an item's bytes."""
+        """As `attempt`, for work that the next run can take up. `size` gives an item's bytes.
+
+        Until an item is done, work that `reads_audio` is expected to go at the last run's pace.
+        """
+        self.total += len(items)
         self.left += len(items)
-        if time.time() < self.stop:
-            pairs = attempt_batched(self._cluster(len(items)), function, items, size, self.stop)
-            for pair in self._committing(pairs):
-                self.left -= 1
-                yield pair
+        if not items or time.time() >= self.stop:
+            return
+        total_bytes, done_bytes = sum(map(size, items)), 0
+        self._expect(total_bytes, self._bytes_per_second if reads_audio else None)
+        self.commit()
+        pool, began = self._cluster(len(items)), time.monotonic()
+        for item, result in self._committing(
+            attempt_batched(pool, function, items, size, self.stop)
+        ):
+            if self._expected_end is None:
+                self._committed = -math.inf  # So that `status` has an estimate at once.
+            self.left -= 1
+            done_bytes += size(item)
+            pace = max(done_bytes, 1) / (time.monotonic() - began)
+            self._expect(total_bytes - done_bytes, pace)
+            if reads_audio:
+                self._bytes_per_second = pace
+            yield item, result
+        self._expected_end = None
+
+    def _expect(self, bytes_left: int, bytes_per_second: float | None) -> None:
+        if bytes_per_second:
+            seconds = min(bytes_left / bytes_per_second, MAX_ESTIMATE_SECONDS)
+            self._expected_end = datetime.now(UTC) + timedelta(seconds=seconds)
 
     def staffed_pool(self) -> Pool | None:
         """The pool, if it has been started and has workers just now."""
@@ -137,7 +177,7 @@ class Session(ExitStack):
         self.done[show.id] = show
         _log.info("%r: %.0f s, %d speakers", show.location, show.seconds, show.speakers)
 
-    def commit(self, finished: bool = False) -> None:
+    def commit(self, finished: bool = False, stopped: bool = False) -> None:
         run = Run(
             started=self._started,
             seconds=self.seconds,
@@ -145,6 +185,10 @@ class Session(ExitStack):
             audio_seconds=self.audio_seconds,
             finished=finished,
             left=self.left,
+            stopped=stopped,
+            total=self.total,
+            expected_end=self._expected_end,
+            bytes_per_second=self._bytes_per_second,
         )
         self.archive.change(last_run=run)
         self.archive.commit()

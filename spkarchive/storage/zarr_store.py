@@ -233,6 +233,12 @@ def load_store(location: str, layout: Layout) -> tuple[dict[str, np.ndarray], di
         return store.load(), store.attrs
 
 
+def verify_store(location: str, layout: Layout) -> None:
+    """Raises `DamagedStore` unless every byte of the store is as it was written."""
+    with Store(location, layout) as store:
+        store.verify()
+
+
 class RowReader:
     """Chunks lie in the zip file uncompressed, so a row is a range of bytes.
 

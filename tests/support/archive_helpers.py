@@ -61,6 +61,11 @@ def contents(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
 
+def results_in(folder):
+    """Without the hidden record of what `export` wrote."""
+    return {name: content for name, content in contents(folder).items() if name[0] != "."}
+
+
 class Station:
     """A folder of audio and its archive. Every report is checked against its schema."""
 
@@ -91,7 +96,7 @@ class Station:
     def export(self, *flags):
         output = self.folder / f"export-{os.urandom(4).hex()}"
         self.report("export", "-o", output, *flags)
-        return contents(output)
+        return results_in(output)
 
     def stores(self, folder):
         return sorted(path for path in (self.archive / folder).rglob("*") if path.is_file())

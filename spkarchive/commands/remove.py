@@ -1,0 +1,140 @@
+"""`remove`: take shows out of an archive, and keep them out."""
+
+import os
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from spkarchive.archive.catalog import Show
+from spkarchive.archive.edits import read_edits
+from spkarchive.archive.reader import Archive
+from spkarchive.archive.stores import stored_bytes
+from spkarchive.errors import UserError
+from spkarchive.identities.update import update_identities, writer_of
+from spkarchive.indexing.cataloguing import take_in_finished
+from spkarchive.locations import Location, is_url
+from spkarchive.progress import SILENT, Progress
+from spkarchive.reports import LISTED, Report
+from spkarchive.settings import Job
+from spkarchive.wording import Printable, counted, duration
+
+
+class RemoveJob(Job):
+    """Take shows out of an archive, with all that it holds of them. Later runs leave them out."""
+
+    ARGUMENTS = ("shows",)
+    command: Literal["remove"] = "remove"
+    archive: Location
+    """The archive."""
+    shows: list[str] = Field(min_length=1)
+    """Show ids, patterns of ids such as '2019/*', or the audio's files or folders."""
+    yes: bool = False
+    """Remove without asking. Otherwise the command asks, and a job only says what it would do."""
+
+
+class RemoveReport(Report):
+    """What was removed, or would be."""
+
+    removed: bool
+    """False if the job only said what it would remove."""
+    shows: list[str]
+    already_removed: list[str]
+    hours: float
+    stored_bytes: int
+    corrections: int
+    """Edits about these shows. They stay, and hold again if a show is taken back."""
+    enrolments: int
+    """Speech from these shows that is enrolled under a name. It stays until it is undone."""
+    audio: list[Printable]
+    """The shows' files. They are never changed."""
+
+    def render(self) -> str:
+        if not self.shows:
+            return f"{counted(len(self.already_removed), 'show')} had been removed already."
+        state = "Removed" if self.removed else "To be removed"
+        lines = [
+            f"{state}: {counted(len(self.shows), 'show')}, "
+            f"{duration(self.hours * 3600)} of audio, {self.stored_bytes / 1e6:,.1f} MB",
+            *(f"  {show}" for show in self.shows[:LISTED]),
+        ]
+        if len(self.shows) > LISTED:
+            lines.append(f"  and {len(self.shows) - LISTED:,} more, which --json lists")
+        if self.corrections:
+            lines.append(
+                f"Names no longer learn from {counted(self.corrections, 'correction')} there."
+            )
+        if self.enrolments:
+            lines.append(
+                f"{counted(self.enrolments, 'enrolment')} from there: kept; see `fix history`."
+            )
+        lines.append(
+            "The audio is not touched, and `index --include-removed` takes a show back from it."
+        )
+        return "\n".join(lines)
+
+
+def run(job: RemoveJob, progress: Progress = SILENT) -> RemoveReport:
+    if not job.yes:
+        return _plan(Archive(job.archive), job.shows)
+    with writer_of(job.archive, progress) as archive:
+        take_in_finished(archive, progress)  # A killed run may have left a later state of a show.
+        report = _plan(archive, job.shows)
+        for show_id in report.shows:
+            archive.removed.put(archive.shows[show_id]._replace(problem="", log=""))
+        archive.shows.drop(report.shows)
+        archive.commit()  # From here on, any later command that writes finishes the removal.
+        update_identities(archive, None, progress)
+        archive.commit()
+        archive.sweep()
+    return report.model_copy(update={"removed": True})
+
+
+def _plan(archive: Archive, typed: list[str]) -> RemoveReport:
+    known = {**archive.removed, **archive.shows}
+    ids = sorted({show_id for text in typed for show_id in _shows_meant(text, known)})
+    shows = {i: archive.shows[i] for i in ids if i in archive.shows}
+    files = {file.location for show in shows.values() for file in show.files}
+    edits = read_edits(archive.root)
+    corrections = (edit for edit in edits if edit.action not in ("enroll", "forget"))
+    return RemoveReport(
+        removed=False,
+        shows=list(shows),
+        already_removed=[show_id for show_id in ids if show_id not in shows],
+        hours=sum(show.seconds for show in shows.values()) / 3600,
+        stored_bytes=sum(map(stored_bytes, shows.values())),
+        corrections=sum(any(span.show in shows for span in edit.spans) for edit in corrections),
+        enrolments=sum(edit.action == "enroll" and edit.source in files for edit in edits),
+        audio=sorted(files),
+    )
+
+
+def _shows_meant(text: str, shows: dict[str, Show]) -> list[str]:
+    """By id, else by the path of a file or folder, else by a pattern or folder of ids.
+
+    A path means only the shows that have no file elsewhere, since a show goes with all airings.
+    """
+    if text in shows:
+        return [text]
+    path = text.rstrip("/")
+    if text and not is_url(text):
+        with suppress(OSError, RuntimeError, ValueError):
+            path = os.path.abspath(Path(text).expanduser())  # noqa: PTH100 (links stay as typed)
+    within = {
+        show.id: [f"{file.location}/".startswith(f"{path}/") for file in show.files]
+        for show in (shows.values() if path else ())
+    }
+    is_file = {s.id for s in shows.values() if any(file.location == path for file in s.files)}
+    found = [i for i, files in within.items() if all(files) or i in is_file]
+    if not found and any(map(any, within.values())):
+        raise UserError(
+            f"each show in {text} has a file elsewhere too: name the shows by their ids"
+        )
+    found = found or [
+        i for i in shows if fnmatchcase(i, text) or i.startswith(f"{text.rstrip('/')}/")
+    ]
+    if not found:
+        raise UserError(f"the archive has no show {text!r}: give its id, or the path of its audio")
+    return found
