@@ -536,6 +536,7 @@ def report(
     title: str | None = None,
     audio_root: str | Path | None = None,
     audio_url: str | None = None,
+    copy_audio: bool = False,
     progress: Progress = ...,
 ) -> SiteReport:
     """Write an archive as static pages: an overview, and a page for each person and show.
@@ -546,6 +547,8 @@ def report(
         title: The pages' title; by default the name of the archive's folder.
         audio_root: A folder of the audio that is also served at `audio_url`.
         audio_url: Where browsers find the files of `audio_root`.
+        copy_audio: Put an MP3 copy into the report of each show that would not play otherwise, such
+            as MP2.
     """
 
 def score_der(

@@ -1,146 +1,241 @@
-"""From an archive's labelled turns to what its pages show."""
+"""What the page of one show or one person holds, from an archive's labelled turns."""
 
-import os
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from datetime import datetime
-from pathlib import PurePosixPath
-from typing import Self
-from urllib.parse import quote
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import Field, model_validator
+import pandas as pd
 
-from spkarchive.archive.broadcast import broadcast_times
+from spkarchive.archive.airings import airings
 from spkarchive.archive.catalog import Show
-from spkarchive.archive.labels import Labels
+from spkarchive.archive.labels import LabelledTurns, Labels
 from spkarchive.core.features.frames import FRAME_RATE
-from spkarchive.core.people import NO_VOICE, UNNAMED, name_key, voice_id
+from spkarchive.core.people import NO_VOICE, UNNAMED, name_key, voice_id, voice_number
 from spkarchive.core.turns import speaker_label
-from spkarchive.locations import Folder, Location, is_url
-from spkarchive.settings import Settings
+from spkarchive.formats.dates import Moment, has_time, local_time
 from spkarchive.storage.files import key_of
-from spkarchive.web.pages import SHOWS_FOLDER, Lane, PersonPage, ShowPage, Site
+from spkarchive.web.listing import folded, month_words
 from spkarchive.wording import printable
 
-_GOLDEN_ANGLE = 137.508  # Voices that are numbered alike, as those of one show are, differ most.
+_GOLDEN_ANGLE_DEGREES = 137.508  # Gives neighbouring numbers, as in one show, distant hues.
 
 
-class SiteOptions(Settings):
-    archive: Location
-    """The archive."""
-    output: Folder
-    """A new or empty folder, or that of an earlier report."""
-    title: str | None = None
-    """The pages' title; by default the name of the archive's folder."""
-    audio_root: Location | None = None
-    """A folder of the audio that is also served at `audio_url`."""
-    audio_url: str | None = Field(default=None, pattern="^https?://")
-    """Where browsers find the files of `audio_root`."""
+@dataclass(eq=False)
+class ShowInfo:
+    place: int
+    """A key of `Labels.shows`."""
+    record: Show
+    aired: list[Moment]
+    """The earliest first; empty if the show has no date."""
 
-    @model_validator(mode="after")
-    def _both_or_neither(self) -> Self:
-        if bool(self.audio_root) != bool(self.audio_url):
-            raise ValueError("give both audio_root and audio_url, or neither")
-        return self
+    @cached_property
+    def key(self) -> str:
+        """Names the show's page and audio."""
+        return key_of(self.record.id)
 
+    @cached_property
+    def label(self) -> str:
+        return printable(self.record.id)
 
-def build_site(labels: Labels, job: SiteOptions) -> Site:
-    times = broadcast_times(labels)
-    shows = {
-        place: ShowPage(
-            id=printable(show.id),
-            page=f"{key_of(show.id)}.html",
-            seconds=show.seconds,
-            time=times[place],
-            audio=_audio_url(labels, show, job),
-            losses=printable(show.losses),
-        )
-        for place, show in labels.shows.items()
-    }
-    names = [
-        PersonPage(printable(name), _hue(-place), named=True, page=f"{key_of(name_key(name))}.html")
-        for place, name in enumerate(labels.people.names)
-    ]
-    voices: dict[int, PersonPage] = {}
-    for lane in _lanes(labels, shows, names, voices):
-        lane.show.lanes.append(lane)
-        lane.person.lanes.append(lane)
-        lane.person.seconds += lane.seconds
-    recurring = [voice for voice in voices.values() if len(voice.lanes) > 1]
-    for voice in recurring:
-        voice.page = f"{voice.label}.html"
-    by_id = sorted(shows.values(), key=lambda show: show.id)
-    return Site(
-        title=printable(job.title or PurePosixPath(job.archive).name),
-        made=datetime.now(),
-        shows=sorted(by_id, key=lambda show: show.date, reverse=True),
-        people=sorted([*names, *recurring], key=lambda person: -person.seconds),
-        voices=len(np.setdiff1d(labels.turns.voice, [NO_VOICE])),
-        waiting=len(labels.waiting()),
-    )
+    @cached_property
+    def times(self) -> list[datetime]:
+        return list(map(local_time, self.aired))
+
+    @cached_property
+    def dates(self) -> list[str]:
+        return [local_time(m).isoformat(" ")[: 16 if has_time(m) else 10] for m in self.aired]
+
+    @property
+    def date(self) -> str:
+        return self.dates[0] if self.aired else ""
+
+    @property
+    def airings(self) -> int:
+        return len(self.aired) or 1
+
+    @cached_property
+    def words(self) -> str:
+        return " ".join([folded(self.label), *self.dates, month_words(self.times)])
 
 
-def _lanes(
-    labels: Labels,
-    shows: dict[int, ShowPage],
-    names: list[PersonPage],
-    voices: dict[int, PersonPage],
-) -> Iterator[Lane]:
-    """The longest first. A turn goes to its name, else to its voice, else to its speaker."""
-    turns = labels.turns
-    if not len(turns):
-        return
-    named, voiced = turns.name != UNNAMED, turns.voice != NO_VOICE
-    kind = np.select([turns.confirmed, named, voiced], [0, 1, 2], 3)
-    who = np.select([named, voiced], [turns.name, turns.voice], turns.speaker)
-    keys = (turns.show.astype(np.int64) << 34) + (kind << 32) + who
-    order = np.argsort(keys, kind="stable")
-    turns, firsts = turns[order], np.unique(keys[order], return_index=True)[1]
-    bounds = np.append(firsts, len(turns)).tolist()
-    seconds = np.add.reduceat(turns.seconds, firsts)
-    sure = np.where(turns.name != UNNAMED, turns.confidence, turns.link)
-    confidences = np.add.reduceat(sure * turns.seconds, firsts) / seconds
-    spans = np.c_[turns.start / FRAME_RATE, turns.seconds]
-    numbers = labels.speaker_numbers(turns)
-    for lane in np.argsort(-seconds, kind="stable").tolist():
-        own = spans[bounds[lane] : bounds[lane + 1]]
-        row = bounds[lane] + int(own[:, 1].argmax())
-        show, name, voice = int(turns.show[row]), int(turns.name[row]), int(turns.voice[row])
+class Shows:
+    """An archive's shows in the order of broadcast. Only a `dates` edit changes them."""
+
+    def __init__(self, labels: Labels) -> None:
+        self.by_place = {
+            place: ShowInfo(place, labels.shows[place], [a.time for a in found if a.time])
+            for place, found in airings(labels).items()
+        }
+        self.in_order = sorted(self.by_place.values(), key=lambda show: (show.date, show.label))
+        self.by_key = {show.key: show for show in self.in_order}
+        self._rank = {show: rank for rank, show in enumerate(self.in_order)}
+        self.airings = np.zeros(len(labels.ledger.show), np.int32)
+        """By place."""
+        self.airings[list(self.by_place)] = [show.airings for show in self.by_place.values()]
+
+    def with_id(self, show_id: str) -> ShowInfo:
+        return self.by_key[key_of(show_id)]
+
+    def neighbour(self, show: ShowInfo, step: int) -> ShowInfo | None:
+        rank = self._rank[show] + step
+        return self.in_order[rank] if 0 <= rank < len(self.in_order) else None
+
+
+class Who(NamedTuple):
+    """A name, a voice, or a speaker of one show who has neither."""
+
+    label: str
+    named: bool = False
+    key: str = ""
+    """Names the page of a name or a voice."""
+    hue: int | None = None
+    """The same in every show."""
+
+
+class Lane(NamedTuple):
+    """The turns of one show that have one label for one reason."""
+
+    who: Who
+    voice: str
+    confirmed: bool
+    confidence: float
+    seconds: float
+    turns: np.ndarray
+    """(turns, 2): start and length in seconds."""
+    rows: np.ndarray
+    """Of the `LabelledTurns` that the lane is from."""
+
+    @property
+    def bars(self) -> str:
+        """SVG, of numbers alone."""
+        bar = '<rect x="%.2f" width="%.2f" height="1"/>'
+        return bar * len(self.turns) % tuple(self.turns.ravel().tolist())
+
+
+@dataclass
+class Appearance:
+    """One person's speech in one show."""
+
+    show: ShowInfo
+    lanes: list[Any]
+    """Rows of `lane_table`, the longest first."""
+
+    @cached_property
+    def seconds(self) -> float:
+        return self.show.airings * sum(lane.seconds for lane in self.lanes)
+
+    @property
+    def confirmed_seconds(self) -> float:
+        return self.show.airings * sum(lane.seconds for lane in self.lanes if lane.confirmed)
+
+    @property
+    def confidences(self) -> list[float]:
+        """Of each lane that is not confirmed. A mean would hide a wrong one."""
+        return [lane.confidence for lane in self.lanes if not lane.confirmed]
+
+    @property
+    def certainty(self) -> float:
+        return min(self.confidences, default=1)
+
+    @property
+    def longest_turn(self) -> tuple[float, float]:
+        lane = max(self.lanes, key=lambda lane: lane.longest)
+        return round(lane.start, 2), round(lane.start + lane.longest, 2)
+
+    def __getattr__(self, name: str) -> Any:
+        """The show's `label`, `date` and `words`, by which lists are searched and sorted."""
+        return getattr(self.show, name)
+
+
+def lane_table(
+    labels: Labels, turns: LabelledTurns, join_confirmed: bool = False
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """One row per lane, the longest first and indexed by lane number; and each turn's lane.
+
+    A lane has one show, name, voice and state of confirmation, and without a voice one speaker.
+    Its `confidence` is the mean over its speech: in the name, or without one in the voice.
+    `start` and `longest` are the start and length of its longest turn.
+    """
+    joined = turns.confirmed & join_confirmed
+    voice = np.where(joined, NO_VOICE, turns.voice)
+    speaker = np.where((voice == NO_VOICE) & ~joined, labels.speaker_numbers(turns), 0)
+    keys = {"show": turns.show, "name": turns.name, "confirmed": turns.confirmed}
+    keys |= {"voice": voice, "speaker": speaker}
+    seconds = turns.seconds
+    weighted = seconds * np.where(turns.name != UNNAMED, turns.confidence, turns.link)
+    table = pd.DataFrame(keys | {"seconds": seconds, "weighted": weighted}, copy=False)
+    groups = table.groupby(list(keys), sort=False)
+    lanes = groups.sum().reset_index()
+    longest = groups.seconds.idxmax().to_numpy(int)
+    lanes["confidence"] = lanes.pop("weighted") / lanes.seconds
+    lanes["start"], lanes["longest"] = turns.start[longest] / FRAME_RATE, seconds[longest]
+    return lanes.sort_values("seconds", ascending=False, kind="stable"), groups.ngroup().to_numpy()
+
+
+class Site:
+    """An archive at one moment, as its pages speak of it."""
+
+    def __init__(
+        self, labels: Labels, shows: Shows, title: str, audio_url: Callable[[ShowInfo], str]
+    ) -> None:
+        """`audio_url` is from a page in a subfolder, and empty for a show that cannot be played."""
+        self.labels, self.shows, self.audio_url = labels, shows, audio_url
+        self.title = printable(title)
+
+    @cached_property
+    def names(self) -> list[Who]:
+        return [
+            Who(printable(name), True, key_of(name_key(name)), _hue(-number))
+            for number, name in enumerate(self.labels.people.names)
+        ]
+
+    def who(self, name: int = UNNAMED, voice: int = NO_VOICE, speaker: int = 0) -> Who:
+        """Speech goes by its name, else by its voice, else by its speaker."""
         if name != UNNAMED:
-            person = names[name]
-        elif voice != NO_VOICE:
-            person = voices.setdefault(voice, PersonPage(voice_id(voice), _hue(voice)))
-        else:
-            person = PersonPage(speaker_label(numbers[row]))
-        start, length = spans[row].tolist()
-        yield Lane(
-            show=shows[show],
-            person=person,
-            voice=voice_id(voice) if voice != NO_VOICE else "",
-            confirmed=bool(turns.confirmed[row]),
-            confidence=float(confidences[lane]),
-            seconds=float(seconds[lane]),
-            longest=(round(start, 2), round(start + length, 2)),
-            turns=own,
-        )
+            return self.names[name]
+        if voice != NO_VOICE:
+            return Who(voice_id(voice), False, voice_id(voice), _hue(voice))
+        return Who(speaker_label(speaker))
+
+    def labelled(self, label: str) -> Who:
+        """From a name, a voice id or a speaker's label."""
+        name, voice = self.labels.people.index_of(label), voice_number(label) or NO_VOICE
+        return self.who(name, voice) if name != UNNAMED or voice else Who(label)
+
+    def lanes_by_show(self, turns: LabelledTurns) -> dict[int, list[Lane]]:
+        """By place, the longest first. What is confirmed of a name is one lane."""
+        table, lane_of_turn = lane_table(self.labels, turns, join_confirmed=True)
+        rows = pd.Series(lane_of_turn).groupby(lane_of_turn).indices
+        spans = np.c_[turns.start / FRAME_RATE, turns.seconds]
+        lanes = defaultdict(list)
+        for lane in table.itertuples():
+            who, own = self.who(lane.name, lane.voice, lane.speaker), rows[lane.Index]
+            voice = voice_id(lane.voice) if lane.voice != NO_VOICE else ""
+            facts = lane.confirmed, lane.confidence, lane.seconds
+            lanes[lane.show].append(Lane(who, voice, *facts, spans[own], own))
+        return lanes
+
+    def appearances(self, lanes: Iterable[Any]) -> list[Appearance]:
+        """One for each show of some rows of `lane_table`, the longest first."""
+        by_show = defaultdict(list)
+        for lane in lanes:
+            by_show[lane.show].append(lane)
+        found = (Appearance(self.shows.by_place[place], own) for place, own in by_show.items())
+        return sorted(found, key=lambda appearance: -appearance.seconds)
+
+
+def times_of(shows: Iterable[ShowInfo]) -> Iterator[datetime]:
+    return (time for show in shows for time in show.times)
+
+
+def date_range(times: Iterable[datetime]) -> str:
+    days = [time.date() for time in times]
+    return " to ".join(map(str, sorted({min(days), max(days)}))) if days else ""
 
 
 def _hue(number: int) -> int:
-    return round(215 + number * _GOLDEN_ANGLE) % 360
-
-
-def _audio_url(labels: Labels, show: Show, job: SiteOptions) -> str:
-    seen = labels.archive.files.get(show.location)
-    if seen and seen.fingerprint != show.fingerprint:  # A logger has used the name again.
-        return ""
-    if job.audio_root and job.audio_url:
-        root = f"{_normal(job.audio_root).rstrip('/')}/"
-        if (location := _normal(show.location)).startswith(root):
-            return f"{job.audio_url.rstrip('/')}/{quote(os.fsencode(location.removeprefix(root)))}"
-    if is_url(show.location) or is_url(job.output):
-        return ""
-    return quote(os.fsencode(os.path.relpath(show.location, f"{job.output}/{SHOWS_FOLDER}")))
-
-
-def _normal(location: str) -> str:
-    return location if is_url(location) else os.path.normpath(location)
+    return round(215 + number * _GOLDEN_ANGLE_DEGREES) % 360

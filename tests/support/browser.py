@@ -1,4 +1,4 @@
-"""Headless Chromium, for pages on the disk."""
+"""Headless Chromium, for pages on the disk or on loopback."""
 
 import os
 import shutil
@@ -15,7 +15,8 @@ _FLAGS = (
     "--disable-component-update",
     "--disable-sync",
     "--disable-dev-shm-usage",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
     "--mute-audio",
     "--window-size=1200,900",
 )
@@ -37,3 +38,14 @@ def chromium():
         options.add_argument(flag)
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as running:
         yield running
+
+
+@contextmanager
+def phone(browser):
+    """A screen that is 390 px wide, which is less than a window can be."""
+    screen = {"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+    try:
+        yield
+    finally:
+        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})

@@ -3,58 +3,28 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 from html import unescape
 from urllib.parse import unquote, urlsplit
 
 import numpy as np
 import pytest
-from browser import chromium
+from browser import phone
+from people_helpers import samples_of
 from scoring_helpers import validate
+from web_helpers import HOSTILE_NAME as NAME
+from web_helpers import PLAYED_FROM, crowd_out, follow, found, show_page, texts, wait_for
 
 import spkarchive
+from spkarchive.archive.labels import Labels
 from spkarchive.archive.ledger import Ledger
-from spkarchive.archive.manifest import write_manifest
-from spkarchive.archive.reader import Archive, summary_name
 from spkarchive.formats.annotations import read_annotations
+from spkarchive.identities.corrections import Editor
+from spkarchive.progress import SILENT
+from spkarchive.web import publish
+from spkarchive.web.publish import rewrite_reports
 
-NAME = 'Hélène <img src=x onerror=alert(1)> & "co" </template></script>'
 SHOW = "2024-03-05 #1 <i>100%?"
-
-
-def crowd_out(location, shows, speakers, turns, voices):
-    """Give an archive that many hour-long shows, as its catalog and ledger would hold them."""
-    archive, rng = Archive(str(location)), np.random.default_rng(0)
-    model = next(iter(archive.shows.values()))
-    hours = np.datetime64("2020-01-01T06") + 3 * np.arange(shows)
-    made = [
-        model._replace(id=f"news/{hour}", location=f"/radio/{hour}00.mp3", seconds=3600)
-        for hour in hours
-    ]
-    archive.shows.drop(list(archive.shows))
-    for show in made:
-        archive.shows.put(show)
-    write_manifest(
-        archive.root, archive.manifest.model_copy(update={"shows": archive.shows.save()})
-    )
-    edges = np.sort(rng.integers(0, 360_000 - 2 * turns, (shows, turns + 1))) + np.arange(turns + 1)
-    speaking = rng.integers(0, speakers, (shows, turns)) + speakers * np.arange(shows)[:, None]
-    Ledger.of(
-        show=[show.id for show in made],
-        summary=list(map(summary_name, made)),
-        speaker_show=np.repeat(range(shows), speakers),
-        seconds=np.full(shows * speakers, 60),
-        voice=1 + voices * rng.random(shows * speakers) ** 6,
-        confidence=np.full(shows * speakers, 0.9),
-        turn_speaker=speaking.ravel(),
-        turn_frames=np.c_[edges[:, :-1].ravel(), edges[:, 1:].ravel()],
-        next_voice=[voices + 1],
-    ).write(archive.root)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
 
 
 @pytest.fixture(scope="module")
@@ -71,23 +41,6 @@ def station(sample, cluster, tmp_path_factory):
     return folder
 
 
-def found(browser, selector):
-    return browser.find_elements("css selector", selector)
-
-
-def follow(browser, text):
-    browser.find_element("partial link text", text).click()
-
-
-def wait_for(browser, script):
-    from selenium.webdriver.support.wait import WebDriverWait
-
-    return WebDriverWait(browser, 20, 0.05).until(lambda _: browser.execute_script(script))
-
-
-PLAYING = "const a = document.querySelector('audio'); return a.played.length && [a.played.start(0)]"
-
-
 def test_a_click_on_the_timeline_plays_from_there(browser, station, sample):
     from selenium.webdriver import ActionChains
 
@@ -101,10 +54,76 @@ def test_a_click_on_the_timeline_plays_from_there(browser, station, sample):
         [turn.start for turn in johns], abs=1
     )
     ActionChains(browser).click(bars[-1]).perform()
-    assert wait_for(browser, PLAYING) == pytest.approx([sum(johns[-1][:2]) / 2], abs=1)
+    assert wait_for(browser, PLAYED_FROM) == pytest.approx([sum(johns[-1][:2]) / 2], abs=1)
     wait_for(browser, "return document.querySelector('.turns [aria-current]')")
     assert NAME in found(browser, ".turns [aria-current]")[0].text
     assert browser.get_log("browser") == []
+
+
+def test_the_address_follows_the_turn_and_the_player_follows_the_address(browser, station):
+    address = (station / "pages" / show_page("2024-04-01")).as_uri()
+    now = "return document.querySelector('audio').currentTime"
+    browser.get(f"{address}#t=1:05")
+    assert browser.execute_script(now) == 65
+    browser.execute_script("location.hash = 't=12.5'")
+    wait_for(browser, f"{now} === 12.5")
+    found(browser, ".turns button")[2].click()
+    start = float(browser.current_url.partition("#t=")[2])
+    assert start == pytest.approx(25.7, abs=1)
+    assert wait_for(browser, PLAYED_FROM) == pytest.approx([start], abs=0.1)
+
+
+def test_a_double_click_plays_its_own_row_also_on_a_phone(browser, station):
+    from selenium.webdriver import ActionChains
+
+    with phone(browser):
+        browser.get((station / "pages/people.html").as_uri())
+        follow(browser, "Hélène")
+        beyond = "return [...document.querySelectorAll('main *')].filter(e => "
+        beyond += "e.getBoundingClientRect().right > 390 || e.scrollWidth > e.clientWidth + 1 "
+        assert browser.execute_script(beyond + "&& e.clientWidth).length") == 0
+        first = found(browser, "[data-audio]")[0]
+        place = first.location
+        ActionChains(browser).double_click(first).perform()
+        wait_for(browser, PLAYED_FROM)
+        assert (found(browser, ".playing [aria-current][data-audio]"), first.location) == (
+            [first],
+            place,
+        )
+
+
+def test_the_most_heard_include_voices_of_one_show(browser, station):
+    browser.get((station / "pages/index.html").as_uri())
+    voices = spkarchive.voices(archive=station / "archive").voices
+    assert 1 in [voice.shows for voice in voices]
+    assert texts(browser, "h2 + .listing td:first-child")[:-2] == [
+        v.name or v.voice for v in voices
+    ]
+
+
+def test_each_suggestion_keeps_its_confidence_and_a_show_is_one_row(browser, archive, tmp_path):
+    ledger = Ledger.read(str(archive))
+    first, second = ledger.speakers_of(ledger.places["interview"])
+    ledger.confidence[[first, second]] = 0.9, 0.4
+    ledger.write(str(archive))
+    labels = Labels.open(str(archive))
+    turns = labels.turns_in([ledger.places["interview"]])
+    Editor(labels).assign("Anne", labels.spans_of(turns[:1]))
+    matches = replace(
+        labels.matches,
+        show=np.array(["interview"]),
+        name=np.array(["Anne"]),
+        found=np.c_[0 * turns.start, turns.start, turns.end, 0 * turns.start],
+        confidence=turns.link,
+    )
+    labels = Labels(labels.archive, labels.ledger, matches, labels.refreshed().edits)
+    publish.publish(labels, publish.SiteOptions(archive=archive, output=tmp_path / "p"), SILENT)
+    browser.get((tmp_path / "p" / show_page("interview")).as_uri())
+    assert sorted(text[:4] for text in texts(browser, ".labels small")) == ["40 %", "90 %", "conf"]
+    follow(browser, "Anne")
+    [row] = texts(browser, "tbody tr")
+    assert "partly confirmed" in row
+    assert sorted(re.findall(r"\d+ %", row)) == ["40 %", "90 %"]
 
 
 def test_a_name_stays_text_and_looks_like_a_suggestion(browser, station):
@@ -116,7 +135,7 @@ def test_a_name_stays_text_and_looks_like_a_suggestion(browser, station):
     listen = found(browser, "[data-audio]")[0]
     start = float(listen.get_dom_attribute("data-audio").split("#t=")[1].split(",")[0])
     listen.click()
-    assert wait_for(browser, PLAYING) == pytest.approx([start], abs=0.1)
+    assert wait_for(browser, PLAYED_FROM) == pytest.approx([start], abs=0.1)
     for page in station.glob("pages/**/*.html"):
         assert "<img" not in page.read_text()
         assert "<i>100" not in page.read_text()
@@ -128,7 +147,9 @@ def test_every_link_leads_to_a_file_on_the_disk(station):
     assert len(pages) >= 3 + 2 + 1
     for page in pages:
         for link in re.findall(r'(?:href|src|data-audio)="([^"]*)"', page.read_text()):
-            assert (page.parent / unquote(urlsplit(unescape(link)).path)).is_file()
+            assert (
+                link == "data:," or (page.parent / unquote(urlsplit(unescape(link)).path)).is_file()
+            )
 
 
 def test_audio_that_has_moved_is_said_to_be_missing(browser, station, tmp_path):
@@ -138,10 +159,46 @@ def test_audio_that_has_moved_is_said_to_be_missing(browser, station, tmp_path):
     browser.get_log("browser")
 
 
-def test_long_lists_are_paged_searched_and_sorted(browser, archive, tmp_path):
+@pytest.fixture(scope="module")
+def crowd(sample_archive, tmp_path_factory):
+    """The report of 250 simulated shows, in which two voices have names."""
+    folder = tmp_path_factory.mktemp("crowd")
+    archive = shutil.copytree(sample_archive, folder / "archive")
     crowd_out(archive, shows=250, speakers=3, turns=6, voices=50)
-    spkarchive.report(archive=archive, output=tmp_path / "pages")
-    browser.get((tmp_path / "pages/shows.html").as_uri())
+    editor = Editor(Labels.open(str(archive)))
+    editor.name_voice("Hélène Durand", "v0001")
+    editor.name_voice("Søren", "v0002")
+    served = {"audio_root": "/radio", "audio_url": "https://radio.example"}
+    spkarchive.report(archive=archive, output=folder / "pages", **served)
+    return folder / "pages"
+
+
+def test_people_are_found_as_they_are_typed_and_again_after_going_back(browser, crowd):
+    browser.get((crowd / "people.html").as_uri())
+    everybody = texts(browser, "tbody td:first-child")
+    in_february = [
+        name
+        for name, dates in zip(everybody, texts(browser, "tbody td:nth-child(5)"), strict=True)
+        if "2020-02" in dates
+    ]
+    assert 0 < len(in_february) < len(everybody)
+    for typed, expected in [
+        ("february", in_february),
+        ("v0002", ["Søren"]),
+        ("Hélène_Durand", ["Hélène Durand"]),
+        ("soren", ["Søren"]),
+    ]:
+        found(browser, "input")[0].clear()
+        found(browser, "input")[0].send_keys(typed)
+        assert texts(browser, "tbody td:first-child") == expected
+    follow(browser, "Søren")
+    browser.back()
+    browser.refresh()
+    assert texts(browser, "tbody td:first-child") == ["Søren"]
+
+
+def test_long_lists_are_paged_searched_and_sorted(browser, crowd):
+    browser.get((crowd / "shows.html").as_uri())
 
     def shows():
         return browser.execute_script(
@@ -187,3 +244,64 @@ def test_a_folder_in_use_is_left_alone(cli, sample_archive, tmp_path):
     assert result.exit_code == 1
     assert "holds other files" in result.stderr
     assert (tmp_path / "index.html").read_text() == "mine"
+
+
+def test_an_audio_root_must_hold_a_show(cli, archive, tmp_path):
+    served = ("--audio-root", tmp_path / "elsewhere", "--audio-url", "https://radio.example")
+    result = cli("report", "--archive", archive, "-o", tmp_path / "pages", *served)
+    assert result.exit_code == 1
+    assert "no show lies below" in result.stderr
+    assert not (tmp_path / "pages").exists()
+
+
+def test_shows_outside_the_audio_root_give_no_path_away(logger, tmp_path):
+    served = {"audio_root": logger.archive.parent / "web", "audio_url": "https://radio.example"}
+    report = spkarchive.report(archive=logger.copy(tmp_path), output=tmp_path / "pages", **served)
+    assert [problem.cause for problem in report.unplayable] == ["it is not below --audio-root"]
+    assert "../.." not in "".join(page.read_text() for page in tmp_path.rglob("*.html"))
+
+
+def test_mp2_is_named_as_unplayable_or_copied_without_what_is_forgotten(browser, logger, tmp_path):
+    settings = {"archive": logger.copy(tmp_path), "output": tmp_path / "pages"}
+    [problem] = spkarchive.report(**settings).unplayable
+    assert (problem.path, "--copy-audio" in problem.cause) == (str(logger.mp2), True)
+    assert spkarchive.report(**settings, copy_audio=True).without_audio == 0
+    browser.get((tmp_path / "pages" / show_page(logger.show)).as_uri())
+    found(browser, ".turns button")[1].click()
+    assert wait_for(browser, PLAYED_FROM) == pytest.approx([10.6], abs=1)
+    [copy] = tmp_path.glob("pages/audio/*")
+    assert np.corrcoef(samples_of(copy)[:320_000], logger.heard[:320_000])[0, 1] > 0.9
+
+    editor = Editor(Labels.open(str(settings["archive"])))
+    editor.assign("Anne", editor.select(logger.show, 15))
+    spkarchive.forget(archive=settings["archive"], name="Anne", yes=True)
+    [copy] = tmp_path.glob("pages/audio/*")
+    kept, erased = (samples_of(copy)[start * 16000 :][:80_000].std() for start in (2, 14))
+    assert erased < 1e-4 < 1e-2 < kept
+
+
+def test_an_interrupted_report_leaves_nothing_hidden_and_is_known(archive, tmp_path, monkeypatch):
+    Editor(Labels.open(str(archive))).name_voice("Anne", "v0001")
+    pages, seen = tmp_path / "pages", []
+    (pages / "people").mkdir(parents=True)
+    (pages / ".spkarchive-report").touch()
+    (pages / f"people/.{'0' * 32}.part").write_text("Anne, left by an earlier release")
+
+    def stop(path, content):
+        seen.extend(file.name for file in pages.rglob(".*"))
+        if path.name == "people.html":
+            raise KeyboardInterrupt
+        path.write_text(content.decode())
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("pathlib.Path.write_bytes", stop)
+        spkarchive.report(archive=archive, output=pages)
+    assert set(seen) == {".spkarchive-report"}
+    assert any("Anne" in page.read_text() for page in pages.rglob("*.html"))
+    spkarchive.forget(archive=archive, name="Anne", yes=True)
+    assert not any("Anne" in page.read_text() for page in pages.rglob("*.html"))
+
+
+def test_a_copy_of_an_archive_does_not_rewrite_the_original_s_report(station, tmp_path):
+    copy = shutil.copytree(station / "archive", tmp_path / "archive")
+    assert rewrite_reports(str(copy), SILENT) == {str(station / "pages"): False}

@@ -1,0 +1,4 @@
+{% include "review/saving.js" %}
+{% include "review/completion.js" %}
+{% include "review/queue.js" %}
+{% include "review/editor.js" %}

@@ -1,0 +1,62 @@
+import shutil
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import httpx
+import numpy as np
+import pytest
+from browser import chromium
+from people_helpers import samples_of
+from web_helpers import write_mp2
+
+import spkarchive
+from spkarchive.formats.audio import AudioReader
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def logger(sample, cluster, tmp_path_factory):
+    """An archive of channel 2 of a stereo MP2 file, which is named `.mp3`, and of an Opus file."""
+    folder = tmp_path_factory.mktemp("logger")
+    wanted, other = (samples_of(sample / f"shows/{name}.opus") for name in ("interview", "evening"))
+    mp2 = write_mp2(folder / "2024-04-01_0700.mp3", other[:544_000], wanted[:544_000])
+    (folder / "web").mkdir()
+    opus = shutil.copy(sample / "enrol/cori.opus", folder / "web")
+    archive = folder / "archive"
+    spkarchive.index(audio=mp2, archive=archive, channel=2, cluster=cluster)
+    spkarchive.index(audio=opus, archive=archive, cluster=cluster)
+    return SimpleNamespace(
+        archive=archive,
+        mp2=mp2,
+        show=mp2.stem,
+        heard=np.concatenate(list(AudioReader(str(mp2), 2).blocks())),
+        copy=lambda to: shutil.copytree(archive, to / "archive"),
+    )
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    """`serve(archive)` starts a server on loopback, and gives a client that has its cookie.
+
+    Tracking takes seconds, so it is left out unless it is asked for.
+    """
+    from spkarchive.web.live import Tracker
+    from spkarchive.web.server import ReviewServer
+
+    with ExitStack() as stack:
+
+        def start(archive, host="127.0.0.1", tracking=False):
+            if not tracking:
+                monkeypatch.setattr(Tracker, "request", lambda _: None)
+            server = stack.enter_context(ReviewServer(str(archive), host, 0))
+            client = httpx.Client(base_url=server.root, trust_env=False, timeout=60)
+            stack.enter_context(client).get(server.address).raise_for_status()
+            client.server = server
+            return client
+
+        yield start
