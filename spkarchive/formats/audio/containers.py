@@ -21,7 +21,6 @@ _CONTAINERS = (
 _OPTIONS = {
     "format_whitelist": ",".join([*BARE, *_CONTAINERS.split()]),
     "protocol_whitelist": "none",
-    "ignore_length": "1",  # of a WAV file, which `find_sections` knows better
 }
 _PLAYLIST = rb"(?i)#EXTM3U|\[playlist\]|ffconcat|<asx|<smil|<MPD|<playlist|^\s*\w+://"
 _TRIAL_BYTES = 1 << 16
@@ -39,8 +38,11 @@ def open_container(file: Window, format: str | None = None) -> Any:
     """Raises `av.FFmpegError` if FFmpeg cannot open it."""
     # Later versions of PyAV accept tags that are not UTF-8, and reject this keyword.
     lenient: Any = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
-    # The AAC parser would hide the bytes that were skipped.
-    options = _OPTIONS | ({"fflags": "+noparse"} if format == "aac" else {})
+    options = dict(_OPTIONS)
+    if format == "aac":
+        options["fflags"] = "+noparse"  # The parser would hide the bytes that were skipped.
+    elif format is None and file.at(8, 4) == b"WAVE":
+        options["ignore_length"] = "1"  # `find_sections` knows it better.
     file.seek(0)
     return av.open(file, "r", format, container_options=options, **lenient)
 
