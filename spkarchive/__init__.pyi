@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from spkarchive.commands.attach import AttachReport
 from spkarchive.commands.demo import DemoReport
 from spkarchive.commands.diarize import DiarizeReport
 from spkarchive.commands.enroll import EnrollReport
@@ -35,6 +36,29 @@ __version__: str
 
 def run(job: str | Path, /, *, progress: Progress = ..., **overrides: Any) -> Report:
     """Run a job file. Keywords replace its parameters or settings."""
+
+def attach(
+    *,
+    archive: str | Path,
+    action: Literal["schedule", "people", "transcripts"],
+    files: Sequence[str | Path] | str | Path,
+    timezone: str | None = None,
+    date_order: Literal["dmy", "mdy"] | None = None,
+    path: str | None = None,
+    progress: Progress = ...,
+) -> AttachReport:
+    """Add a schedule, a list of people or transcripts. A file replaces what it said before.
+
+    Args:
+        archive: The archive.
+        action:
+        files: Files, or folders of them.
+        timezone: The zone of the station's clocks, such as Europe/Paris. By default, the one that
+            was last given, or else this machine's.
+        date_order: Whether 01/02/2024 starts with the day or the month, if the file does not show
+            that.
+        path: The schedule is only for shows whose id or path holds this text.
+    """
 
 def campaign(
     *,
@@ -243,20 +267,42 @@ def enroll(
 
 def export(
     *,
-    format: Literal["rttm", "mdtm", "etf", "csv", "vtt", "srt", "audacity", "textgrid", "zarr"] = 'rttm',
+    since: datetime.datetime | str | datetime.date | str | None = None,
+    until: datetime.datetime | str | datetime.date | str | None = None,
+    path: str | None = None,
+    programme: str | None = None,
+    first_airings: bool = False,
+    name: str | None = None,
+    text: str | None = None,
+    min_confidence: float = 0,
+    min_seconds: float = 0,
+    limit: int = 0,
+    format: Literal["rttm", "mdtm", "etf", "csv", "vtt", "srt", "audacity", "textgrid", "txt", "json", "parquet", "zarr"] = 'rttm',
     gender: bool = False,
     uem: bool = False,
     overwrite: bool = False,
     archive: str | Path,
     output: str | Path,
     labels: Literal["speaker", "voice", "name", "music"] = 'speaker',
-    min_confidence: float = 0,
     progress: Progress = ...,
 ) -> ExportReport:
     """Write an archive's results in a form that other tools read.
 
     Args:
-        format: One file per show, or one Zarr dataset of all turns and speakers.
+        since: Only what was broadcast from this day or time on, such as 2024-03-31 or
+            2024-03-31T07:00.
+        until: Only what was broadcast up to this time, or to the end of this day.
+        path: Only shows whose id or path holds this text, in which `*` and `?` are wildcards.
+        programme: Only the programme with this title, or else those whose title holds these words.
+        first_airings: Leave out what had been aired before.
+        name: Only this person: a name, an alias or a voice id.
+        text: Only the sentences with this word or phrase, whatever its case and accents.
+        min_confidence: Leave out names, or with voice labels voices, that are less sure; 1 leaves
+            the confirmed.
+        min_seconds: Leave out shorter turns.
+        limit: Keep only this many rows, the first ones; 0 for all.
+        format: One file per show; or, as parquet or zarr, one for all. vtt, srt, txt and json hold
+            the words of attached transcripts. Only json and parquet take the filters of `find`.
         gender: Add each speaker's guessed gender.
         uem: Write each show's length beside it, as a UEM file.
         overwrite: Replace any file that is in the way. By default only unchanged earlier results
@@ -265,45 +311,57 @@ def export(
         output: The folder to write to.
         labels: What a turn is labelled with: its speaker within the show, its voice, or its name.
             With music, the stretches of music that nobody speaks over are written instead of turns.
-        min_confidence: Leave out names, or with voice labels voices, that are less sure; 1 leaves
-            the confirmed.
     """
 
 def find(
     *,
     channel: int | None = None,
     audio_track: int | None = None,
-    archive: str | Path,
-    since: datetime.date | str | None = None,
-    until: datetime.date | str | None = None,
+    since: datetime.datetime | str | datetime.date | str | None = None,
+    until: datetime.datetime | str | datetime.date | str | None = None,
     path: str | None = None,
+    programme: str | None = None,
+    first_airings: bool = False,
+    name: str | None = None,
+    text: str | None = None,
+    min_confidence: float = 0,
+    min_seconds: float = 0,
+    limit: int = 0,
+    archive: str | Path,
     csv: bool = False,
     clips: str | Path | None = None,
-    name: str | None = None,
     like: str | Path | None = None,
     start: float | str | None = None,
     end: float | str | None = None,
-    min_confidence: float = 0,
-    by: Literal["person", "show", "month"] | None = None,
+    by: str | None = None,
+    margin: float = 0.5,
     progress: Progress = ...,
 ) -> FindReport:
-    """Say when a person spoke, or for how long.
+    """Say when a person spoke or words were said, or sum up airtime.
 
     Args:
         channel: The one channel to read, counted from 1; by default, a mix that loses none of them.
         audio_track: The audio track to read in a file that has several, counted from 1.
-        archive: The archive.
-        since: Only shows that were broadcast on this day or later.
-        until: Only shows that were broadcast on this day or earlier.
+        since: Only what was broadcast from this day or time on, such as 2024-03-31 or
+            2024-03-31T07:00.
+        until: Only what was broadcast up to this time, or to the end of this day.
         path: Only shows whose id or path holds this text, in which `*` and `?` are wildcards.
+        programme: Only the programme with this title, or else those whose title holds these words.
+        first_airings: Leave out what had been aired before.
+        name: A name, an alias or a voice id.
+        text: Only the sentences with this word or phrase, whatever its case and accents.
+        min_confidence: Leave out what is less sure. At 1, only what a person confirmed is left.
+        min_seconds: Leave out shorter turns.
+        limit: Keep only this many rows, the first ones; 0 for all.
+        archive: The archive.
         csv: Print CSV instead of a table.
         clips: A folder for the audio of each row, as WAV files.
-        name: A name, or a voice id.
         like: A recording of the person, who need not be enrolled.
         start: Where the person's speech starts in that recording: seconds, or 1:10.5.
         end: Where it ends.
-        min_confidence: Leave out what is less sure. At 1, only what a person confirmed is left.
-        by: Sum up airtime instead of listing turns: everybody's, if no person is given.
+        by: Sum up airtime instead of listing turns: by person, show, month, programme, gender, or a
+            column of `attach people` such as party.
+        margin: Seconds of sound before and after each clip.
     """
 
 def fix(
@@ -716,10 +774,12 @@ def tune(
 
 def voices(
     *,
-    archive: str | Path,
-    since: datetime.date | str | None = None,
-    until: datetime.date | str | None = None,
+    since: datetime.datetime | str | datetime.date | str | None = None,
+    until: datetime.datetime | str | datetime.date | str | None = None,
     path: str | None = None,
+    programme: str | None = None,
+    first_airings: bool = False,
+    archive: str | Path,
     csv: bool = False,
     clips: str | Path | None = None,
     limit: int = 100,
@@ -729,10 +789,13 @@ def voices(
     """List an archive's voices by airtime.
 
     Args:
-        archive: The archive.
-        since: Only shows that were broadcast on this day or later.
-        until: Only shows that were broadcast on this day or earlier.
+        since: Only what was broadcast from this day or time on, such as 2024-03-31 or
+            2024-03-31T07:00.
+        until: Only what was broadcast up to this time, or to the end of this day.
         path: Only shows whose id or path holds this text, in which `*` and `?` are wildcards.
+        programme: Only the programme with this title, or else those whose title holds these words.
+        first_airings: Leave out what had been aired before.
+        archive: The archive.
         csv: Print CSV instead of a table.
         clips: A folder for the audio of each row, as WAV files.
         limit: How many voices to list; 0 for all.

@@ -13,6 +13,7 @@ from spkarchive.archive.edits import Edit
 from spkarchive.archive.manifest import Manifest
 from spkarchive.cli.flags import SCHEMAS as JOB_SCHEMAS
 from spkarchive.compute.profiles import PROFILES
+from spkarchive.exports.tables import ShowDocument
 from spkarchive.jobs import commands, job_type, report_type
 from spkarchive.storage.layout import Layout
 
@@ -90,6 +91,7 @@ def schemas() -> Iterator[tuple[Path, dict[str, Any]]]:
         schema = profile.model_json_schema()
         required = ["kind", *schema.get("required", [])]
         yield FOLDER / "profiles" / kind, schema | {"required": required}
+    yield FOLDER / "show", ShowDocument.model_json_schema(mode="serialization")
     yield FOLDER / "edit", Edit.model_json_schema()
     yield FOLDER / "archive", Manifest.model_json_schema()
     for kind, layout in layouts().items():

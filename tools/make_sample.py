@@ -1,12 +1,13 @@
 """Makes the synthetic sample in spkarchive/data/sample from three Piper text-to-speech voices.
 
-    pip install piper-tts huggingface_hub av scipy soxr
+    pip install . piper-tts
     python tools/make_sample.py
 
 The voices (240 MB) are downloaded from Hugging Face. Piper draws its own noise, so each run gives
 slightly different audio, with references that are exact for that audio.
 """
 
+import re
 from functools import cache
 from pathlib import Path
 
@@ -16,6 +17,9 @@ import soxr
 from huggingface_hub import hf_hub_download
 from piper import PiperVoice
 from scipy import signal
+
+from spkarchive.core.turns import Turn
+from spkarchive.formats.writers import format_srt
 
 FOLDER = Path(__file__).resolve().parents[1] / "spkarchive" / "data" / "sample"
 RATE = 16000
@@ -180,8 +184,16 @@ def write_opus(path, samples, rng):
         container.mux(stream.encode(frame) + stream.encode(None))
 
 
+def sentence_cues(text, start, seconds):
+    """(turn, sentence) pairs that share a turn's time by their letters."""
+    sentences = re.split(r"(?<=[.?]) ", " ".join(text.split()))
+    letters = np.cumsum([0, *map(len, sentences)])
+    edges = start + seconds * letters / letters[-1]
+    return [(Turn(*edges[n : n + 2], ""), sentence) for n, sentence in enumerate(sentences)]
+
+
 def make_show(show, script, rng):
-    samples, lines = pause(0.5), []
+    samples, lines, cues = pause(0.5), [], []
     for paragraph in script.strip().split("\n\n"):
         if paragraph == "jingle":
             sound = jingle()
@@ -191,11 +203,13 @@ def make_show(show, script, rng):
             sound = speak(name, text) if who == name else telephone(speak(name, text))
             times = f"{len(samples) / RATE:.3f} {len(sound) / RATE:.3f}"
             lines.append(f"SPEAKER {show} 1 {times} <NA> <NA> {name} <NA> <NA>\n")
+            cues += sentence_cues(text, len(samples) / RATE, len(sound) / RATE)
         samples = np.concatenate([samples, sound, pause(rng.uniform(0.3, 0.7))])
     path = FOLDER / "shows" / f"{show}.opus"
     write_opus(path, samples, rng)
     path.with_suffix(".rttm").write_text("".join(lines))
     path.with_suffix(".uem").write_text(f"{show} 1 0.000 {len(samples) / RATE:.3f}\n")
+    (FOLDER / "transcripts" / f"{show}.srt").write_text(format_srt(*zip(*cues, strict=True)))
 
 
 def main():

@@ -8,9 +8,11 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from spkarchive.archive.catalog import Show
+from spkarchive.archive.edits import read_edits
 from spkarchive.archive.labels import NOBODY, LabelledTurns, Labels
 from spkarchive.archive.reader import Archive
 from spkarchive.archive.tables import Table, read_tables
+from spkarchive.archive.transcripts import NO_WORDS, Transcripts
 from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.models.classes import GENDERS
 from spkarchive.core.people import NO_VOICE, UNNAMED, voice_id
@@ -18,6 +20,7 @@ from spkarchive.core.turns import Turns, speaker_label
 from spkarchive.errors import UserError
 from spkarchive.exports.dataset import sources, write_dataset
 from spkarchive.exports.output_folder import OutputFolder, SomeonesWork
+from spkarchive.exports.subtitles import WITH_WORDS
 from spkarchive.exports.turn_files import OutputOptions, show_rows, write_turns
 from spkarchive.formats.writers import LabelKind, Row, TurnFormat
 from spkarchive.identities.queries import open_labels
@@ -25,10 +28,11 @@ from spkarchive.locations import Folder, Location
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import LISTED, Report
 from spkarchive.settings import Job
+from spkarchive.station.filters import TurnFilter
 from spkarchive.wording import Printable, counted, printable
 
 
-class ExportJob(Job, OutputOptions):
+class ExportJob(Job, OutputOptions, TurnFilter):
     """Write an archive's results in a form that other tools read."""
 
     command: Literal["export"] = "export"
@@ -36,8 +40,9 @@ class ExportJob(Job, OutputOptions):
     """The archive."""
     output: Folder
     """The folder to write to."""
-    format: Literal[TurnFormat, "zarr"] = "rttm"
-    """One file per show, or one Zarr dataset of all turns and speakers."""
+    format: Literal[TurnFormat, "txt", "json", "parquet", "zarr"] = "rttm"
+    """One file per show; or, as parquet or zarr, one for all. vtt, srt, txt and json hold the
+    words of attached transcripts. Only json and parquet take the filters of `find`."""
     labels: Literal[LabelKind, "music"] = "speaker"
     """What a turn is labelled with: its speaker within the show, its voice, or its name.
     With music, the stretches of music that nobody speaks over are written instead of turns."""
@@ -46,6 +51,14 @@ class ExportJob(Job, OutputOptions):
 
     @model_validator(mode="after")
     def _format_has_labels(self) -> Self:
+        if self.format in ("json", "parquet"):
+            if self.labels == "music" or self.uem:
+                raise ValueError(f"{self.format} holds turns, and neither music nor a uem")
+            return self
+        if filters := TurnFilter.of(self, min_confidence=0).model_dump(exclude_defaults=True):
+            raise ValueError(f"only json and parquet can be filtered by `{min(filters)}`")
+        if self.format == "txt" and self.labels == "music":
+            raise ValueError("txt holds words, which music has not")
         if self.format == "zarr" and self.labels != "speaker":
             raise ValueError("a Zarr export has speakers only: choose csv for the rest")
         if self.min_confidence and self.labels not in ("name", "voice") and self.format != "csv":
@@ -71,6 +84,12 @@ def run(job: ExportJob, progress: Progress = SILENT) -> ExportReport:
     progress.stage("Exporting", len(archive.shows))
     if job.format == "zarr":
         shows = _export_dataset(archive, job, progress)
+    elif job.format in ("json", "parquet"):
+        from spkarchive.exports.tables import write_json, write_parquet  # pandas is slow to load.
+
+        write = write_json if job.format == "json" else write_parquet
+        labels = open_labels(job.archive, progress)
+        shows = write(labels, TurnFilter.of(job), job.output, job.overwrite, progress)
     else:
         shows = _export_files(archive, job, progress)
     return ExportReport(output=job.output, format=job.format, shows=shows)
@@ -79,11 +98,16 @@ def run(job: ExportJob, progress: Progress = SILENT) -> ExportReport:
 def _export_files(archive: Archive, job: ExportJob, progress: Progress) -> int:
     label: LabelKind = "speaker" if job.labels == "music" else job.labels
     shows = _music(archive, progress) if job.labels == "music" else _turns(archive, job, progress)
-    kept = []
+    kept, said = [], job.format in WITH_WORDS and job.labels != "music"
+    transcripts = Transcripts(archive.root, read_edits(archive.root) if said else [])
+    if job.format == "txt" and not transcripts.file_of:
+        raise UserError(NO_WORDS)
     with OutputFolder(job.output, job.overwrite) as folder:
         for show, rows in shows:
+            has_words = show.id in transcripts.file_of or job.format == "txt"
+            words = transcripts.words(show.id) if has_words else None
             try:
-                write_turns(job, folder, show.id, show.seconds, rows, label)
+                write_turns(job, folder, show.id, show.seconds, rows, label, words)
             except SomeonesWork as error:
                 kept.append(error)
     if kept:

@@ -1,49 +1,54 @@
-"""`find`: read from the ledger, so it is quick and can be asked during a run."""
+"""`find`: list or sum the turns that the filters leave. It can be asked during a run."""
 
-from collections.abc import Iterator, Mapping
-from datetime import datetime, timedelta
+from collections.abc import Iterator, Sequence
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from spkarchive.archive.broadcast import broadcast_times
-from spkarchive.archive.labels import LabelledTurns, Labels
-from spkarchive.core.features.frames import FRAME_RATE
-from spkarchive.core.people import NO_VOICE, UNNAMED, Name, voice_id
+from spkarchive.core.people import Name
 from spkarchive.exports.listing import SUGGESTIONS, Listing, ListingOptions, entries_csv, shown_name
-from spkarchive.identities.queries import chosen_shows, open_labels
+from spkarchive.formats.dates import Moment, shown
+from spkarchive.identities.queries import open_labels
 from spkarchive.locations import Location
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import Entry, FileProblem, problem_lines
 from spkarchive.settings import AudioOptions, Job, Time
+from spkarchive.station.airtime import PERIODS, airtime, grouping
+from spkarchive.station.filters import TurnFilter
+from spkarchive.station.selection import Query, Selection
+from spkarchive.station.table import Station, records
 from spkarchive.wording import Printable, clock, counted, duration, printable, table
 
-Times = Mapping[int, datetime | None]
 
-
-class FindJob(Job, ListingOptions, AudioOptions):
-    """Say when a person spoke, or for how long."""
+class FindJob(Job, ListingOptions, TurnFilter, AudioOptions):
+    """Say when a person spoke or words were said, or sum up airtime."""
 
     ARGUMENTS = ("name",)
     command: Literal["find"] = "find"
     name: Name | None = None
-    """A name, or a voice id."""
+    """A name, an alias or a voice id."""
     like: Location | None = None
     """A recording of the person, who need not be enrolled."""
     start: Time | None = None
     """Where the person's speech starts in that recording: seconds, or 1:10.5."""
     end: Time | None = None
     """Where it ends."""
-    min_confidence: float = Field(default=0, ge=0, le=1)
-    """Leave out what is less sure. At 1, only what a person confirmed is left."""
-    by: Literal["person", "show", "month"] | None = None
-    """Sum up airtime instead of listing turns: everybody's, if no person is given."""
+    by: str | None = None
+    """Sum up airtime instead of listing turns: by person, show, month, programme, gender, or
+    a column of `attach people` such as party."""
+    margin: float = Field(default=0.5, ge=0, le=3600)
+    """Seconds of sound before and after each clip."""
 
     @model_validator(mode="after")
-    def _seeks_one(self) -> Self:
-        if (self.name and self.like) or not (self.name or self.like or self.by):
-            raise ValueError("give a name, a voice id or --like; or --by for everybody's airtime")
+    def _seeks_something(self) -> Self:
+        if self.name and self.like:
+            raise ValueError("give a name or --like, not both")
+        if not (self.name or self.like or self.by or self.programme or self.text is not None):
+            raise ValueError(
+                "give a name, a voice id, --like, --text or --programme; "
+                "or --by for everybody's airtime"
+            )
         if (self.start, self.end) != (None, None) and not self.like:
             raise ValueError("start and end are times in the recording of --like")
         if self.by and self.clips:
@@ -53,24 +58,31 @@ class FindJob(Job, ListingOptions, AudioOptions):
 
 class FoundTurn(Entry):
     show: str
-    broadcast: datetime | None
-    """When the turn went on air, if the show's time is known."""
+    broadcast: Moment | None
+    """When the turn went on air; only the day if the show's time of day is unknown."""
     start: float
     end: float
     seconds: float
     voice: str | None
     name: str | None
     confidence: float
-    """That this is the person sought."""
+    """That this is the person sought or, if none is, that the name or else the voice is right."""
     confirmed: bool
     """Whether a person gave the name. If not, it is a suggestion."""
     path: Printable
     clip: Printable | None = None
+    """Neighbouring turns share one."""
+    programme: str | None = None
+    repeat: bool = False
+    """Whether it had been aired before."""
+    text: str | None = None
+    """The sentence with the words sought. The times are then those of the sentence."""
 
 
 class Airtime(Entry):
-    person: str
-    """A name; or a voice id, for speech that has no name."""
+    person: str | None
+    """A name; or a voice id, for speech that has no name; or `unidentified`. None in everybody's
+    sums by an attribute."""
     show: str | None = None
     month: str | None = None
     """Such as `2024-03`. In sums by month, None stands for the shows without a date."""
@@ -78,6 +90,16 @@ class Airtime(Entry):
     confirmed_seconds: float
     shows: int
     turns: int
+    programme: str | None = None
+    """In sums by programme, None stands for what no schedule covers."""
+    value: str | None = None
+    """In sums by an attribute such as party, its value; None for those who have none."""
+    speech: Literal["named", "unnamed", "unidentified"]
+    """Unnamed speech has a voice, and unidentified speech has not."""
+    suggested_seconds: float
+    """Under a name that nobody has confirmed."""
+    guessed_seconds: float
+    """In sums by gender: the part whose gender no list declares."""
 
 
 class FindReport(Listing):
@@ -88,159 +110,144 @@ class FindReport(Listing):
     shows: int
     turns: list[FoundTurn]
     airtime: list[Airtime]
+    more: bool = False
+    """Whether `limit` left rows out. `seconds` and `shows` count the turns listed or summed."""
 
     def render(self) -> str:
         if self.as_csv:
-            return (
-                entries_csv(Airtime, self.airtime)
-                if self.by
-                else entries_csv(FoundTurn, self.turns)
-            )
+            return entries_csv(Airtime if self.by else FoundTurn, self.airtime or self.turns)
         if not self.shows:
             return "Nothing found."
         lines = [self._airtime_table() if self.by else self._turn_table(), ""]
         lines.append(f"{duration(self.seconds)} in {counted(self.shows, 'show')}.")
+        if self.more:
+            lines.append("There are more rows than --limit.")
         if any(turn.name and not turn.confirmed for turn in self.turns):
             lines.append(SUGGESTIONS)
+        if clips := {turn.clip for turn in self.turns if turn.clip}:
+            lines.append(f"Wrote {counted(len(clips), 'clip')}, such as {min(clips)}.")
         return "\n".join([*lines, *problem_lines("No clip", self.failed)])
 
     def _turn_table(self) -> str:
-        rows = (
-            (
-                turn.show,
-                turn.broadcast.isoformat(" ", "seconds") if turn.broadcast else "",
-                clock(turn.start),
-                f"{turn.seconds:.1f} s",
-                f"{turn.confidence:.2f}",
-                turn.voice or "",
-                shown_name(turn.name, turn.confirmed),
-            )
-            for turn in self.turns
-        )
-        return table(
-            ("show", "broadcast", ">start", ">length", ">confidence", "voice", "name"), rows
-        )
+        turns = self.turns
+        columns = {
+            "show": [turn.show for turn in turns],
+            "broadcast": [shown(turn.broadcast) if turn.broadcast else "" for turn in turns],
+            "programme": [turn.programme or "" for turn in turns],
+            ">start": [clock(turn.start) for turn in turns],
+            ">length": [f"{turn.seconds:.1f} s" for turn in turns],
+            ">confidence": [f"{turn.confidence:.2f}" for turn in turns],
+            "voice": [turn.voice or "" for turn in turns],
+            "name": [shown_name(turn.name, turn.confirmed) for turn in turns],
+            "repeat": ["repeat" * turn.repeat for turn in turns],
+            "text": [turn.text or "" for turn in turns],
+        }
+        return _table(columns, optional=("programme", "repeat", "text"))
 
     def _airtime_table(self) -> str:
-        periods = [self.by] if self.by in ("show", "month") else []
-        rows = (
-            (
-                *(getattr(entry, period) or "no date" for period in periods),
-                entry.person,
-                duration(entry.seconds),
-                duration(entry.confirmed_seconds),
-                f"{entry.shows:,}",
-                f"{entry.turns:,}",
-            )
-            for entry in self.airtime
-        )
-        return table((*periods, "person", ">airtime", ">confirmed", ">shows", ">turns"), rows)
+        rows, by = self.airtime, str(self.by)
+        columns: dict[str, list[str]] = {}
+        if by in PERIODS:
+            lacking = "no date" if by == "month" else "no programme"
+            columns[by] = [getattr(row, by) or lacking for row in rows]
+        if by in PERIODS or by == "person":
+            columns["person"] = [str(row.person) for row in rows]
+        else:
+            columns[by] = [_value_label(row, by) for row in rows]
+        columns |= {
+            ">airtime": [duration(row.seconds) for row in rows],
+            ">share": [f"{100 * row.seconds / max(self.seconds, 0.01):.1f} %" for row in rows],
+            ">confirmed": [duration(row.confirmed_seconds) for row in rows],
+            ">suggested": [duration(row.suggested_seconds) for row in rows],
+            ">gender guessed": [duration(row.guessed_seconds) * (by == "gender") for row in rows],
+            ">shows": [f"{row.shows:,}" for row in rows],
+            ">turns": [f"{row.turns:,}" for row in rows],
+        }
+        return _table(columns, optional=(">gender guessed",))
+
+
+def _table(columns: dict[str, list[str]], optional: Sequence[str]) -> str:
+    """An `optional` column is left out if it is empty."""
+    kept = {title: cells for title, cells in columns.items() if title not in optional or any(cells)}
+    return table(list(kept), zip(*kept.values(), strict=True))
+
+
+def _value_label(row: Airtime, attribute: str) -> str:
+    if row.speech == "named":
+        return row.value or f"no {attribute}"
+    return f"{row.speech}, {row.value}" if row.value else row.speech
 
 
 def run(job: FindJob, progress: Progress = SILENT) -> FindReport:
-    labels = open_labels(job.archive, progress)
-    times = broadcast_times(labels)
-    turns, confidences = _seek(job, labels, chosen_shows(labels, times, job, progress), progress)
-    places = sorted(times, key=lambda place: (times[place] or datetime.max, labels.shows[place].id))
-    ranks = np.zeros(len(labels.ledger.show), int)
-    ranks[places] = range(len(places))
-    rows = np.flatnonzero(confidences >= np.float32(job.min_confidence))
-    rows = rows[np.argsort(ranks[turns.show[rows]], kind="stable")]
-    turns, confidences = turns[rows], confidences[rows]
-    found = [] if job.by else list(_listed(turns, confidences, labels, times))
+    station = Station(open_labels(job.archive, progress))
+    by = job.by and grouping(station, job.by)
+    # One row more than the limit shows whether there are more.
+    wanted = TurnFilter.of(job, limit=job.limit + 1 if job.limit and not by else 0)
+    query = Query(station, wanted, progress, split=by in (None, "programme"))
+    found = query.run(_likeness(job, station, query, progress) if job.like else None)
+    limit, turns, sums = job.limit or None, [], []
     failed: list[FileProblem] = []
-    if job.clips:
-        from spkarchive.exports.clips import Cut, cut_clips
-
-        shows = labels.archive.shows
-        cuts = [Cut(shows[t.show], t.start, t.end, f"{t.show}_{t.start:08.2f}") for t in found]
-        files, failed = cut_clips(cuts, job.clips, progress)
-        found = [FoundTurn(**vars(t) | {"clip": f}) for t, f in zip(found, files, strict=True)]
+    if by:
+        sought = station.labels.people.label(query.people[0]) if query.people else job.like
+        rows = airtime(station, found, by, sought and printable(sought))
+        key = by if by in PERIODS else "value"
+        count, rows = len(rows), rows[:limit].rename(columns={"group": key})
+        sums = [Airtime(**row) for row in records(rows.drop(columns=[key] * (by == "person")))]
+    else:
+        count, found = len(found), found[:limit]
+        turns = list(_listed(station, found))
+        if job.clips:
+            turns, failed = _with_clips(job, job.clips, station, found, turns, progress)
     return FindReport(
         as_csv=job.csv,
-        by=job.by,
-        seconds=round(turns.seconds.sum(), 2),
-        shows=len(np.unique(turns.show)),
-        turns=found,
-        airtime=list(_airtime(job, turns, labels, times, ranks)) if job.by else [],
+        by=by,
+        seconds=round(found.turns.seconds.sum(), 2),
+        shows=np.count_nonzero(np.bincount(found.turns.show)),
+        turns=turns,
+        airtime=sums,
+        more=0 < job.limit < count,
         failed=failed,
     )
 
 
-def _seek(
-    job: FindJob, labels: Labels, shows: set[int], progress: Progress
-) -> tuple[LabelledTurns, np.ndarray]:
-    """The turns, and the confidence that each is the person's."""
-    if job.like:
-        from spkarchive.formats.audio import AudioReader
-        from spkarchive.identities.like import turns_like
-        from spkarchive.identities.recordings import range_of
+def _likeness(job: FindJob, station: Station, query: Query, progress: Progress) -> np.ndarray:
+    """For each speaker of the ledger, the confidence that they are the speaker of `like`."""
+    from spkarchive.formats.audio import AudioReader
+    from spkarchive.identities.like import turns_like
+    from spkarchive.identities.recordings import range_of
 
-        reader = AudioReader(job.like, job.channel, job.audio_track)
-        return turns_like(reader, range_of(job.start, job.end), labels, shows, progress)
-    if job.name:
-        person = labels.people.person(job.name)
-        turns = labels.turns_in(shows & labels.shows_of(person), with_ignored=bool(person.voice))
-        turns = turns[turns.of(person)]
-        return turns, turns.link if person.voice else turns.confidence
-    turns = labels.turns_in(shows)
-    turns = turns[(turns.name != UNNAMED) | (turns.voice != NO_VOICE)]
-    return turns, np.where(turns.name != UNNAMED, turns.confidence, turns.link)
+    reader, labels = AudioReader(str(job.like), job.channel, job.audio_track), station.labels
+    shows = set(station.timeline.show[query.airings].tolist())
+    turns, confidences = turns_like(reader, range_of(job.start, job.end), labels, shows, progress)
+    likeness = np.zeros(len(labels.ledger.voice), np.float32)
+    likeness[turns.speaker] = confidences
+    return likeness
 
 
-def _listed(
-    turns: LabelledTurns, confidences: np.ndarray, labels: Labels, times: Times
-) -> Iterator[FoundTurn]:
-    names = [*labels.people.names, None]  # The last is UNNAMED's.
-    columns = turns.show, turns.start, turns.end, turns.voice, turns.name, turns.confirmed
-    for place, start, end, voice, name, confirmed, confidence in zip(
-        *(column.tolist() for column in (*columns, confidences.astype(float).round(3))), strict=True
-    ):
-        show, time = labels.shows[place], times[place]
-        yield FoundTurn(
-            show=show.id,
-            broadcast=time and time + timedelta(seconds=start // FRAME_RATE),
-            start=start / FRAME_RATE,
-            end=end / FRAME_RATE,
-            seconds=(end - start) / FRAME_RATE,
-            voice=voice_id(voice) if voice else None,
-            name=names[name],
-            confidence=confidence,
-            confirmed=confirmed,
-            path=show.location,
-        )
+def _listed(station: Station, found: Selection) -> Iterator[FoundTurn]:
+    columns = [name for name in FoundTurn.model_fields if name not in ("confidence", "clip")]
+    rows = station.table(found, [*columns, "date"])
+    for row in records(rows.assign(confidence=found.certainty.astype(float).round(3))):
+        day = row.pop("date")
+        yield FoundTurn(**row | {"broadcast": row["broadcast"] or day})
 
 
-def _airtime(
-    job: FindJob, turns: LabelledTurns, labels: Labels, times: Times, ranks: np.ndarray
-) -> Iterator[Airtime]:
-    """Period by period, and in each the one who speaks most first."""
-    names = labels.people.names
-    sought = labels.people.label(labels.people.person(job.name)) if job.name else job.like
-    periods = dict.fromkeys(times, "")
-    if job.by == "show":
-        periods = {place: show.id for place, show in labels.shows.items()}
-    elif job.by == "month":
-        periods = {place: f"{time:%Y-%m}" if time else "" for place, time in times.items()}
-    titles = list(dict.fromkeys(periods[place] for place in sorted(times, key=ranks.__getitem__)))
-    numbers, period_of = {title: n for n, title in enumerate(titles)}, np.zeros(len(ranks), int)
-    period_of[list(periods)] = [numbers[title] for title in periods.values()]
-    people = np.where(turns.name != UNNAMED, turns.name, len(names) + turns.voice) * (not sought)
-    room = len(names) + labels.people.next_voice
-    groups, owners = np.unique(period_of[turns.show] * room + people, return_inverse=True)
-    seconds = np.bincount(owners, turns.seconds)
-    confirmed = np.bincount(owners, turns.seconds * turns.confirmed)
-    shows = np.bincount(np.unique(owners * len(ranks) + turns.show) // max(len(ranks), 1))
-    counts = np.bincount(owners)
-    for group in np.lexsort((-seconds, groups // room)).tolist():
-        period, person = divmod(int(groups[group]), room)
-        label = names[person] if person < len(names) else voice_id(person - len(names))
-        yield Airtime(
-            person=printable(sought or label),
-            show=titles[period] if job.by == "show" else None,
-            month=(titles[period] or None) if job.by == "month" else None,
-            seconds=round(seconds[group], 2),
-            confirmed_seconds=round(confirmed[group], 2),
-            shows=shows[group],
-            turns=counts[group],
-        )
+def _with_clips(
+    job: FindJob,
+    folder: str,
+    station: Station,
+    found: Selection,
+    turns: list[FoundTurn],
+    progress: Progress,
+) -> tuple[list[FoundTurn], list[FileProblem]]:
+    from spkarchive.exports.clips import cut_clips
+    from spkarchive.exports.joining import Spoken, plan_clips
+
+    spoken = [
+        Spoken(turn.name or turn.voice or "", airing, turn.start, turn.end, turn.broadcast)
+        for turn, airing in zip(turns, found.airing.tolist(), strict=True)
+    ]
+    cuts, numbers = plan_clips(station, spoken, job.margin)
+    files, failed = cut_clips(cuts, folder, progress)
+    pairs = zip(turns, numbers, strict=True)
+    return [FoundTurn(**vars(turn) | {"clip": files[number]}) for turn, number in pairs], failed

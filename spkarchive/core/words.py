@@ -88,11 +88,24 @@ class Words:
         )
 
     def without(self, spans: Sequence[Sequence[int]]) -> Self:
-        """Without the words that touch any of the spans, each of which starts (start, end)."""
-        kept = np.ones(len(self), bool)
+        """Without the words that touch any of the spans, each of which starts (start, end).
+
+        Words' times are rough, so a sentence that is mostly within the spans also loses what
+        strays just outside them.
+        """
+        if not spans:
+            return self
+        inside, near = np.zeros((2, len(self)), bool)
         for start, end, *_ in spans:
-            kept &= (self.end <= start) | (self.start >= end)
-        return self if kept.all() else self[np.flatnonzero(kept)]
+            gap = np.maximum(start - self.end, self.start - end)
+            inside |= gap < 0
+            near |= gap <= MAX_STRAY_FRAMES
+        if not inside.any():
+            return self
+        for sentence in self.sentences():
+            if 2 * inside[sentence].sum() > sentence.stop - sentence.start:
+                inside[sentence] = near[sentence]
+        return self[np.flatnonzero(~inside)]
 
     def ends_sentence(self, word: int) -> bool:
         if word + 1 == len(self) or self.start[word + 1] - self.end[word] > SENTENCE_PAUSE_FRAMES:

@@ -1,21 +1,41 @@
-"""Cuts turns out of the shows' audio, as WAV files."""
+"""Cuts clips out of the shows' audio, as WAV files at the source's own rate and channels."""
 
+import re
+import wave
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from datetime import datetime
+from itertools import chain
+from typing import IO, NamedTuple
 
-import soundfile
+import numpy as np
+import soxr
 
 from spkarchive.archive.catalog import Show, reading_in
 from spkarchive.archive.fingerprint import still_holds
-from spkarchive.core.features.frames import SAMPLE_RATE
 from spkarchive.errors import UserError
 from spkarchive.formats.audio import AudioReader
-from spkarchive.formats.paths import output_path
+from spkarchive.formats.audio.remote import downloaded_once
+from spkarchive.formats.audio.source import Chunk
+from spkarchive.formats.dates import Moment
+from spkarchive.formats.paths import clean_id, output_path
 from spkarchive.locations import is_url
 from spkarchive.progress import Progress
 from spkarchive.reports import FileProblem
 from spkarchive.storage.files import commit
+
+BLOCK_SECONDS = 120
+"""Read at a time, so that memory does not follow a clip's length."""
+MAX_WAV_BYTES = 2**32 - 64
+
+
+class Piece(NamedTuple):
+    """Seconds of one show."""
+
+    show: Show
+    start: float
+    end: float
 
 
 class Cut(NamedTuple):
@@ -24,6 +44,32 @@ class Cut(NamedTuple):
     end: float
     stem: str
     """The file's path below the folder, without its extension."""
+    further: tuple[Piece, ...] = ()
+    """Where the clip goes on, in the files that follow."""
+
+
+class _Unreadable(UserError):
+    def __init__(self, show: Show, cause: object) -> None:
+        cause = str(cause).removeprefix(f"{show.location}: ")
+        super().__init__(f"{show.location}: {cause}")
+        self.problem = FileProblem(path=show.location, show=show.id, cause=cause)
+
+
+def clip_name(person: str, broadcast: Moment | None, show: str, start: float) -> str:
+    """`Anne_Durand_2024-03-31_07-15-02`; without a time of day, `Anne_Durand_news_0h01m10s`."""
+    minutes, seconds = divmod(int(start), 60)
+    when = f"{show[-80:]}_{minutes // 60}h{minutes % 60:02}m{seconds:02}s"
+    if isinstance(broadcast, datetime):
+        when = f"{broadcast:%Y-%m-%d_%H-%M-%S}"
+    # What Windows refuses in a name, and a start that a command would take for a flag.
+    person, when = (re.sub(r'[/<>:"|?*]|^-', "_", part) for part in (person, when))
+    return clean_id(f"{person.encode()[:100].decode(errors='ignore')}_{when}")
+
+
+def write_clip(file: IO[bytes], show: Show, start: float, end: float) -> None:
+    """`file` must be seekable."""
+    _check(show)
+    _write(file, [Piece(show, start, end)])
 
 
 def cut_clips(
@@ -36,26 +82,68 @@ def cut_clips(
     for cut in cuts:
         by_show[cut.show.id].append(cut)
     files: dict[str, str] = {}
-    failed = []
+    failed: dict[str | None, FileProblem] = {}
     progress.stage("Cutting clips", len(by_show))
     for own in by_show.values():
-        show = own[0].show
-        try:
-            excerpts = _reader(show).excerpts([(cut.start, cut.end) for cut in own])
-        except UserError as error:
-            cause = str(error).removeprefix(f"{show.location}: ")
-            failed.append(FileProblem(path=show.location, show=show.id, cause=cause))
-            continue
-        for cut, samples in zip(own, excerpts, strict=True):
-            files[cut.stem] = str(output_path(folder, cut.stem, ".wav"))
-            with commit(files[cut.stem], durable=False) as file:
-                soundfile.write(file, samples.clip(-1, 1), SAMPLE_RATE, "PCM_16", format="WAV")
+        with ExitStack() as downloads:
+            opened = set()
+            for cut in own:
+                pieces = [Piece(*cut[:3]), *cut.further]
+                if any(piece.show.id in failed for piece in pieces):
+                    continue
+                try:
+                    for show in (piece.show for piece in pieces if piece.show.id not in opened):
+                        downloads.enter_context(downloaded_once(show.location))
+                        _check(show)
+                        opened.add(show.id)
+                    with commit(path := str(output_path(folder, cut.stem, ".wav")), False) as file:
+                        _write(file, pieces)
+                    files[cut.stem] = path
+                except _Unreadable as error:
+                    failed[error.problem.show] = error.problem
         progress.advance()
-    return [files.get(cut.stem) for cut in cuts], failed
+    return [files.get(cut.stem) for cut in cuts], list(failed.values())
 
 
-def _reader(show: Show) -> AudioReader:
+def _check(show: Show) -> None:
     """Loggers reuse names, and a clip of another recording would pass for the person."""
-    if not still_holds(show.location, show.identity):
-        raise UserError("the file now holds another recording")
-    return AudioReader(show.location, *reading_in(show.choices))
+    try:
+        if not still_holds(show.location, show.identity):
+            raise UserError("the file now holds another recording")
+    except UserError as error:
+        raise _Unreadable(show, error) from None
+
+
+def _blocks(pieces: Iterable[Piece]) -> Iterator[Chunk]:
+    for show, start, end in pieces:
+        reader = AudioReader(show.location, *reading_in(show.choices))
+        for first in np.arange(start, end, BLOCK_SECONDS).tolist():
+            try:
+                yield reader.stretch(
+                    first, min(first + BLOCK_SECONDS, end), show.seconds, show.losses
+                )
+            except UserError as error:
+                raise _Unreadable(show, error) from None
+
+
+def _write(file: IO[bytes], pieces: Sequence[Piece]) -> None:
+    """As 16-bit samples. Unlike libsndfile, `wave` passes a full disk on as an `OSError`."""
+    blocks = (block for block in _blocks(pieces) if block.samples.size)
+    if (first := next(blocks, None)) is None:
+        raise _Unreadable(pieces[0].show, "it has no sound at that time")
+    channels, rate = len(first.samples), first.rate
+    if 2 * channels * rate * sum(piece.end - piece.start for piece in pieces) > MAX_WAV_BYTES:
+        raise UserError("a clip would be larger than the 4 GB that a WAV file holds")
+    with wave.open(file, "wb") as output:
+        output.setparams((channels, 2, rate, 0, "NONE", ""))
+        for block in chain([first], blocks):
+            samples = np.round(_converted(block, channels, rate) * 32768).clip(-32768, 32767)
+            output.writeframesraw(samples.astype(np.int16).tobytes())
+
+
+def _converted(block: Chunk, channels: int, rate: int) -> np.ndarray:
+    """(samples, channels) in the clip's format, which a logger may change between two files."""
+    samples = block.samples.T
+    if samples.shape[1] != channels:
+        samples = samples.mean(axis=1, keepdims=True).repeat(channels, axis=1)
+    return samples if block.rate == rate else soxr.resample(samples, block.rate, rate)

@@ -1,6 +1,6 @@
 """`spkarchive.open_archive`: an archive as pandas tables and lazy xarray datasets."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,8 +12,7 @@ import pandas as pd
 import xarray as xr
 from pydantic import TypeAdapter
 
-from spkarchive.archive.broadcast import broadcast_times
-from spkarchive.archive.labels import NOBODY, Labels
+from spkarchive.archive.labels import Labels
 from spkarchive.archive.ledger import numbers_within
 from spkarchive.archive.reader import summary_name
 from spkarchive.archive.shows import FEATURES, SPEAKER_VARIABLES
@@ -22,10 +21,15 @@ from spkarchive.core.features.frames import BANDS, FRAME_RATE
 from spkarchive.core.people import NO_VOICE, UNNAMED, voice_id
 from spkarchive.core.turns import speaker_label
 from spkarchive.errors import UserError
+from spkarchive.exports.tables import plain_table
+from spkarchive.formats.toml import validated
 from spkarchive.identities.lookup import ShowFinder
 from spkarchive.locations import Location
+from spkarchive.station.filters import TurnFilter
+from spkarchive.station.table import Station
 from spkarchive.storage.layout import Layout, Variable
 from spkarchive.storage.zarr_store import Store
+from spkarchive.wording import printable
 
 
 def open_archive(path: str | Path) -> "OpenArchive":
@@ -35,39 +39,24 @@ def open_archive(path: str | Path) -> "OpenArchive":
 
 class OpenArchive:
     def __init__(self, labels: Labels) -> None:
-        self._labels, self._archive = labels, labels.archive
+        self._labels, self._archive, self._station = labels, labels.archive, Station(labels)
 
     def __repr__(self) -> str:
         return f"<archive {self._archive.root}: {len(self._labels.shows):,} shows>"
 
     @cached_property
     def shows(self) -> pd.DataFrame:
-        """By id: `path`, `seconds` and `broadcast`."""
-        times, shows = broadcast_times(self._labels), self._labels.shows
-        rows = [(show.id, show.location, show.seconds, times[p]) for p, show in shows.items()]
-        frame = pd.DataFrame(rows, columns=["show", "path", "seconds", "broadcast"], dtype=object)
-        kinds = {"show": str, "seconds": float, "broadcast": "datetime64[s]"}
-        return frame.astype(kinds).set_index("show").sort_index()
+        """By id: `path`, `seconds`, and the `date` and `broadcast` time of the first airing."""
+        return first_airings(self._station).set_index("show").sort_index()
 
     @cached_property
     def turns(self) -> pd.DataFrame:
-        """`show`, `start`, `end`, `speaker`, `voice`, `name`, `confidence` and `confirmed`."""
-        labels = self._labels
-        turns = labels.turns
-        numbers = labels.speaker_numbers(turns)
-        frame = pd.DataFrame(
-            {
-                "show": _texts(turns.show, lambda place: labels.shows[place].id, NOBODY),
-                "start": turns.start / FRAME_RATE,
-                "end": turns.end / FRAME_RATE,
-                "speaker": _texts(numbers, speaker_label, NOBODY),
-                "voice": _texts(turns.voice, voice_id, NO_VOICE),
-                "name": _texts(turns.name, labels.people.names.__getitem__, UNNAMED),
-                "confidence": np.where(turns.name != UNNAMED, turns.confidence, np.nan),
-                "confirmed": turns.confirmed,
-            }
-        )
-        return frame.sort_values("show", kind="stable", ignore_index=True)
+        """One row for each turn and airing, as `export --format parquet` writes them."""
+        return self.find()
+
+    def find(self, **filters: Any) -> pd.DataFrame:
+        """The rows of `turns` that the filters of `spkarchive.find` leave, such as `text=`."""
+        return plain_table(self._station.turns(validated(TurnFilter, filters, "find", Path())))
 
     def features(self, show: str) -> xr.Dataset:
         """One show's frames, read as they are used."""
@@ -85,30 +74,76 @@ class OpenArchive:
 
     @cached_property
     def supervectors(self) -> xr.Dataset:
-        """Each speaker's statistics, read as they are used; `show` and `label` say whose."""
+        """Each speaker's statistics, read as they are used, with the coordinates of whose."""
         key = self._archive.manifest.recipe.statistics_key
-        live = {summary_name(s): s for s in self._labels.shows.values() if s.statistics_key == key}
+        shows = self._labels.shows
+        live = {summary_name(s): n for n, s in shows.items() if s.statistics_key == key}
+        live = {name: n for name, n in live.items() if self._labels.ledger.summary[n] == name}
+        coordinates = speaker_coordinates(self._labels)
         parts = [
-            self._speakers(self._archive.locate(p.name), live)
-            for p in self._archive.manifest.tables
+            self._speakers(self._archive.locate(part.name), live, coordinates)
+            for part in self._archive.manifest.tables
         ]
         parts = [part for part in parts if part.sizes["speaker"]]
         return xr.concat(parts, "speaker") if parts else xr.Dataset()
 
-    def _speakers(self, location: str, live: Mapping) -> xr.Dataset:
+    def _speakers(
+        self, location: str, live: Mapping[str, int], coordinates: pd.DataFrame
+    ) -> xr.Dataset:
+        """`live` gives the ledger's show for each summary that is not superseded."""
         with Store(location, TABLE) as store:
             summaries, owners = store["summary"][...].tolist(), store["speaker_show"][...]
-            variables = {v.name: _labelled(v, _lazy(store, v)) for v in SPEAKER_VARIABLES}
-        shows = np.array([live[s].id if s in live else "" for s in summaries], object)[owners]
-        labels = np.array([speaker_label(n) for n in numbers_within(owners)], object)
-        whole = xr.Dataset(variables, {"show": ("speaker", shows), "label": ("speaker", labels)})
-        return whole if all(shows) else whole.isel(speaker=np.flatnonzero(shows != ""))
+            whole = xr.Dataset({v.name: _labelled(v, _lazy(store, v)) for v in SPEAKER_VARIABLES})
+        shows = np.array([live.get(summary, -1) for summary in summaries], int)[owners]
+        kept = np.flatnonzero(shows >= 0)
+        rows = self._labels.ledger.first_speakers[shows[kept]] + numbers_within(owners)[kept]
+        whole = whole if len(kept) == len(shows) else whole.isel(speaker=kept)
+        return whole.assign_coords(
+            {name: ("speaker", column.to_numpy()) for name, column in coordinates.loc[rows].items()}
+        )
 
 
-def _texts(numbers: np.ndarray, text_of: Any, missing: int) -> pd.Series:
-    values, places = np.unique(numbers, return_inverse=True)
-    texts = [None if value == missing else text_of(value) for value in values.tolist()]
-    return pd.Series(np.array(texts, object)[places])
+def first_airings(station: Station) -> pd.DataFrame:
+    """By the keys of `Labels.shows`: `show`, `path`, `seconds`, `date` and `broadcast`."""
+    timeline = station.timeline
+    first = np.flatnonzero(~timeline.again)
+    shows = [station.labels.shows[number] for number in timeline.show[first].tolist()]
+    times = timeline.clock_times(first, np.zeros(len(first)))
+    columns = {
+        "show": [show.id for show in shows],
+        "path": [printable(show.location) for show in shows],
+        "seconds": timeline.seconds[first],
+        "broadcast": np.where(timeline.timed[first], times, np.datetime64("NaT", "s")),
+        "date": times.astype("datetime64[D]").astype(times.dtype),
+    }
+    return pd.DataFrame(columns, timeline.show[first])
+
+
+def speaker_coordinates(labels: Labels) -> pd.DataFrame:
+    """By the ledger's row: each speaker's `show`, `label`, `voice`, `name` and `broadcast`.
+
+    The voice and name are those of most of the speaker's speech, or else empty. `broadcast` is
+    when their show first began, and missing if the time of day is unknown.
+    """
+    ledger, turns = labels.ledger, labels.turns_in(labels.shows, with_ignored=True)
+    rows = pd.RangeIndex(len(ledger.voice))
+    spoken = pd.DataFrame({"row": turns.speaker, "seconds": turns.seconds})
+
+    def main(numbers: np.ndarray, missing: int, text_of: Callable[[int], str]) -> pd.Series:
+        sums = spoken.assign(number=numbers).groupby(["row", "number"], as_index=False).sum()
+        most = sums.sort_values("seconds").drop_duplicates("row", keep="last").set_index("row")
+        most = most["number"].reindex(rows, fill_value=missing)
+        return most.map({n: "" if n == missing else text_of(n) for n in most.unique().tolist()})
+
+    shows = first_airings(Station(labels)).reindex(ledger.speaker_show).set_axis(rows)
+    columns = {
+        "show": shows["show"].fillna(""),
+        "label": list(map(speaker_label, numbers_within(ledger.speaker_show).tolist())),
+        "voice": main(turns.voice, NO_VOICE, voice_id),
+        "name": main(turns.name, UNNAMED, labels.people.names.__getitem__),
+        "broadcast": shows["broadcast"],
+    }
+    return pd.DataFrame(columns, rows)
 
 
 def _labelled(variable: Variable, values: da.Array) -> tuple:

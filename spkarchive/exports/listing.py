@@ -1,19 +1,21 @@
-"""Settings that the commands about names and voices share."""
+"""Settings, report fields and wording that `find` and `voices` share."""
 
 from collections.abc import Iterable
-from datetime import datetime
 
 from pydantic import Field
 
+from spkarchive.formats.dates import Moment
 from spkarchive.formats.spreadsheets import csv_text
-from spkarchive.identities.queries import ShowFilter
-from spkarchive.locations import Folder
+from spkarchive.locations import Folder, Location
 from spkarchive.reports import Entry, FileProblem, FilesReport
+from spkarchive.station.filters import AiringFilter
 
 SUGGESTIONS = "A name with ? is a suggestion; `spkarchive fix` confirms or denies it."
 
 
-class ListingOptions(ShowFilter):
+class ListingOptions(AiringFilter):
+    archive: Location
+    """The archive."""
     csv: bool = False
     """Print CSV instead of a table."""
     clips: Folder | None = None
@@ -31,8 +33,8 @@ def entries_csv(kind: type[Entry], entries: Iterable[Entry]) -> str:
     return csv_text(kind.model_fields, rows).removesuffix("\n")
 
 
-def day(time: datetime | None) -> str:
-    return time.date().isoformat() if time else ""
+def day(time: Moment | None) -> str:
+    return f"{time:%Y-%m-%d}" if time else ""
 
 
 def shown_name(name: str | None, confirmed: bool) -> str:

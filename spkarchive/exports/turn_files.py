@@ -7,7 +7,9 @@ from pydantic import model_validator
 
 from spkarchive.core.models.classes import GENDERS
 from spkarchive.core.turns import Turns, labelled_turns
+from spkarchive.core.words import Words
 from spkarchive.exports.output_folder import OutputFolder
+from spkarchive.exports.subtitles import format_said
 from spkarchive.formats.nist import format_uem
 from spkarchive.formats.paths import flat_id
 from spkarchive.formats.writers import (
@@ -34,7 +36,7 @@ class OutputOptions(Settings):
 
     @model_validator(mode="after")
     def _format_has_room(self) -> Self:
-        if self.gender and self.format in FOR_READING:
+        if self.gender and self.format in (*FOR_READING, "txt"):
             raise ValueError(f"{self.format} has no place for gender: choose csv, rttm or mdtm")
         if self.uem and self.format == "zarr":
             raise ValueError("a Zarr export holds each show's length, and takes no uem")
@@ -59,19 +61,16 @@ def write_turns(
     seconds: float,
     rows: list[Row],
     labels: LabelKind = "speaker",
+    words: Words | None = None,
 ) -> None:
     """Write one show's file, and its UEM if that is asked for. May raise `SomeonesWork`."""
     format = cast(TurnFormat, options.format)
     inner_id = flat_id(show_id) if options.uem else show_id
-    texts = {
-        suffix_of(format): format_show(inner_id, seconds, rows, format, labels, options.gender)
-    }
+    if words is None:
+        text = format_show(inner_id, seconds, rows, format, labels, options.gender)
+    else:
+        text = format_said(rows, words, format, labels)
+    texts = {suffix_of(format): text}
     if options.uem:
         texts[".uem"] = format_uem(inner_id, seconds)
     folder.write(show_id, {suffix: text.encode() for suffix, text in texts.items()})
-
-
-def write_show(
-    options: OutputOptions, folder: str, show_id: str, audio: str, seconds: float, rows: list[Row]
-) -> None:
-    write_turns(options, OutputFolder(folder, options.overwrite), show_id, seconds, rows)

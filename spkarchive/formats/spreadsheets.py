@@ -200,7 +200,7 @@ def read_people(
 
 def names_in(cell: str) -> list[str]:
     """The names in one cell. A comma parts them too, except in `Durand, Anne`."""
-    names = []
+    names: list[str] = []
     for part in re.split(r"[;|/\n&]|\sand\s", cell):
         pieces = part.split(",")
         inverted = len(pieces) == 2 and all(len(piece.split()) == 1 for piece in pieces)

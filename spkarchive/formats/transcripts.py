@@ -18,9 +18,12 @@ from spkarchive.formats.text import parse_seconds, parse_span, read_text, readin
 
 SUFFIXES = (".json", ".ctm", ".vtt", ".srt")
 """The most exact first: Whisper writes several forms of one transcript."""
+MAX_BYTES = 2**27
+"""Some 300 hours of CTM, or 100 of JSON with the time of each word."""
 MAX_SECONDS = 1e7
 """Frames up to here fit in 32 bits."""
 
+_COMMENTS = (";;", "#")
 _TIMING = re.compile(r"(\d[\d:.,]*)\s*-->\s*(\d[\d:.,]*)(?:\s.*)?")
 _BROKEN_TIMING = re.compile(r"\d+:\d\d[\d:.,]*\s*[-\u2013\u2014]*(?:>|→)|.*-->\s*\d+:\d")
 _SRT_TAGS = re.compile(r"</?(?:[ibu]|font)(?:\s[^<>]*)?>|\{\\[^{}]*\}", re.I)
@@ -37,17 +40,32 @@ class _Cue(NamedTuple):
     """The same text in pieces, if the file has them. The times of some may be NaN."""
 
 
+def ids_in(path: Path, own_id: str) -> list[str]:
+    """The keys of `read_transcripts`, found without reading more than it takes."""
+    if _suffix(path) != ".ctm":
+        return [own_id]
+    with reading_lines(path) as lines:
+        ids = (line.split(None, 1)[0] for line in lines if not line.startswith(_COMMENTS))
+        return list(dict.fromkeys(ids)) or [own_id]
+
+
+def _suffix(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise UserError(f"{path}: larger than {MAX_BYTES >> 20} MB; split it by show")
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}") from None
+    if path.suffix.lower() not in SUFFIXES:
+        raise UserError(f"{path}: a transcript is one of {', '.join(SUFFIXES)}")
+    return path.suffix.lower()
+
+
 def read_transcripts(path: Path, own_id: str) -> dict[str, Words]:
     """By show id. Only CTM names its shows; any other file is of the show `own_id`."""
-    suffix = path.suffix.lower()
-    if suffix == ".ctm":
+    if (suffix := _suffix(path)) == ".ctm":
         shows = _read_ctm(path) or {own_id: []}
-    elif suffix == ".json":
-        shows = {own_id: _read_json(path)}
-    elif suffix in SUFFIXES:
-        shows = {own_id: _read_subtitles(path)}
     else:
-        raise UserError(f"{path}: a transcript is one of {', '.join(SUFFIXES)}")
+        shows = {own_id: _read_json(path) if suffix == ".json" else _read_subtitles(path)}
     if any(cue.end > MAX_SECONDS for cues in shows.values() for cue in cues):
         raise UserError(f"{path}: it has a time beyond {MAX_SECONDS:,.0f} seconds")
     return {show: _timed_words(cues) for show, cues in shows.items()}
@@ -56,7 +74,8 @@ def read_transcripts(path: Path, own_id: str) -> dict[str, Words]:
 def _timed_words(cues: Iterable[_Cue]) -> Words:
     """Time is taken to pass evenly over the letters between any two known times."""
     text: list[str] = []
-    positions, times, reached = [], [], 0  # Positions count letters from the first cue on.
+    times: list[float] = []
+    positions, reached = [], 0  # In letters, from the first cue on.
     for cue in sorted(cues, key=lambda cue: cue.start):
         words = unicodedata.normalize("NFC", _CONTROLS.sub(" ", cue.text)).split()
         if not (size := sum(map(len, words))):
@@ -86,17 +105,18 @@ def _timed_words(cues: Iterable[_Cue]) -> Words:
 
 
 def _read_ctm(path: Path) -> dict[str, list[_Cue]]:
-    shows = defaultdict(list)
+    shows: dict[str, list[_Cue]] = defaultdict(list)
     with reading_lines(path) as lines:
         for line in lines:
-            if line.startswith((";;", "#")):
+            if line.startswith(_COMMENTS):
                 continue
             if len(fields := line.split()) < 5:
                 raise ValueError("a CTM line has a show, a channel, a start, a length and a word")
             show, _, start, length, word = fields[:5]
+            cues = shows[show]
             if not (word.startswith("<") and word.endswith(">")):  # <eps>, <unk>, <ALT_BEGIN>
                 seconds = parse_seconds(start)
-                shows[show].append(_Cue(seconds, seconds + parse_seconds(length), word))
+                cues.append(_Cue(seconds, seconds + parse_seconds(length), word))
     return shows
 
 
@@ -154,8 +174,8 @@ def _read_json(path: Path) -> list[_Cue]:
 def _segments(document: Any) -> Iterator[_Cue]:
     if "transcription" in document:  # whisper.cpp, in milliseconds
         for segment in document["transcription"]:
-            start, end = (str(segment["offsets"][edge] / 1000) for edge in ("from", "to"))
-            yield _Cue(*parse_span(start, end), segment["text"].strip())
+            edges = (str(segment["offsets"][edge] / 1000) for edge in ("from", "to"))
+            yield _Cue(*parse_span(*edges), segment["text"].strip())
         return
     for segment in document if isinstance(document, list) else document["segments"]:
         words = [

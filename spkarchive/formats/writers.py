@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from html import escape
+from itertools import zip_longest
 from typing import Literal, NamedTuple
 
 from spkarchive.core.metrics.annotation import Annotation
@@ -79,7 +80,7 @@ def format_show(
     if format == "csv":
         return format_csv(kept, gender)
     if format in FOR_READING:
-        kept = [_with_doubt(row) for row in kept]
+        kept = [with_doubt(row) for row in kept]
     show = _annotation(kept, labels, gender)
     match format:
         case "rttm":
@@ -98,7 +99,7 @@ def format_show(
             return format_textgrid(show.turns, max(round(seconds, 3), 0.001))
 
 
-def _with_doubt(row: Row) -> Row:
+def with_doubt(row: Row) -> Row:
     is_suggestion = row.name and row.confidence is not None and not row.confirmed
     return row._replace(name=f"{row.name}{SUGGESTED}") if is_suggestion else row
 
@@ -115,20 +116,26 @@ def _annotation(rows: list[Row], labels: LabelKind, gender: bool) -> Annotation:
     return show
 
 
-def format_vtt(turns: Iterable[Turn]) -> str:
+def format_vtt(turns: Iterable[Turn], words: Iterable[str] = ()) -> str:
+    """`words` are what is said in each turn, if that is known."""
     cues = []
-    for start, end, speaker in turns:
-        text = escape(speaker, quote=False)
-        cues.append(f"\n{_clock(start, '.')} --> {_clock(end, '.')}\n<v {text}>{text}\n")
+    for (start, end, speaker), said in zip_longest(turns, words):
+        voice = f"<v {escape(speaker, quote=False)}>" if speaker else ""
+        text = escape(_caption(speaker, said), quote=False)
+        cues.append(f"\n{_clock(start, '.')} --> {_clock(end, '.')}\n{voice}{text}\n")
     return "WEBVTT\n" + "".join(cues)
 
 
-def format_srt(turns: Iterable[Turn]) -> str:
+def format_srt(turns: Iterable[Turn], words: Iterable[str] = ()) -> str:
     cues = []
-    for number, (start, end, speaker) in enumerate(turns, 1):
-        text = _SRT_MARKUP.sub("\\g<0>\N{WORD JOINER}", speaker)
+    for number, ((start, end, speaker), said) in enumerate(zip_longest(turns, words), 1):
+        text = _SRT_MARKUP.sub("\\g<0>\N{WORD JOINER}", _caption(speaker, said))
         cues.append(f"{number}\n{_clock(start, ',')} --> {_clock(end, ',')}\n{text}\n\n")
     return "".join(cues)
+
+
+def _caption(speaker: str, said: str | None) -> str:
+    return ": ".join(filter(None, (speaker, said)))
 
 
 def _clock(time: float, point: str) -> str:

@@ -1,0 +1,186 @@
+"""Stored transcripts and their full-text index.
+
+The data of an attached file is one SQLite database with the words of some shows, cut into
+passages. An FTS5 index finds the passages that hold a phrase. A database is built and read in
+memory, so it works from S3 and from read-only disks, and erasing leaves no free pages behind.
+"""
+
+import sqlite3
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from spkarchive.archive.attachments import Header, read_file, sources_of, write_file
+from spkarchive.archive.edits import Edit, Frames, forgotten_spans
+from spkarchive.core.words import MAX_SENTENCE_WORDS, Words, terms
+from spkarchive.storage.files import key_of
+
+WORDS_PER_FILE = 1_000_000
+"""About 100 hours of talk, and 8 MB."""
+SHOWS_PER_FILE = 1000
+PASSAGE_WORDS = 150
+"""A passage runs on from here to the end of a sentence."""
+MAX_PHRASE_TERMS = 100
+INDEXED_TERMS = 8
+"""The index holds this much of the next passage too, and is asked for this much of a phrase."""
+NO_WORDS = "the archive has no words: `spkarchive attach transcripts` adds some"
+
+# `terms` has already split and folded the text, which the ascii tokenizer leaves as it is.
+_SCHEMA = """
+    CREATE TABLE shows (show TEXT PRIMARY KEY, first INTEGER, count INTEGER);
+    CREATE TABLE passages (id INTEGER PRIMARY KEY, words BLOB);
+    CREATE VIRTUAL TABLE search USING fts5(terms, content='', columnsize=0, tokenize='ascii');
+"""
+
+
+class Match(NamedTuple):
+    words: Words
+    """The passage."""
+    rows: slice
+    """The words in it that match."""
+
+
+def write_transcripts(
+    root: str, name: str, shows: Mapping[str, Words], forgotten: Mapping[str, Frames]
+) -> None:
+    """Store the words of `shows`, less those that are `forgotten`. Both go by show id."""
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.executescript(_SCHEMA)
+        first = 0
+        for show, words in shows.items():
+            passages = list(_passages(words.without(forgotten.get(show, []))))
+            indexed = [terms(" ".join(passage.text)) for passage in passages] + [[]]
+            database.execute("INSERT INTO shows VALUES (?, ?, ?)", (show, first, len(passages)))
+            for number, passage in enumerate(passages):
+                text = " ".join(indexed[number] + indexed[number + 1][:INDEXED_TERMS])
+                row = first + number
+                database.execute("INSERT INTO passages VALUES (?, ?)", (row, _packed(passage)))
+                database.execute("INSERT INTO search (rowid, terms) VALUES (?, ?)", (row, text))
+            first += len(passages)
+        database.executescript("INSERT INTO search (search) VALUES ('optimize'); VACUUM")
+        erased = {show: erasure_key(forgotten, show) for show in shows}
+        write_file(root, name, Header("transcripts", erased), database.serialize())
+
+
+def erasure_key(forgotten: Mapping[str, Frames], show: str) -> str:
+    return key_of(forgotten[show]) if show in forgotten else ""
+
+
+def transcripts_in(data: bytes, shows: Collection[str]) -> dict[str, Words]:
+    """The words of those of `shows` that a file's data holds."""
+    with _opened(data) as database:
+        return {
+            show: _read(database, passages.start, passages.stop)
+            for show, passages in _passages_by_show(database).items()
+            if show in shows
+        }
+
+
+class Transcripts:
+    """Each show's words, from the transcript that was last attached for it."""
+
+    def __init__(self, root: str, edits: Sequence[Edit]) -> None:
+        self._root = root
+        # `forget` may have been stopped before it had rewritten the files.
+        self._forgotten = forgotten_spans(edits)
+        self.file_of = {
+            show: name
+            for source in sources_of(edits, "transcripts")
+            for name, shows in source.files.items()
+            for show in shows
+        }
+        """By show id."""
+        self._latest = "", b""
+
+    def words(self, show: str) -> Words:
+        """Empty for a show without a transcript."""
+        if (name := self.file_of.get(show)) is None:
+            return Words.joined([])
+        if (latest := self._latest)[0] != name:
+            latest = self._latest = name, read_file(self._root, name)[1]
+        words = transcripts_in(latest[1], [show]).get(show, Words.joined([]))
+        return words.without(self._forgotten.get(show, []))
+
+    def search(self, phrase: Sequence[str], shows: Sequence[str]) -> Iterator[tuple[str, Match]]:
+        """Each occurrence of these `terms` with its show, a file at a time."""
+        by_file = defaultdict(list)
+        for show in shows:
+            by_file[self.file_of[show]].append(show)
+        query = '"' + " ".join(phrase[:INDEXED_TERMS]) + '"'  # No term holds a quote.
+        for name, own in by_file.items():
+            with _opened(read_file(self._root, name)[1]) as database:
+                rows = database.execute("SELECT rowid FROM search WHERE search MATCH ?", (query,))
+                if not len(found := np.sort([row for (row,) in rows])):
+                    continue
+                passages = _passages_by_show(database)
+                for show in filter(passages.__contains__, own):
+                    stop = passages[show].stop
+                    first, last = np.searchsorted(found, [passages[show].start, stop])
+                    for passage in found[first:last].tolist():
+                        yield from self._matches(database, show, passage, stop, phrase)
+
+    def _matches(
+        self,
+        database: sqlite3.Connection,
+        show: str,
+        passage: int,
+        stop: int,
+        phrase: Sequence[str],
+    ) -> Iterator[tuple[str, Match]]:
+        """Those that start in a passage. A phrase may end in the next, unless that is `stop`."""
+        spans = self._forgotten.get(show, [])
+        words = own = _read(database, passage, passage + 1).without(spans)
+        if len(phrase) > 1 and passage + 1 < stop:
+            words = Words.joined([own, _read(database, passage + 1, passage + 2).without(spans)])
+        for rows in words.matches(phrase):
+            if rows.start < len(own):
+                yield show, Match(words, rows)
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator[sqlite3.Connection]:
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.deserialize(data)
+        yield database
+
+
+def _passages_by_show(database: sqlite3.Connection) -> dict[str, range]:
+    rows = database.execute("SELECT show, first, count FROM shows")
+    return {show: range(first, first + count) for show, first, count in rows}
+
+
+def _read(database: sqlite3.Connection, first: int, stop: int) -> Words:
+    query = "SELECT words FROM passages WHERE id >= ? AND id < ? ORDER BY id"
+    passages = [_unpacked(blob) for (blob,) in database.execute(query, (first, stop))]
+    return passages[0] if len(passages) == 1 else Words.joined(passages)
+
+
+def _passages(words: Words) -> Iterator[Words]:
+    first = 0
+    while first < len(words):
+        last = min(first + PASSAGE_WORDS, len(words)) - 1
+        while last < first + PASSAGE_WORDS + MAX_SENTENCE_WORDS and not words.ends_sentence(last):
+            last += 1
+        yield words[first : last + 1]
+        first = last + 1
+
+
+def _packed(words: Words) -> bytes:
+    """zlib of: the words between spaces, a zero byte, and int32 steps from time to time.
+
+    The steps' bytes are grouped by significance, since most of the high ones are zero.
+    """
+    steps = np.diff(np.c_[words.start, words.end].ravel(), prepend=0).astype("<i4")
+    planes = steps.view(np.uint8).reshape(-1, 4).T.tobytes()
+    return zlib.compress(" ".join(words.text).encode() + b"\0" + planes, 1)
+
+
+def _unpacked(blob: bytes) -> Words:
+    text, _, planes = zlib.decompress(blob).partition(b"\0")
+    steps = np.frombuffer(planes, np.uint8).reshape(4, -1).T.copy().view("<i4")
+    times = steps.cumsum(dtype=np.int32)
+    return Words(text.decode().split(" "), times[::2], times[1::2])

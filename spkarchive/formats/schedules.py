@@ -1,0 +1,259 @@
+"""Reads a programme schedule as stations keep it, in CSV or XLSX."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from spkarchive.core.people import plain_name
+from spkarchive.errors import UserError
+from spkarchive.formats.spreadsheets import SECONDS_PER_UNIT, names_in
+from spkarchive.formats.tables import Row, Sheet, read_sheets
+from spkarchive.formats.text import parse_seconds
+
+DateOrder = Literal["dmy", "mdy"]
+
+MAX_PROGRAMME = timedelta(days=7)
+MAX_PAST_MIDNIGHT = timedelta(hours=12)
+"""An end before the start is on the next day, if the programme is then at most this long."""
+
+_TITLES = ("programme", "program", "show", "emission", "sendung")
+_HEADINGS = {
+    "title": (
+        *(f"{kind} {word}" for kind in _TITLES[:3] for word in ("title", "name")),
+        *(*_TITLES[:2], "title", "titre", "titel", *_TITLES[2:], "name"),
+    ),
+    "start": (
+        *("start time", "start", "starts", "start date time", "begin", "begins", "from"),
+        *("debut", "beginn", "air time", "time", "heure"),
+    ),
+    "end": (
+        "end time",
+        "end",
+        "ends",
+        "end date time",
+        "stop",
+        "finish",
+        "to",
+        "until",
+        "fin",
+        "ende",
+    ),
+    "length": ("length", "duration", "dur", "minutes", "mins", "duree", "dauer"),
+    "date": ("date", "start date", "air date", "broadcast date", "datum", "day", "jour"),
+    "end date": ("end date",),
+    "station": ("station", "channel", "service", "network"),
+    "presenters": ("presenter", "presenters", "host", "hosts", "presented by", "presentateur"),
+    "guests": ("guests", "guest", "invites"),
+    "recording": ("recording",),
+}
+_CLOCK = re.compile(
+    r"(?P<h>\d\d?)(?:[:.h]?(?P<m>[0-5]\d)(?:[:.]?(?P<s>[0-5]\d(?:[.,]\d+)?))?)?\s*(?:h|uhr)?"
+    r"\s*(?:(?P<half>[ap])\.?m\.?)?\s*(?P<zone>z|utc|[+-]\d\d(?::?\d\d)?)?"
+)
+_DATE_AND_CLOCK = re.compile(
+    r"(.*?\d)(?:t|,?\s+(?:at\s+)?)(\d\d?(?:[:h]|\.\d\d(?![.\d])|\s*[ap]\.?m).*)"
+)
+_RANGE = re.compile(r"(\d\d?[:.h]\d\d[^-\u2013]*?)\s*[-\u2013]\s*(\d\d?[:.h]\d\d.*)")
+_YEAR_FIRST = re.compile(r"((?:19|20)\d\d)(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))")
+_YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)\b")
+_SERIAL = re.compile(r"(?:\d{5}|0(?=[.,]\d{3}|[.,]\d$))(?:[.,]\d+)?")
+"""Days since `_SERIAL_EPOCH`, as a spreadsheet shows a date or time without its format."""
+_SERIAL_EPOCH = datetime(1899, 12, 30)
+_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s*")
+_LENGTH = re.compile(
+    r"(?:pt)?(?:([\d.]+)\s*h(?:ours?|rs?)?)?\s*(?:([\d.]+)\s*(?:m|mn|mins?|minutes?|'|$))?"
+    r"\s*(?:([\d.]+)\s*s(?:ecs?|econds?)?)?"
+)
+
+
+class Programme(NamedTuple):
+    title: str
+    start: str | float
+    """ISO 8601, by the station's clocks unless it has an offset; or seconds into `recording`."""
+    end: str | float | None
+    """ISO 8601, or the length in seconds; None if it lasts until the next one starts."""
+    recording: str
+    """A show's id, for a programme that is placed in a recording rather than in time."""
+    station: str
+    names: list[str]
+    """Its presenters and guests."""
+
+
+def read_schedule(
+    path: str | Path, order: DateOrder | None, refuse: Callable[[str, str], None]
+) -> Iterator[tuple[str, Programme]]:
+    """Each programme with its row's place. `refuse` is told the place and fault of a bad row."""
+    sheets = read_sheets(path, _HEADINGS, ("title", "start"))
+    order = order or _date_order([row for sheet in sheets for row in sheet.rows])
+    for sheet in sheets:
+        days = _Days(order)
+        for row in sheet.rows:
+            try:
+                if not days.take_heading(row):
+                    row.check("title", "start")
+                    yield row.where, _programme(row, sheet, days)
+            except (ValueError, OverflowError) as error:
+                refuse(row.where, str(error))
+
+
+class _Days:
+    """A row without a date has that of the row above, or the next one after midnight."""
+
+    def __init__(self, order: DateOrder) -> None:
+        self.order = order
+        self._day: date | None = None
+        self._latest = timedelta()
+
+    def take_heading(self, row: Row) -> bool:
+        """Whether the row holds nothing but the date of those below it."""
+        texts = [*row.cells.values(), *row.others.values()]
+        with suppress(ValueError):
+            if len(texts) == 1:
+                self._day, self._latest = _date(texts[0], self.order), timedelta()
+                return True
+        return False
+
+    def start_of(self, row: Row) -> datetime:
+        if "date" in row.cells and _WEEKDAY.sub("", row.cells["date"].lower()):
+            self._day, self._latest = None, timedelta()  # If it is bad, so are those below.
+            self._day = _date(row.cells["date"], self.order)
+        day, clock, zone = _moment(row.cells["start"], self.order)
+        if day:
+            self._day = day
+        elif self._day is None:
+            raise ValueError("the date is missing; write it in the start, or in a column date")
+        elif self._latest - clock > timedelta(hours=1):  # Not just the clocks going back.
+            self._day += timedelta(days=1)
+        self._latest = clock % timedelta(days=1)
+        start = _at(self._day, clock, zone)
+        self._day = start.date()
+        return start
+
+
+def _programme(row: Row, sheet: Sheet, days: _Days) -> Programme:
+    cells = row.cells
+    if not sheet.units.keys() & {"end", "length"} and (both := _RANGE.fullmatch(cells["start"])):
+        cells["start"], cells["end"] = both.groups()
+    start: str | float
+    end: str | float | None = None
+    if "length" in cells and "end" not in cells:
+        end = _length(cells["length"], sheet.units["length"])
+    if "recording" in cells:
+        start = parse_seconds(cells["start"])
+        if "end" in cells and (end := parse_seconds(cells["end"]) - start) <= 0:
+            raise ValueError(f"the end, {cells['end']}, is not after the start")
+    else:
+        begins = days.start_of(row)
+        start = begins.isoformat()
+        if "end" in cells:
+            end = _end(cells, begins, days.order).isoformat()
+    names = [name for key in ("presenters", "guests") for name in names_in(cells.get(key, ""))]
+    title, station = (plain_name(cells.get(key, "")) for key in ("title", "station"))
+    return Programme(title, start, end, cells.get("recording", ""), station, names)
+
+
+def _end(cells: dict[str, str], start: datetime, order: DateOrder) -> datetime:
+    day, clock, zone = _moment(cells["end"], order)
+    if "end date" in cells:
+        day = _date(cells["end date"], order)
+    end = _at(day or start.date(), clock if day else clock % timedelta(days=1), zone)
+    end = end.replace(tzinfo=end.tzinfo or start.tzinfo)
+    length = end - start.replace(tzinfo=start.tzinfo or end.tzinfo)
+    whole_day = clock >= timedelta(days=1)
+    overnight = whole_day or not clock or length + timedelta(days=1) <= MAX_PAST_MIDNIGHT
+    if not day and length <= timedelta() and overnight:
+        return end + timedelta(days=1)
+    # `02:30` to `02:15` is right on the night that the clocks go back: see `station.programmes`.
+    if length <= -timedelta(hours=1) or length > MAX_PROGRAMME:
+        raise ValueError(f"the end, {cells['end']}, is not within a week after the start")
+    return end
+
+
+def _at(day: date, clock: timedelta, zone: str) -> datetime:
+    return datetime.fromisoformat((datetime.combine(day, time()) + clock).isoformat() + zone)
+
+
+def _moment(text: str, order: DateOrder) -> tuple[date | None, timedelta, str]:
+    """The date if there is one, the time since midnight (up to 48 h), and any offset from UTC."""
+    plain = " ".join(text.lower().split())
+    if _SERIAL.fullmatch(plain):
+        days, seconds = divmod(round(float(plain.replace(",", ".")) * 86400), 86400)
+        day = (_SERIAL_EPOCH + timedelta(days)).date() if days > 1 else None
+        return day, timedelta(seconds=seconds), ""
+    day = None
+    if not _CLOCK.fullmatch(plain) and (both := _DATE_AND_CLOCK.fullmatch(plain)):
+        day, plain = _date(both[1], order), both[2]
+    plain = {"noon": "12:00", "midnight": "0:00"}.get(plain, plain)
+    if not (found := _CLOCK.fullmatch(plain)) or int(found["h"]) > (12 if found["half"] else 47):
+        raise ValueError(f"{text!r} is not a time; write 18:30, or 2024-03-31 18:30")
+    hours = int(found["h"]) % 12 + 12 * (found["half"] == "p") if found["half"] else int(found["h"])
+    rest = 60 * int(found["m"] or 0) + float((found["s"] or "0").replace(",", "."))
+    zone = "Z" if found["zone"] in ("z", "utc") else found["zone"] or ""
+    return day, timedelta(hours=hours, seconds=rest), zone
+
+
+@lru_cache(maxsize=64)
+def _date(text: str, order: DateOrder) -> date:
+    plain = _WEEKDAY.sub("", " ".join(text.lower().split()))
+    plain = re.sub(r"[ t]0?0:00(:00(\.0+)?)?z?$", "", plain)  # A workbook's dates have a time.
+    with suppress(ValueError):
+        if _SERIAL.fullmatch(plain) and not plain.startswith("0"):
+            return (_SERIAL_EPOCH + timedelta(int(plain[:5]))).date()
+        if found := _YEAR_FIRST.fullmatch(plain):
+            return date(*map(int, filter(None, found.groups())))
+        if found := _YEAR_LAST.fullmatch(plain):
+            first, between, second, year = found.groups()
+            form = "%m %d" if order == "mdy" and between != "." else "%d %m"
+            form += " %Y" if len(year) == 4 else " %y"
+            return datetime.strptime(f"{first} {second} {year}", form).date()
+    words = re.findall(r"\d+|[a-z]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", plain))
+    short = " ".join(word[:3] if word.isalpha() else word for word in words)
+    for form in ("%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y"):
+        with suppress(ValueError):
+            return datetime.strptime(short, form).date()
+    raise ValueError(f"{text!r} is not a date; write 2024-03-31")
+
+
+def _date_order(rows: list[Row]) -> DateOrder:
+    """What the dates themselves show. Those with dots always start with the day."""
+    seen: dict[str, tuple[str, str]] = {}
+    for row in rows:
+        texts = [*row.cells.values(), *row.others.values()]
+        if len(texts) > 1:
+            texts = [row.cells.get(key, "") for key in ("date", "start", "end", "end date")]
+        for text in texts:
+            found = _YEAR_LAST.match(_WEEKDAY.sub("", text.lower()))
+            if found and found[2] != "." and (first := int(found[1])) != (second := int(found[3])):
+                kind = "dmy" if first > 12 else "mdy" if second > 12 else "either"
+                seen.setdefault(kind, (row.where, found[0]))
+    if seen and ("dmy" in seen) == ("mdy" in seen):
+        where, text = seen.get("mdy") or seen["either"]
+        raise UserError(
+            f"{where}: the file does not show whether {text!r} starts with the day or the month; "
+            "give --date-order dmy or mdy"
+        )
+    return "mdy" if "mdy" in seen else "dmy"
+
+
+def _length(text: str, unit: str) -> float:
+    """In seconds. A bare number is minutes and `1:30` is hours, unless the heading has a unit."""
+    plain, seconds = text.lower().replace(",", "."), 0.0
+    with suppress(ValueError):
+        if ":" in plain:
+            in_minutes = plain.count(":") == 2 or unit.startswith("m")
+            seconds = parse_seconds(plain) * (1 if in_minutes else 60)
+        elif re.fullmatch(r"[\d.]+", plain):
+            if unit not in SECONDS_PER_UNIT and re.fullmatch(r"0\.\d{3,}", plain):
+                seconds = round(float(plain) * 86400)  # A time that has lost its format.
+            else:
+                seconds = float(plain) * SECONDS_PER_UNIT.get(unit, 60)
+        elif found := _LENGTH.fullmatch(plain):
+            hours, minutes, rest = (float(part or 0) for part in found.groups())
+            seconds = 3600 * hours + 60 * minutes + rest
+    if not 0 < seconds <= 86400:
+        raise ValueError(f"{text!r} is not a length of up to a day; write 90 min, or 1:30:00")
+    return seconds

@@ -1,0 +1,107 @@
+"""An archive with its airings, its repeats and all that is attached to it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from spkarchive.archive.attachments import read_documents
+from spkarchive.archive.first_airings import aired_before
+from spkarchive.archive.labels import Labels
+from spkarchive.archive.transcripts import Transcripts
+from spkarchive.core.features.frames import FRAME_RATE
+from spkarchive.core.words import turn_of_words
+from spkarchive.station.attributes import Attributes
+from spkarchive.station.programmes import Programmes, Schedule, zone_of
+from spkarchive.station.timeline import NONE, Stretches, Timeline, cut, matching
+
+
+class Sentence(NamedTuple):
+    """Times are seconds into a show."""
+
+    start: float
+    end: float
+    text: str
+
+
+class Attached:
+    """Each part is read when it is first needed."""
+
+    def __init__(self, labels: Labels) -> None:
+        self.labels = labels
+
+    @cached_property
+    def schedules(self) -> list[Schedule]:
+        documents = read_documents(self.labels.archive.root, self.labels.edits, "schedule")
+        return list(map(Schedule.of, documents))
+
+    @cached_property
+    def attributes(self) -> Attributes:
+        return Attributes(read_documents(self.labels.archive.root, self.labels.edits, "people"))
+
+    @cached_property
+    def transcripts(self) -> Transcripts:
+        return Transcripts(self.labels.archive.root, self.labels.edits)
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return Timeline(self.labels, zone_of(self.schedules))
+
+    @cached_property
+    def programmes(self) -> Programmes:
+        return Programmes(self.schedules, self.timeline)
+
+    @cached_property
+    def repeats(self) -> Stretches:
+        """The stretches of shows that had been aired before."""
+        found = aired_before(self.labels)
+        airings, rows = matching(self.timeline.show, found[:, 0])
+        spans = self.timeline.on_axis(airings, found[rows, 1:] / FRAME_RATE)
+        return Stretches.painted(spans, [0] * len(spans))
+
+    @property
+    def titles(self) -> list[str]:
+        return self.programmes.titles
+
+    @cached_property
+    def listed_names(self) -> list[str]:
+        """Those of the lists of people, and the schedules' presenters and guests."""
+        scheduled = {name for row in self.programmes.rows for name in row.names}
+        names = {self.attributes.key(name): name for name in sorted(scheduled)}
+        names |= {self.attributes.key(name): name for name in self.attributes.names}
+        return sorted(names.values(), key=str.casefold)
+
+    def programmes_of(self, show: str) -> list[tuple[str, float, float]]:
+        """The title, start and end of each programme in the first airing of a show."""
+        timeline, programmes = self.timeline, self.programmes
+        if show not in timeline.ids:
+            return []
+        airing = timeline.ids.index(show)
+        whole = timeline.on_axis(np.array([airing]), np.array([[0, timeline.seconds[airing]]]))
+        pieces, _ = cut(whole, programmes.stretches.edges)
+        rows = programmes.stretches.at(pieces[:, 0]).tolist()
+        seconds = ((pieces - whole[0, 0]) / FRAME_RATE).tolist()
+        return [
+            (programmes.titles[programmes.title_of[row]], start, end)
+            for row, (start, end) in zip(rows, seconds, strict=True)
+            if row != NONE
+        ]
+
+    def sentences(self, show: str) -> list[Sentence]:
+        words = self.transcripts.words(show)
+        return [
+            Sentence(
+                int(one.start[0]) / FRAME_RATE, int(one.end.max()) / FRAME_RATE, " ".join(one.text)
+            )
+            for one in map(words.__getitem__, words.sentences())
+        ]
+
+    def said(self, show: str, turns: Sequence[tuple[float, float]]) -> list[str]:
+        """The words of each of all turns of a show, which are starts and ends in seconds."""
+        words = self.transcripts.words(show)
+        frames = np.round(np.reshape(turns, (-1, 2)) * FRAME_RATE).astype(int)
+        owners = turn_of_words(np.c_[words.start, words.end], frames)
+        order = np.argsort(owners, kind="stable")
+        firsts = np.searchsorted(owners[order], np.arange(len(turns)))
+        return [" ".join(words[rows].text) for rows in np.split(order, firsts)[1:]]

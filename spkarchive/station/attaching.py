@@ -1,0 +1,195 @@
+"""Stores one `attach`, and reads the schedules and lists of people for it."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spkarchive.archive.attachment_repair import names_erased
+from spkarchive.archive.attachments import (
+    Header,
+    Kind,
+    Source,
+    file_name,
+    forgotten_names,
+    remove_file,
+    sources_of,
+    without_names,
+    write_file,
+)
+from spkarchive.archive.edits import Edit, new_id, read_edits
+from spkarchive.archive.labels import Labels
+from spkarchive.core.words import person_key
+from spkarchive.errors import UserError
+from spkarchive.formats.paths import id_from_path, walk
+from spkarchive.formats.schedules import DateOrder, Programme, read_schedule
+from spkarchive.formats.spreadsheets import read_people
+from spkarchive.identities.corrections import Editor
+from spkarchive.identities.lookup import ShowFinder
+from spkarchive.reports import FileProblem
+from spkarchive.station.attached import Attached
+from spkarchive.station.attributes import Attributes
+from spkarchive.station.programmes import Programmes, Schedule, zone_of
+from spkarchive.station.table import RESERVED
+from spkarchive.station.timeline import Timeline
+from spkarchive.storage.files import key_of
+from spkarchive.wording import printable
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm")
+
+
+class Attachment:
+    """One `attach` while it is being made, and what became of each row or file."""
+
+    def __init__(self, labels: Labels, kind: Kind) -> None:
+        self.labels, self.kind, self.root = labels, kind, labels.archive.root
+        self.earlier = {source.path: source for source in sources_of(labels.edits, kind)}
+        self.id = new_id()
+        self.sources: list[Source] = []
+        self.files: list[str] = []
+        self.taken = self.unchanged = 0
+        """Programmes, people or transcripts."""
+        self.unmatched: list[FileProblem] = []
+        self.failed: list[FileProblem] = []
+
+    def new_file(self) -> str:
+        self.files.append(file_name(self.id, len(self.files)))
+        return self.files[-1]
+
+    def refuse(self, where: str, cause: str) -> None:
+        self.failed.append(FileProblem(path=where, cause=cause))
+
+    def leave_unmatched(self, where: str, cause: str) -> None:
+        self.unmatched.append(FileProblem(path=where, cause=cause))
+
+    @contextmanager
+    def reading(self, file: Path) -> Iterator[None]:
+        """A file that cannot be read fails alone, and what it said before still holds."""
+        try:
+            yield
+        except UserError as error:
+            if not str(error).startswith(str(file)):
+                raise
+            where, _, cause = str(error).removeprefix(str(file)).partition(": ")
+            self.refuse(f"{file}{where}", cause)
+
+    def add_document(self, file: Path, document: dict[str, Any]) -> None:
+        """A schedule or a list, unless it has no row or is the one that was last attached."""
+        edits, path = self.labels.edits, printable(str(file))
+        if not document["rows"]:
+            return
+        document = without_names(self.kind, document, forgotten_names(edits))
+        digest, earlier = key_of(document), self.earlier.get(path)
+        if earlier and earlier.digest == digest:
+            self.unchanged += len(document["rows"])
+            return
+        name, header = self.new_file(), Header(self.kind, names_erased(edits))
+        write_file(self.root, name, header, json.dumps(document).encode())
+        self.sources.append(Source(path, digest, {name: []}))
+        self.taken += len(document["rows"])
+
+    def save(self, says: str) -> Edit:
+        details = {"kind": self.kind, "says": says, "sources": list(map(list, self.sources))}
+        # A `forget` meanwhile would have deleted the files as strays.
+        if _forgets(read_edits(self.root, self.labels.edits)) != _forgets(self.labels.edits):
+            raise UserError("someone was forgotten while this was being read: attach it again")
+        [edit] = Editor(self.labels).save([Edit(id=self.id, action="attach", details=details)])
+        return edit
+
+    def discard(self) -> None:
+        """Delete the files, unless the edit was stored after all."""
+        if self.files and all(e.id != self.id for e in read_edits(self.root, self.labels.edits)):
+            for name in self.files:
+                remove_file(self.root, name)
+
+
+def _forgets(edits: Sequence[Edit]) -> set[str]:
+    return {edit.id for edit in edits if edit.action == "forget"}
+
+
+def files_at(
+    attachment: Attachment, paths: Sequence[str], suffixes: Sequence[str]
+) -> Iterator[tuple[Path, str]]:
+    """Each file that is given or lies in a given folder, with its path below that folder."""
+    for given in map(Path, paths):
+        if not given.is_dir():
+            yield given, given.name
+            continue
+        found = list(walk(str(given)))
+        for path, _, error in found:
+            if error:
+                attachment.refuse(path, str(error.strerror))
+        files = [
+            (Path(path), relative)
+            for path, relative, error in found
+            # `~$` starts the lock of a workbook that is open.
+            if not error and path.lower().endswith(tuple(suffixes)) and "/~$" not in path
+        ]
+        if not files:
+            attachment.refuse(str(given), f"no file in this folder is one of {', '.join(suffixes)}")
+        yield from files
+
+
+def add_schedules(
+    attachment: Attachment,
+    paths: Sequence[str],
+    order: DateOrder | None,
+    zone: str | None,
+    only: str | None,
+) -> None:
+    """Rows that match no show are kept, since their shows may be indexed later."""
+    labels = attachment.labels
+    timeline = Timeline(labels, zone_of([*Attached(labels).schedules, Schedule([], zone, only)]))
+    if only and len(timeline) and not timeline.with_path(only).any():
+        raise UserError(f"no show's id or path holds {only!r}")
+    finder = ShowFinder(labels.archive)
+    for file, _ in files_at(attachment, paths, TABLE_SUFFIXES):
+        with attachment.reading(file):
+            rows = list(read_schedule(file, order, attachment.refuse))
+            schedule = Schedule([_in_show(row, finder) for _, row in rows], zone, only)
+            placed = Programmes([schedule], timeline).placed[0]
+            for number in np.setdiff1d(np.arange(len(rows)), placed).tolist():
+                where, row = rows[number]
+                attachment.leave_unmatched(where, _why_unmatched(row, timeline))
+            attachment.add_document(file, schedule.document())
+
+
+def _in_show(row: Programme, finder: ShowFinder) -> Programme:
+    """With the show's id for what the column `recording` calls it."""
+    if not row.recording:
+        return row
+    with suppress(UserError):  # It could be either of two shows, and so matches none.
+        if show := finder.get(row.recording) or finder.get(id_from_path(row.recording)):
+            return row._replace(recording=show.id)
+    return row._replace(recording=id_from_path(row.recording))
+
+
+def _why_unmatched(row: Programme, timeline: Timeline) -> str:
+    if row.recording:
+        return f"{row.title}: no one show {row.recording!r} has that stretch"
+    if len(timeline) and not timeline.timed.any():
+        return f"{row.title}: no show has a time of day; see `spkarchive fix dates`"
+    station = f" whose path names {row.station}" if row.station else ""
+    return f"{row.title}: no show{station} was on air at {str(row.start).replace('T', ' ')}"
+
+
+def add_people(attachment: Attachment, paths: Sequence[str]) -> None:
+    """People whom the archive does not know are kept, since they may be enrolled later."""
+    for file, _ in files_at(attachment, paths, TABLE_SUFFIXES):
+        with attachment.reading(file):
+            rows: dict[str, tuple[str, dict[str, Any]]] = {}
+            for where, (names, given) in read_people(file, attachment.refuse):
+                attributes = {f"person_{k}" if k in RESERVED else k: v for k, v in given.items()}
+                row: dict[str, Any] = {"names": names, "attributes": attributes}
+                first, same = rows.setdefault(person_key(names[0]), (where, row))
+                if same != row:
+                    attachment.refuse(where, f"{names[0]} is also at {first.rpartition(', ')[2]}")
+            document = {"rows": [row for _, row in rows.values()]}
+            known = set(map(Attributes([document]).key, attachment.labels.people.names))
+            for key, (where, row) in rows.items():
+                if key not in known:
+                    attachment.leave_unmatched(where, f"{row['names'][0]} is not enrolled")
+            attachment.add_document(file, document)

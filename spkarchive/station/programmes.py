@@ -1,0 +1,188 @@
+"""Which programme was on air in each stretch of each airing, by the attached schedules."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, tzinfo
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from spkarchive.core.metrics.annotation import ranges
+from spkarchive.core.words import terms
+from spkarchive.errors import UserError
+from spkarchive.formats.schedules import Programme
+from spkarchive.station.timeline import Stretches, Timeline, instant
+
+MAX_OPEN_SECONDS = 12 * 3600
+"""A programme without an end lasts until the next one of its station, but no longer than this."""
+
+
+class Schedule(NamedTuple):
+    """One attached file."""
+
+    rows: list[Programme]
+    zone: str | None
+    path: str | None
+    """It is only for the shows that `--path` chooses by this text."""
+
+    @classmethod
+    def of(cls, document: dict[str, Any]) -> "Schedule":
+        rows = [Programme(**row) for row in document["rows"]]
+        return cls(rows, document["zone"], document["path"])
+
+    def document(self) -> dict[str, Any]:
+        return self._asdict() | {"rows": [row._asdict() for row in self.rows]}
+
+
+def zone_of(schedules: Sequence[Schedule]) -> tzinfo | None:
+    """The station's time zone: the one that was last given. None stands for this machine's."""
+    return next((ZoneInfo(one.zone) for one in reversed(schedules) if one.zone), None)
+
+
+def programme_times(rows: Sequence[Programme], zone: tzinfo | None) -> np.ndarray:
+    """(rows, 2) Each start and end: instants or, in a recording, seconds into it.
+
+    A start in the hour that occurs twice is the first such time that follows the row above, and
+    an end is the first that follows its start.
+    """
+    times = np.zeros((len(rows), 2))
+    latest: dict[tuple[str, str], float] = {}
+    series = defaultdict(list)
+    for number, row in enumerate(rows):
+        key = row.station, row.recording
+        start = latest[key] = _first_after(row.start, latest.get(key, -np.inf), zone)
+        if isinstance(row.end, str):
+            times[number] = start, _first_after(row.end, start, zone)
+        else:
+            times[number] = start, start + (row.end or np.nan)
+        series[key].append(number)
+    for numbers in series.values():
+        start, end = times[numbers].T
+        starts = np.r_[np.unique(start), np.inf]
+        following = np.minimum(
+            starts[np.searchsorted(starts, start, "right")], start + MAX_OPEN_SECONDS
+        )
+        times[numbers, 1] = np.where(np.isnan(end), following, end)
+    return times
+
+
+def _first_after(time: str | float, earlier: float, zone: tzinfo | None) -> float:
+    if not isinstance(time, str):
+        return time
+    first = instant(moment := datetime.fromisoformat(time), zone)
+    if first > earlier:
+        return first
+    second = instant(moment.replace(fold=1), zone)
+    return second if second > earlier else first
+
+
+class Programmes:
+    """The rows of all schedules, end to end, placed on a timeline."""
+
+    def __init__(self, schedules: Sequence[Schedule], timeline: Timeline) -> None:
+        self._schedules, self._timeline = schedules, timeline
+        self._stations: dict[str, np.ndarray] = {}
+        self.rows = [row for schedule in schedules for row in schedule.rows]
+        spellings: dict[str, str] = {}
+        for row in self.rows:
+            spellings.setdefault(row.title.casefold(), row.title)
+        self.titles = sorted(spellings.values(), key=str.casefold)
+        numbers = {title.casefold(): number for number, title in enumerate(self.titles)}
+        self.title_of = np.array([*(numbers[row.title.casefold()] for row in self.rows), -1])
+        """By row, an index into `titles`; and -1 for the row NONE."""
+
+    def titled(self, text: str) -> np.ndarray:
+        """Like `title_of`: which rows have that title or, if none has, a title with those words."""
+        key, keys = _words(text), list(map(_words, self.titles))
+        chosen = [n for n, title in enumerate(self.titles) if title.casefold() == text.casefold()]
+        chosen = chosen or [n for n, other in enumerate(keys) if key.strip() and key == other]
+        chosen = chosen or [n for n, other in enumerate(keys) if key.strip() and key in other]
+        if not chosen:
+            near = get_close_matches(text, self.titles, 1)
+            hint = (
+                f"did you mean {near[0]!r}?" if near else "`spkarchive attach schedule` adds some"
+            )
+            raise UserError(f"the archive has no programme {text!r}: {hint}")
+        return np.isin(self.title_of, chosen)
+
+    @cached_property
+    def placed(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each stretch that a row has in an airing: the row, and (n, 2) frames on the axis.
+
+        In the order of painting: a later schedule covers an earlier one, and within a schedule
+        a short programme, such as a bulletin, covers a longer one around it.
+        """
+        rows, spans, before = [np.zeros(0, int)], [np.zeros((0, 2), np.int64)], 0
+        for schedule in self._schedules:
+            times = programme_times(schedule.rows, self._timeline.zone)
+            own, airings, seconds = self._overlaps(schedule, times)
+            order = np.lexsort((own, (times[:, 0] - times[:, 1])[own]))
+            rows.append(before + own[order])
+            spans.append(self._timeline.on_axis(airings, seconds)[order])
+            before += len(schedule.rows)
+        return np.concatenate(rows), np.concatenate(spans)
+
+    @cached_property
+    def stretches(self) -> Stretches:
+        """Its values are rows."""
+        rows, spans = self.placed
+        return Stretches.painted(spans, rows.tolist())
+
+    def _overlaps(self, schedule: Schedule, times: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each row and airing that share some time, and the row's times in that airing."""
+        timeline = self._timeline
+        allowed = (
+            timeline.with_path(schedule.path) if schedule.path else np.ones(len(timeline), bool)
+        )
+        by_station, in_recordings = defaultdict(list), []
+        for number, row in enumerate(schedule.rows):
+            if row.recording:
+                in_recordings += [(number, n) for n in self._airings_by_id.get(row.recording, ())]
+            else:
+                by_station[row.station].append(number)
+        pairs = [np.array(in_recordings, int).reshape(-1, 2)]
+        for station, numbers in by_station.items():
+            own = self._of_station(station) if station else allowed
+            if len(by_station) == 1 and (schedule.path or not own.any()):
+                own = allowed  # The paths of a single station need not name it.
+            airings = np.flatnonzero(own & allowed & timeline.timed)
+            starts = timeline.start[airings]
+            ends = np.maximum.accumulate(starts + timeline.seconds[airings])
+            first = np.searchsorted(ends, times[numbers, 0], "right")
+            counts = np.maximum(np.searchsorted(starts, times[numbers, 1]) - first, 0)
+            pairs.append(np.c_[np.repeat(numbers, counts), airings[ranges(first, counts)]])
+        rows, airings = np.concatenate(pairs).T
+        origins = timeline.start[airings]
+        origins[: len(in_recordings)] = 0
+        seconds = times[rows] - origins[:, None]
+        shared = np.minimum(seconds[:, 1], timeline.seconds[airings]) > np.maximum(seconds[:, 0], 0)
+        return rows[shared], airings[shared], seconds[shared]
+
+    @cached_property
+    def _airings_by_id(self) -> dict[str, list[int]]:
+        airings = defaultdict(list)
+        for number, show in enumerate(self._timeline.ids):
+            airings[show].append(number)
+        return airings
+
+    def _of_station(self, station: str) -> np.ndarray:
+        """Which airings' paths name the station: `Radio 4` is in `/logs/radio4/`, not `radio40`."""
+        if station not in self._stations:
+            name = re.compile(
+                r"(?<!\S)" + " ?".join(re.findall(r"\d+|[^\d ]+", _words(station))) + " "
+            )
+            self._stations[station] = np.array([bool(name.search(p)) for p in self._paths], bool)
+        return self._stations[station]
+
+    @cached_property
+    def _paths(self) -> list[str]:
+        return list(map(_words, self._timeline.locations))
+
+
+def _words(text: str) -> str:
+    """Between spaces, so that `in` finds only whole words."""
+    return f" {' '.join(terms(text))} "
