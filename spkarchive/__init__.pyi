@@ -64,7 +64,12 @@ def campaign(
     *,
     workers: int | None = None,
     cluster: str | None = None,
+    model_parameters: Sequence[str] | str | Mapping[str, Any] = {},
+    networks: bool | None = None,
+    segmentation: str | Path | None = None,
+    no_segmentation: bool = False,
     embedding: str | Path | None = None,
+    no_embedding: bool = False,
     clustering_weight: float | None = None,
     tracking_weight: float | None = None,
     strangers: float = 1,
@@ -73,12 +78,14 @@ def campaign(
     title: str = 'Evaluation campaign',
     about: str = '',
     seed: int = 0,
-    evaluation: Mapping[str, Any],
+    evaluation: Mapping[str, Any] | None = None,
+    sets: Mapping[str, Any] = {},
     development: Mapping[str, Any] | None = None,
     model: str | Path | None = None,
     train: bool = False,
     training: Mapping[str, Any] | None = None,
-    systems: Mapping[str, Any] = {'default': {'method': None, 'segmenter': None, 'scoring': 'statistics', 'speakers': None, 'min_speakers': None, 'max_speakers': None, 'segments': None}},
+    systems: Mapping[str, Any] = {'default': {'networks': None, 'segmentation': None, 'no_segmentation': False, 'embedding': None, 'no_embedding': False, 'method': None, 'segmenter': None, 'scoring': 'statistics', 'speakers': None, 'min_speakers': None, 'max_speakers': None, 'model': None, 'model_parameters': {}, 'segments': None}},
+    baseline: str | None = None,
     others: Mapping[str, Any] = {},
     compensate: bool | None = None,
     normalise: bool | None = None,
@@ -93,24 +100,32 @@ def campaign(
     Args:
         workers: Workers of the local cluster; by default, one per core.
         cluster: A cluster profile (a .toml file), or a scheduler's address.
+        model_parameters: Parameters to use in place of the model's, such as cluster_penalty=3.5.
+        networks: Whether the systems use the published networks; by default only a model's own are
+            used.
+        segmentation: Your own segmentation network in ONNX.
+        no_segmentation: Use no segmentation network.
         embedding: A speaker embedding to fuse: a network in ONNX, or a Python function as
             module:object.
+        no_embedding: Use no embedding network.
         clustering_weight: The SVM's share in fused clustering; by default it is chosen.
         tracking_weight: The SVM's share in fused tracking; by default it is chosen.
         strangers: Further hours of speech by people who are not enrolled to reckon with, for each
             hour of the shows. With 0, tracking is tuned for the highest F on the shows as they are.
         collar: Seconds that are not scored on each side of every reference boundary.
-        output: The folder for the report, each system's turns, the models and the decoded features.
+        output: The folder for the report, each system's turns, the models and the stored work.
         title:
         about: What a reader of the report should know about the corpus.
         seed: Of the resampling of shows.
         evaluation: The shows to report on. Nothing is chosen on them.
+        sets: More shows to report on, by the name of each set.
         development: The shows to tune on. Without them, the model's thresholds are used as they
             are.
         model: The model to take, or to start training from; by default the bundled one.
         train: Train a model first, as `training` says.
         training: The corpus and other settings of `train`.
-        systems: The diarizers to compare, by name. Those that name gmm, svm or fusion also track.
+        systems: The systems to compare, by name. Those that name gmm, svm or fusion also track.
+        baseline: The system that the others are tested against; by default the first.
         others: Other programs' turns for the evaluation shows, by name.
         compensate: Whether to compensate for the channel (NAP); by default, as the model does.
         normalise: Whether to normalise GMM scores (Z-norm); by default, as the model does.
@@ -141,7 +156,8 @@ def demo(
             methods alone. They are used by default, but an archive that exists keeps its method.
         segmentation: Your own segmentation network in ONNX.
         no_segmentation: Use no segmentation network.
-        embedding: Your own speaker embedding network in ONNX.
+        embedding: Your own speaker embedding: a network in ONNX, or a Python function as
+            module:object.
         no_embedding: Use no embedding network.
         folder: Where to keep the sample, its archive and its pages. Without it nothing is kept.
     """
@@ -185,7 +201,8 @@ def diarize(
             methods alone. They are used by default, but an archive that exists keeps its method.
         segmentation: Your own segmentation network in ONNX.
         no_segmentation: Use no segmentation network.
-        embedding: Your own speaker embedding network in ONNX.
+        embedding: Your own speaker embedding: a network in ONNX, or a Python function as
+            module:object.
         no_embedding: Use no embedding network.
         method: How speakers are compared; by default, the method that the model names. The mlsf
             methods are for interviews: they look for two speakers, unless another number is given.
@@ -245,7 +262,8 @@ def enroll(
             methods alone. They are used by default, but an archive that exists keeps its method.
         segmentation: Your own segmentation network in ONNX.
         no_segmentation: Use no segmentation network.
-        embedding: Your own speaker embedding network in ONNX.
+        embedding: Your own speaker embedding: a network in ONNX, or a Python function as
+            module:object.
         no_embedding: Use no embedding network.
         channel: The one channel to read, counted from 1; by default, a mix that loses none of them.
         audio_track: The audio track to read in a file that has several, counted from 1.
@@ -421,6 +439,12 @@ def impostors(
     *,
     workers: int | None = None,
     cluster: str | None = None,
+    networks: bool | None = None,
+    segmentation: str | Path | None = None,
+    no_segmentation: bool = False,
+    embedding: str | Path | None = None,
+    no_embedding: bool = False,
+    model_parameters: Sequence[str] | str | Mapping[str, Any] = {},
     corpus: Sequence[str | Path] | str | Path,
     output: str | Path,
     model: str | Path | None = None,
@@ -440,6 +464,14 @@ def impostors(
     Args:
         workers: Workers of the local cluster; by default, one per core.
         cluster: A cluster profile (a .toml file), or a scheduler's address.
+        networks: Whether to use the published networks, which are downloaded once, or the papers'
+            methods alone. They are used by default, but an archive that exists keeps its method.
+        segmentation: Your own segmentation network in ONNX.
+        no_segmentation: Use no segmentation network.
+        embedding: Your own speaker embedding: a network in ONNX, or a Python function as
+            module:object.
+        no_embedding: Use no embedding network.
+        model_parameters: Parameters to use in place of the model's, such as cluster_penalty=3.5.
         corpus: CSV lists of single-speaker files, folders or files of shows, and archives.
         output: The model file to write.
         model: The model to start from, which also labels what has no labels; by default the
@@ -501,7 +533,8 @@ def index(
             methods alone. They are used by default, but an archive that exists keeps its method.
         segmentation: Your own segmentation network in ONNX.
         no_segmentation: Use no segmentation network.
-        embedding: Your own speaker embedding network in ONNX.
+        embedding: Your own speaker embedding: a network in ONNX, or a Python function as
+            module:object.
         no_embedding: Use no embedding network.
         method: How speakers are compared; by default, the method that the model names. The mlsf
             methods are for interviews: they look for two speakers, unless another number is given.
@@ -690,6 +723,12 @@ def train(
     *,
     workers: int | None = None,
     cluster: str | None = None,
+    networks: bool | None = None,
+    segmentation: str | Path | None = None,
+    no_segmentation: bool = False,
+    embedding: str | Path | None = None,
+    no_embedding: bool = False,
+    model_parameters: Sequence[str] | str | Mapping[str, Any] = {},
     corpus: Sequence[str | Path] | str | Path,
     output: str | Path,
     model: str | Path | None = None,
@@ -703,6 +742,7 @@ def train(
     max_impostors: int = 2000,
     seed: int = 0,
     from_scratch: bool = False,
+    gaussians: int | None = None,
     iterations: int = 12,
     development: Mapping[str, Any] | None = None,
     progress: Progress = ...,
@@ -712,6 +752,14 @@ def train(
     Args:
         workers: Workers of the local cluster; by default, one per core.
         cluster: A cluster profile (a .toml file), or a scheduler's address.
+        networks: Whether to use the published networks, which are downloaded once, or the papers'
+            methods alone. They are used by default, but an archive that exists keeps its method.
+        segmentation: Your own segmentation network in ONNX.
+        no_segmentation: Use no segmentation network.
+        embedding: Your own speaker embedding: a network in ONNX, or a Python function as
+            module:object.
+        no_embedding: Use no embedding network.
+        model_parameters: Parameters to use in place of the model's, such as cluster_penalty=3.5.
         corpus: CSV lists of single-speaker files, folders or files of shows, and archives.
         output: The model file to write.
         model: The model to start from, which also labels what has no labels; by default the
@@ -728,6 +776,8 @@ def train(
         seed: The seed of every random choice.
         from_scratch: Grow the UBMs from one Gaussian, rather than go on from the model's. Given
             listed speech, music and noise, every other part of the model is made anew too.
+        gaussians: The size of each UBM, from 16 to 2048; by default that of the model to start
+            from.
         iterations: EM iterations at the mixtures' full size.
         development: Annotated shows to tune the model on, once it is trained.
     """

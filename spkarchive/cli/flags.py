@@ -18,10 +18,14 @@ Schema = dict[str, Any]
 
 SCHEMAS = Path(__file__).parent / "schemas"
 
-_FLAGS = {"output": ("--output", "-o"), "voices": ("--voice",)}
+_FLAGS = {
+    "output": ("--output", "-o"),
+    "voices": ("--voice",),
+    "model_parameters": ("--parameter",),
+}
 """The flags that are not just their setting's key."""
 _PANELS = {
-    "Method": "model method segmenter scoring",
+    "Method": "model model_parameters method segmenter scoring",
     "Networks": "networks segmentation no_segmentation embedding no_embedding",
     "Speakers in each show": "speakers min_speakers max_speakers",
     "What to read": "channel audio_track start end",
@@ -105,4 +109,9 @@ def _option(key: str, setting: Schema, text: str) -> Any:
     item = value.get("items", value)
     metavar = "NAME" if "enum" in item else _METAVARS.get(item.get("format", item["type"]))
     panel = next((title for title, keys in _PANELS.items() if key in keys.split()), None)
-    return Option(*names, help=text, metavar=metavar or key.upper(), rich_help_panel=panel)
+    return Option(
+        *names,
+        help=text,
+        metavar=metavar or value.get("items", {}).get("title") or key.upper(),
+        rich_help_panel=panel,
+    )

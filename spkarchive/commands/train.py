@@ -7,16 +7,11 @@ from pydantic import Field
 from spkarchive.core.models.model import Model
 from spkarchive.progress import SILENT, Progress
 from spkarchive.settings import Job
-from spkarchive.storage.models import check_output, load_model, save_model
-from spkarchive.training.classifiers import train_classifiers
-from spkarchive.training.codebooks import train_world
-from spkarchive.training.corpus import find_corpus
-from spkarchive.training.impostors import extract_impostors
-from spkarchive.training.mixtures import FAMILIES, train_mixtures
+from spkarchive.storage.model_choice import apply_networks
+from spkarchive.storage.models import load_model, save_model, with_networks
 from spkarchive.training.options import TrainOptions
-from spkarchive.training.parts import prepare_parts, require_enough, workers_for
-from spkarchive.training.report import TrainReport, publish
-from spkarchive.training.thresholds import derive_thresholds
+from spkarchive.training.report import TrainReport
+from spkarchive.training.trainer import Trainer
 from spkarchive.tuning.report import Tuned
 from spkarchive.tuning.tuner import PlannedTuning
 from spkarchive.wording import FigureTable
@@ -41,40 +36,26 @@ class TrainAndTuneReport(TrainReport):
 
 
 def run(job: TrainJob, progress: Progress = SILENT) -> TrainAndTuneReport:
-    check_output(job.output)
-    corpus = find_corpus(job, progress)
-    tuning = job.development and PlannedTuning(job.development, job.output, progress)
-    embedding = job.development and job.development.embedding
-    network = load_model(job.model, embedding).network if embedding else None
-    everything = job.from_scratch and bool(job.music and job.noise)
-    fresh = list(FAMILIES) if everything else ["ubms"] if job.from_scratch else []
-    needs_no_model = everything and corpus.labels_itself() and job.model is None
-    base = None if needs_no_model else load_model(job.model).with_network(None)
-    with workers_for(corpus, job, progress) as pool:
-        parts = prepare_parts(corpus, job, base, pool, progress)
-        require_enough(parts, job.from_scratch)
-        mixtures, history = train_mixtures(parts, job, base, fresh, pool, progress)
-        if base is None or everything:
-            classifiers = train_classifiers(parts, job.seed, pool, progress)
-        else:
-            classifiers = base.classifiers
-        earlier = None if base is None or job.from_scratch else base.impostors
-        model = Model(
-            activity=mixtures["activity"],
-            classifiers=classifiers,
-            conditions=mixtures["conditions"],
-            ubms=mixtures["ubms"],
-            impostors=extract_impostors(parts, mixtures["ubms"], earlier, job, pool, progress),
-            world=train_world(parts, base, job.seed, pool, progress),
-        )
-        if base is not None:
-            model = derive_thresholds(model, base, parts, pool, progress)
-        # Written before it is tuned, so that a fault in the shows does not cost the training.
-        trained = dict(publish(model, base, parts, job, history))
-        if tuning:
-            model = load_model(job.output).with_network(network)
-            speech = [file.location for file in corpus.files]
+    development = job.development
+    tuning = development and PlannedTuning(development, job.output, progress)
+    networks = _networks_to_tune_with(job, progress)
+    trainer = Trainer(job, progress, self_tuned=bool(networks and networks.network))
+    with trainer.open_pool() as pool:
+        # The model is written before it is tuned, so a fault in the shows does not cost it.
+        trained = dict(trainer.train(pool))
+        if tuning and networks:
+            model = load_model(job.output).with_network(networks.network)
+            model = model.with_segmentation(networks.segmentation)
+            speech = [file.location for file in trainer.corpus.files]
             model, trained["tuned"] = tuning.apply(model, pool, both=True, speech=speech)
-            save_model(model.with_network(None), job.output)
+            save_model(model.with_network(None).with_segmentation(None), job.output)
             trained["key"] = load_model(job.output).key
     return TrainAndTuneReport(**trained)
+
+
+def _networks_to_tune_with(job: TrainJob, progress: Progress) -> Model | None:
+    """A model that holds them; None if the job tunes nothing."""
+    if job.development is None:
+        return None
+    model = with_networks(load_model(job.model), embedding=job.development.embedding)
+    return apply_networks(model, job, progress)

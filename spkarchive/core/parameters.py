@@ -119,6 +119,11 @@ class Parameters(BackendParameters, SegmentationParameters, TrainedParameters):
         return self.model_dump(include=names, exclude_defaults=True)
 
     @property
+    def dimensions(self) -> int:
+        """Of a UBM: the cepstra, their deltas and delta energy."""
+        return 2 * self.cepstra + 1
+
+    @property
     def has_default_cepstra(self) -> bool:
         return not self.non_default(FrontEndParameters)
 

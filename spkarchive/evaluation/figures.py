@@ -1,6 +1,7 @@
 """The figures in the reports of `score` and of campaigns. Rates are fractions."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from statistics import fmean, pstdev
 from typing import Any, Self
 
@@ -9,11 +10,14 @@ import numpy as np
 from spkarchive.core.metrics.annotation import error_rate
 from spkarchive.core.metrics.changes import ChangeErrors
 from spkarchive.core.metrics.der import DiarizationErrors
-from spkarchive.core.metrics.tracking import DetCurve, TrackingErrors, TrackingScores
+from spkarchive.core.metrics.tracking import DetCurve, TrackingErrors, TrackingScores, Trials
 from spkarchive.reports import Entry
 from spkarchive.wording import percent
 
 MOST_POINTS = 1000
+"""Of a DET curve."""
+CONFIDENCE_EDGES = (0, 0.5, 0.7, 0.8, 0.9, 0.97)
+CONFIDENT = 0.9
 
 
 class DerFigures(Entry):
@@ -63,8 +67,8 @@ class DerFigures(Entry):
 
     def row(self, label: str) -> list[str]:
         rates = (self.der, self.miss, self.false_alarm, self.confusion)
-        kin = (self.purity_error, self.coverage_error, self.jer)
-        return [label, f"{self.scored_seconds:.2f}", *map(percent, rates + kin)]
+        others = (self.purity_error, self.coverage_error, self.jer)
+        return [label, f"{self.scored_seconds:.2f}", *map(percent, rates + others)]
 
 
 class TrackingFigures(Entry):
@@ -166,10 +170,31 @@ class CorpusFigures(Entry):
     turn_seconds: Spread
 
 
+class Comparison(Entry):
+    """A paired bootstrap test against the baseline, over shows."""
+
+    difference: float
+    """This system's figure less the baseline's."""
+    interval: tuple[float, float]
+    """Of the difference, 95 %."""
+    p: float | None
+    """Two-sided; None with only one show."""
+
+
+class GroupErrors(Entry):
+    scored_seconds: float
+    error: float
+    """The share that is missed or confused. False alarms belong to no speaker."""
+
+
 class DiarizationResult(DerFigures):
     der_interval: tuple[float, float]
     """95 %, by resampling shows."""
     shows: dict[str, DerFigures]
+    der_no_collar: float | None = None
+    groups: dict[str, GroupErrors] = {}
+    """By the reference speakers' gender, and by their band."""
+    against_baseline: Comparison | None = None
 
 
 class DiarizationRow(Entry):
@@ -178,7 +203,14 @@ class DiarizationRow(Entry):
     """Whether this is what the model does when nothing else is asked for."""
     svm_weight: float | None = None
     threshold: float | None = None
+    sweep: str | None = None
+    """The system that this is one point of, if it has lists of values."""
+    values: dict[str, Any] = {}
+    """Of the swept parameters."""
+    model_key: str | None = None
+    networks: list[str] = []
     results: dict[str, DiarizationResult]
+    """By set."""
 
 
 class WeightPoint(Entry):
@@ -188,9 +220,63 @@ class WeightPoint(Entry):
     eval_der: float
 
 
+class ConfidenceBin(Entry):
+    least: float
+    """It holds the confidences from this one to the next bin's."""
+    seconds: float
+    """Of named speech."""
+    confidence: float
+    """The mean, by duration."""
+    right: float
+    """The share of that speech whose name is right."""
+
+
+class Calibration(Entry):
+    """How well the confidence of a suggested name tells the chance that it is right."""
+
+    bins: list[ConfidenceBin]
+    """Those that hold any speech."""
+    error: float
+    """The expected calibration error: |confidence - right| of the bins, averaged by duration."""
+    confident_right: float | None
+    """The share that is right, of the speech with a confidence of 0.9 or more."""
+    confident_share: float | None
+    """The share with such a confidence, of the speech that is rightly named."""
+
+    @classmethod
+    def of(cls, trials: Trials) -> Self | None:
+        """The trials' scores are confidences. None if no speech got a name."""
+        confidence, right, wrong = (column[np.isfinite(trials.scores)] for column in trials)
+        seconds, bins = right + wrong, []
+        if not seconds.any():
+            return None
+        for least, limit in pairwise([*CONFIDENCE_EDGES, np.inf]):
+            if total := seconds[inside := (confidence >= least) & (confidence < limit)].sum():
+                bins.append(
+                    ConfidenceBin(
+                        least=least,
+                        seconds=round(total, 6),
+                        confidence=(confidence * seconds)[inside].sum() / total,
+                        right=right[inside].sum() / total,
+                    )
+                )
+        sure = confidence >= CONFIDENT
+        return cls(
+            bins=bins,
+            error=sum(b.seconds * abs(b.confidence - b.right) for b in bins) / seconds.sum(),
+            confident_right=right[sure].sum() / seconds[sure].sum()
+            if seconds[sure].any()
+            else None,
+            confident_share=right[sure].sum() / right.sum() if right.any() else None,
+        )
+
+
 class TrackingResult(PooledTracking):
     f_interval: tuple[float, float]
     """95 %, by resampling shows."""
+    shows: dict[str, TrackingFigures] = {}
+    calibration: Calibration | None = None
+    against_baseline: Comparison | None = None
 
 
 class TrackingRow(Entry):
@@ -199,6 +285,9 @@ class TrackingRow(Entry):
     """What is given a name: "segments", "bic" clusters or "speakers"."""
     svm_weight: float
     threshold: float
+    sweep: str | None = None
+    values: dict[str, Any] = {}
+    """Like `sweep`, as in `DiarizationRow`."""
     results: dict[str, TrackingResult]
 
 

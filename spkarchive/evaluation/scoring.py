@@ -3,9 +3,8 @@
 from pydantic import Field
 
 from spkarchive.core.metrics.annotation import Annotation
-from spkarchive.errors import UserError
 from spkarchive.formats.annotations import read_annotations, read_hypotheses
-from spkarchive.formats.pairing import no_match
+from spkarchive.formats.pairing import pair_shows
 from spkarchive.locations import Location
 from spkarchive.progress import Progress
 from spkarchive.reports import Entry
@@ -51,12 +50,18 @@ def pair(
     progress: Progress,
 ) -> tuple[Pairs, Unmatched]:
     """Every reference show, in order of id. `source` names the hypotheses in messages."""
-    if references.keys().isdisjoint(hypotheses) and any(h.turns for h in hypotheses.values()):
-        raise UserError(no_match(source, hypotheses, "the reference", references))
+    pairing = pair_shows(
+        {show: show for show in hypotheses},
+        references,
+        "the reference",
+        other=source,
+        required=any(hypothesis.turns for hypothesis in hypotheses.values()),
+    )
+    found = {reference: hypotheses[show] for show, reference in pairing.ids.items()}
     whole = sorted(show for show, reference in references.items() if reference.uem is None)
     unmatched = Unmatched(
-        without_hypothesis=sorted(references.keys() - hypotheses.keys()),
-        without_reference=sorted(hypotheses.keys() - references.keys()),
+        without_hypothesis=pairing.unused,
+        without_reference=pairing.unannotated,
         without_uem=whole if len(whole) < len(references) else [],
     )
     for shows, consequence in (
@@ -66,5 +71,5 @@ def pair(
     ):
         if shows:
             progress.warn(f"{consequence}: {some(shows)}")
-    pairs = {s: (references[s], hypotheses.get(s, Annotation())) for s in sorted(references)}
+    pairs = {s: (references[s], found.get(s, Annotation())) for s in sorted(references)}
     return pairs, unmatched

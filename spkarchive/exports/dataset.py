@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
@@ -61,12 +62,17 @@ def write_dataset(folder: str, tables: Iterable[Table], statistics_key: str) -> 
                 _upload(Path(scratch), folder.rstrip("/"), earlier)
             return
         target = Path(folder).resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".spkarchive-", dir=target.parent) as scratch:
-            _fill(LocalStore(new := Path(scratch, "new")), tables, statistics_key)
+        # In plain sight and under one name, so that the next export removes what a kill leaves.
+        work = target.with_name(f"{target.name}.spkarchive-unfinished")
+        shutil.rmtree(work, ignore_errors=True)
+        work.mkdir(parents=True)
+        try:
+            _fill(LocalStore(work / "new"), tables, statistics_key)
             if target.exists():
-                target.rename(Path(scratch, "old"))
-            new.rename(target)
+                target.rename(work / "old")
+            (work / "new").rename(target)
+        finally:
+            shutil.rmtree(work, ignore_errors=True)
 
 
 def _earlier_export(folder: str) -> Iterator[str]:

@@ -8,7 +8,7 @@ from spkarchive.core.models.model import Model
 from spkarchive.locations import Location
 from spkarchive.progress import Progress
 from spkarchive.settings import Settings
-from spkarchive.storage.models import with_networks
+from spkarchive.storage.models import EmbeddingSource, with_networks
 from spkarchive.storage.networks import PUBLISHED, Role, Unavailable, fetch_network
 
 HOW_TO_GET = "`spkarchive networks --download`"
@@ -22,8 +22,8 @@ class NetworkOptions(Settings):
     """Your own segmentation network in ONNX."""
     no_segmentation: bool = False
     """Use no segmentation network."""
-    embedding: Location | None = None
-    """Your own speaker embedding network in ONNX."""
+    embedding: EmbeddingSource | None = None
+    """Your own speaker embedding: a network in ONNX, or a Python function as module:object."""
     no_embedding: bool = False
     """Use no embedding network."""
 

@@ -7,12 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
-from spkarchive.archive.reader import Archive, is_archive
-from spkarchive.core.metrics.annotation import Annotation
+from spkarchive.archive.first_airings import indexed_before
+from spkarchive.archive.labels import Labels
+from spkarchive.archive.reader import is_archive
+from spkarchive.core.features.frames import FRAME_RATE
+from spkarchive.core.metrics.annotation import Annotation, Region
+from spkarchive.core.parameters import Parameters
+from spkarchive.core.turns import Turn
 from spkarchive.errors import UserError
 from spkarchive.formats.annotations import holds_annotations, read_annotations
 from spkarchive.formats.discovery import AudioFile, find_audio, require_audio
-from spkarchive.formats.pairing import match_references, no_match
+from spkarchive.formats.pairing import pair_shows
 from spkarchive.formats.spreadsheets import SpeakerRow, read_speakers
 from spkarchive.progress import Progress
 from spkarchive.training.options import CorpusOptions
@@ -41,6 +46,8 @@ class ShowSource:
     state: str = ""
     """Changes when a person is erased from those features, so that no older part is reused."""
     reference: Annotation | None = None
+    repeats: tuple[Region, ...] = ()
+    """The stretches that were aired before, which are not learnt from again."""
 
     def __str__(self) -> str:
         return self.location
@@ -53,6 +60,22 @@ Source = ListedSpeakers | ShowSource
 class Corpus:
     sources: list[Source] = field(default_factory=list)
     files: list[AudioFile] = field(default_factory=list)
+    front_ends: dict[str, str] = field(default_factory=dict)
+    """The name of each archive's stored features."""
+
+    def require_features_for(self, parameters: Parameters) -> None:
+        for archive, front_end in self.front_ends.items():
+            if not parameters.has_default_cepstra and front_end != parameters.front_end:
+                raise UserError(
+                    f"{archive} holds the features {front_end}, and these parameters need "
+                    f"{parameters.front_end}: train on the audio instead"
+                )
+
+    def has_unlabelled_audio(self) -> bool:
+        return any(
+            isinstance(source, ShowSource) and not (source.reference or source.features)
+            for source in self.sources
+        )
 
     def fingerprint(self) -> str:
         """Changes with any file's size or time, and with any label."""
@@ -78,7 +101,9 @@ def find_corpus(options: CorpusOptions, progress: Progress) -> Corpus:
         if location.lower().endswith((".csv", ".tsv")):
             rows += read_speakers(location)
         elif is_archive(location):
-            shows |= {show.features: show for show in _stored_shows(location, options, progress)}
+            labels = Labels.open(location)
+            corpus.front_ends[location] = labels.archive.manifest.recipe.front_end
+            shows |= {show.features: show for show in _stored_shows(labels, options, progress)}
         else:
             files = require_audio([location])
             corpus.files += files
@@ -123,18 +148,49 @@ def _listed(
     ]
 
 
-def _stored_shows(location: str, options: CorpusOptions, progress: Progress) -> list[ShowSource]:
-    archive = Archive(location)
-    shows = [
-        (show.id, ShowSource(show.location, archive.features_location(show), show.summary_key))
-        for _, show in sorted(archive.shows.items())
-    ]
-    lacking = [show_id for show_id, show in shows if show.features is None]
-    if len(lacking) == len(shows):
-        raise UserError(f"{location} holds no features to train on; give the audio instead")
-    if lacking:
+def _stored_shows(labels: Labels, options: CorpusOptions, progress: Progress) -> list[ShowSource]:
+    """A show without a reference is labelled by the archive's turns, as people corrected them."""
+    archive = labels.archive
+    stored = [show for _, show in sorted(archive.shows.items()) if show.features_bytes]
+    if not stored:
+        raise UserError(f"{archive.root} holds no features to train on; give the audio instead")
+    if lacking := archive.shows.keys() - {show.id for show in stored}:
         progress.warn(f"left out, since their features were not kept: {some(lacking)}")
-    return _annotated([entry for entry in shows if entry[1].features], options.reference, progress)
+    sources = [
+        (show.id, ShowSource(show.location, archive.features_location(show), show.summary_key))
+        for show in stored
+    ]
+    annotated = dict(
+        zip(dict(sources), _annotated(sources, options.reference, progress), strict=True)
+    )
+    # Turns are looked up only for the shows that are taken, so an archive is sampled here.
+    order = np.random.default_rng(options.seed).permutation(len(stored))
+    taken = [stored[row].id for row in sorted(order[: options.max_shows])]
+    if len(taken) < len(stored):
+        progress.note(f"Taking a random {len(taken):,} of the archive's {len(stored):,} shows.")
+    turns, repeats = _stored_turns(labels, taken), defaultdict(list)
+    for place, start, end in indexed_before(labels).tolist():
+        repeats[labels.shows[place].id].append((start / FRAME_RATE, end / FRAME_RATE))
+    return [
+        replace(
+            annotated[show],
+            reference=annotated[show].reference or turns.get(show),
+            repeats=tuple(repeats[show]),
+        )
+        for show in taken
+    ]
+
+
+def _stored_turns(labels: Labels, shows: list[str]) -> dict[str, Annotation]:
+    """Of those of the shows that are linked. Speech that is ignored has no turns."""
+    linked = set(shows) - {show.id for show in labels.waiting()}
+    ids = {place: show.id for place, show in labels.shows.items() if show.id in linked}
+    found, turns = {show: Annotation() for show in ids.values()}, labels.turns_in(ids)
+    # A confirmed name tells apart the people whom the diarizer took for one speaker.
+    who = np.where(turns.confirmed, -2 - turns.name, turns.speaker)
+    for place, start, end, speaker in np.c_[turns.show, turns.start, turns.end, who].tolist():
+        found[ids[place]].turns.append(Turn(start / FRAME_RATE, end / FRAME_RATE, str(speaker)))
+    return found
 
 
 def _shows(
@@ -154,13 +210,11 @@ def _annotated(
     references = read_annotations(source)
     keys = [show_id if show.features else show.location for show_id, show in shows]
     ids = {key: show_id for key, (show_id, _) in zip(keys, shows, strict=True)}
-    matched = match_references(ids, references)
-    lacking = [show_id for key, show_id in ids.items() if key not in matched]
-    if not matched:
-        mismatch = no_match(source, references, "the audio", lacking)
-        raise UserError(f"{mismatch}. Rename them, or train with --unlabelled")
-    if lacking:
-        progress.warn(f"not in {source}, so labelled by the model: {some(lacking)}")
+    try:
+        pairing = pair_shows(ids, references, source, progress, unannotated="labelled by the model")
+    except UserError as error:
+        raise UserError(f"{error}. To use no annotations, train with --unlabelled") from None
+    matched = pairing.ids
     return [
         replace(show, reference=references[matched[key]] if key in matched else None)
         for key, (_, show) in zip(keys, shows, strict=True)

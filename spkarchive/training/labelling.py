@@ -1,18 +1,17 @@
-"""Labels for each kind of corpus: edited speech, annotated shows, and shows with no labels."""
+"""Labels for each kind of corpus: edited speech, and shows whose turns are known."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from spkarchive.core.diarization.pipeline import diarize
 from spkarchive.core.diarization.segmentation import NOBODY, detect_speech
 from spkarchive.core.diarization.speakers import condition_scores, rows_by_label, speech_of
-from spkarchive.core.features.frames import BLOCK, BLOCK_RATE, FRAME_RATE, regions
+from spkarchive.core.features.frames import BLOCK_RATE, FRAME_RATE, regions
 from spkarchive.core.features.frontend import extract
-from spkarchive.core.metrics.annotation import Annotation
+from spkarchive.core.metrics.annotation import Annotation, Region
 from spkarchive.core.models.classes import GENDERS, SPEECH, is_speech
 from spkarchive.core.models.model import Model
-from spkarchive.core.options import DiarizerOptions
+from spkarchive.core.parameters import Parameters
 from spkarchive.training import augmentation, simulation
 from spkarchive.training.examples import Excerpt
 
@@ -25,6 +24,7 @@ BlockLabels = tuple[np.ndarray, list[Excerpt]]
 def edited(
     recordings: Sequence[simulation.Recording],
     backgrounds: simulation.Backgrounds,
+    parameters: Parameters,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, BlockLabels]:
     """The features and labels of a programme edited from clean speech."""
@@ -43,22 +43,17 @@ def edited(
             first += len(cut.activity)
             yield augmentation.noise_floor(cut.samples, rng)
 
-    features = extract(broadcast())
+    features = extract(broadcast(), parameters)
     return features, (np.concatenate(activity), excerpts)
 
 
-def by_model(features: np.ndarray, model: Model) -> BlockLabels:
-    found = diarize(features, model, DiarizerOptions())
-    activity = detect_speech(features, model)
-    speakers = np.full(len(activity), NOBODY)
-    for start, end, speaker in found.turns:
-        speakers[start // BLOCK : end // BLOCK] = speaker
-    activity[is_speech(activity) & (speakers == NOBODY)] = UNKNOWN
-    return activity, _speakers(features, activity, speakers, model, {})
+def by_reference(
+    features: np.ndarray, reference: Annotation, model: Model, repeats: Sequence[Region] = ()
+) -> BlockLabels:
+    """The reference says who speaks; the model tells the kinds of speech and non-speech apart.
 
-
-def by_reference(features: np.ndarray, reference: Annotation, model: Model) -> BlockLabels:
-    """The reference says who speaks; the model tells the kinds of speech and non-speech apart."""
+    `repeats` were aired before, and get no label.
+    """
     activity = detect_speech(features, model)
     names = sorted({turn.speaker for turn in reference.turns})
     numbers = {name: number for number, name in enumerate(names)}
@@ -69,7 +64,7 @@ def by_reference(features: np.ndarray, reference: Annotation, model: Model) -> B
     annotated = np.zeros(len(activity), bool)
     for region in reference.uem or [(0, len(features) / FRAME_RATE)]:
         annotated[_span(*region)] = True
-    for region in reference.gaps:
+    for region in (*reference.gaps, *repeats):
         annotated[_span(*region)] = False
     for start, end in regions((talking > 0) & ~is_speech(activity)):
         if end - start > 2 * BLOCK_RATE:  # too long for a pause: speech that the model misses

@@ -1,14 +1,18 @@
 """Which speech a model learns from, and how."""
 
-from pydantic import Field
+from typing import Any, Self
+
+from pydantic import Field, model_validator
 
 from spkarchive.compute.profiles import ClusterOptions
+from spkarchive.core.parameters import ParameterOptions, checked_value
 from spkarchive.locations import Location
 from spkarchive.settings import Settings
+from spkarchive.storage.model_choice import NetworkOptions
 from spkarchive.storage.models import EmbeddingSource
 
 
-class CorpusOptions(ClusterOptions):
+class CorpusOptions(ParameterOptions, NetworkOptions, ClusterOptions):
     corpus: list[Location] = Field(min_length=1)
     """CSV lists of single-speaker files, folders or files of shows, and archives."""
     output: Location
@@ -33,6 +37,11 @@ class CorpusOptions(ClusterOptions):
     """The most impostors kept for each UBM."""
     seed: int = Field(default=0, ge=0, lt=2**31)
     """The seed of every random choice."""
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        """The parameters that the new model gets."""
+        return self.model_parameters
 
 
 class AnnotatedShows(Settings):
@@ -69,7 +78,22 @@ class TrainOptions(CorpusOptions):
     from_scratch: bool = False
     """Grow the UBMs from one Gaussian, rather than go on from the model's. Given listed speech,
     music and noise, every other part of the model is made anew too."""
+    gaussians: int | None = None
+    """The size of each UBM, from 16 to 2048; by default that of the model to start from."""
     iterations: int = Field(default=12, ge=1, le=100)
     """EM iterations at the mixtures' full size."""
     development: Development | None = None
     """Annotated shows to tune the model on, once it is trained."""
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        given = {} if self.gaussians is None else {"gaussians": self.gaussians}
+        return self.model_parameters | given
+
+    @model_validator(mode="after")
+    def _one_size(self) -> Self:
+        if self.gaussians is not None:
+            size = checked_value("gaussians", self.gaussians)
+            if self.model_parameters.get("gaussians", size) != size:
+                raise ValueError("`gaussians` is given twice, with two values")
+        return self

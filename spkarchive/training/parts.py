@@ -1,37 +1,34 @@
 """A corpus prepared on the cluster, in a work folder beside the model that will be written."""
 
-import hashlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from spkarchive import __version__
 from spkarchive.compute.pool import Crash, Pool
-from spkarchive.compute.preflight import Needs, some_of
-from spkarchive.compute.startup import open_pool
 from spkarchive.core.features.frames import TELEPHONE
 from spkarchive.core.models.classes import COMMON, GENDERS, SPACES, band_of
-from spkarchive.core.models.model import Model
 from spkarchive.errors import UserError
 from spkarchive.progress import Progress
 from spkarchive.reports import FileProblem, problem_lines
-from spkarchive.storage.files import ZIPPED, locate, sizes_in, writing
+from spkarchive.storage.files import ZIPPED, key_of, locate, sizes_in, writing
 from spkarchive.training.corpus import Corpus
-from spkarchive.training.options import CorpusOptions
-from spkarchive.training.preparation import Tally, join_parts, prepare
+from spkarchive.training.preparation import PartTask, Preparer, Tally, join_parts
 from spkarchive.wording import counted, duration
 
 FEWEST_SECONDS = 120
-"""Of speech: a second for each Gaussian of a UBM. From scratch, for each gender."""
+"""Of speech; for new UBMs, of each gender, and more in proportion beyond 128 Gaussians."""
 FEWEST_SPEAKERS = 10
-"""Of each gender, from scratch: there are no other impostors then."""
+"""Of each gender, for new UBMs: there are no other impostors then."""
 ENOUGH_TELEPHONE_SECONDS = 3600
 """With less, a telephone UBM also learns from the telephone band of studio speech."""
-SMALL_PART = 2000
-"""Blocks, of some ten minutes. Smaller parts are joined, since every pass opens each part."""
+SMALL_PART_BLOCKS = 2000
+"""Some ten minutes. Smaller parts are joined, since every pass opens each part."""
+MOST_TASKS = 128
+"""In one pass over the corpus. A task sums its parts, so the driver's load is bounded."""
+TRIAL_PARTS = 16
+"""The sources that give the trials from which thresholds are derived."""
 
 _RUN = "run-"
 
@@ -40,9 +37,18 @@ _RUN = "run-"
 class Parts:
     folder: str
     locations: list[str]
-    unjoined: list[str]
-    """A part for each source. Only within one are two speakers known to be two people."""
+    trial_parts: list[tuple[str, str]]
+    """Some sources' own parts, in the starting model's features and in the new model's.
+
+    Only within one source are two speakers known to be two people.
+    """
     tallies: list[Tally]
+
+    @property
+    def tasks(self) -> list[list[tuple[int, str]]]:
+        """The numbered parts in groups. These do not depend on the workers, so neither do sums."""
+        numbered = list(enumerate(self.locations))
+        return [numbered[first::MOST_TASKS] for first in range(min(len(numbered), MOST_TASKS))]
 
     def total(self, name: str) -> np.ndarray:
         return np.sum([getattr(tally, name) for tally in self.tallies], axis=0)
@@ -50,7 +56,7 @@ class Parts:
     @property
     def derived(self) -> frozenset[int]:
         """The telephone spaces that are short of speech of their own."""
-        short = np.flatnonzero(self.total("heard") < ENOUGH_TELEPHONE_SECONDS).tolist()
+        short = np.flatnonzero(self.total("augmented") < ENOUGH_TELEPHONE_SECONDS).tolist()
         return frozenset(space for space in short if band_of(space) == TELEPHONE)
 
     def speech_seconds(self) -> dict[str, float]:
@@ -67,61 +73,51 @@ class Parts:
         _remove_all_but(work, None)
 
 
-def workers_for(
-    corpus: Corpus, options: CorpusOptions, progress: Progress
-) -> AbstractContextManager[Pool]:
-    """A pool whose workers have shown that they see the corpus and the model."""
-    reads = [
-        some_of([file.location for file in corpus.files]),
-        (options.model,) if options.model else (),
-    ]
-    return open_pool(options, needs=Needs(reads, [_work(options)]), progress=progress)
-
-
-def _work(options: CorpusOptions) -> str:
-    return f"{options.output}.work"
-
-
 def prepare_parts(
-    corpus: Corpus, options: CorpusOptions, base: Model | None, pool: Pool, progress: Progress
+    corpus: Corpus, preparer: Preparer, work: str, shared: bool, pool: Pool, progress: Progress
 ) -> Parts:
-    settings = options.model_dump_json(exclude={"workers", "cluster", "output", "model"})
-    plan = f"{__version__} {settings} {corpus.fingerprint()} {base and base.key}"
-    work = _work(options)
-    folder = f"{work}/{_RUN}{hashlib.sha256(plan.encode()).hexdigest()[:16]}"
-    _remove_all_but(work, folder)
-    tasks = [(n, source, f"{folder}/part-{n}{ZIPPED}") for n, source in enumerate(corpus.sources)]
-    sizes, tallies = {}, []
+    """What other settings left in `work` is removed, unless that folder is `shared`."""
+    folder = f"{work}/{_RUN}{key_of(__version__, preparer.key, corpus.fingerprint())}"
+    if not shared:
+        _remove_all_but(work, folder)
+    stride, tasks = -(-len(corpus.sources) // TRIAL_PARTS), []
+    for number, source in enumerate(corpus.sources):
+        location = f"{folder}/part-{number}{ZIPPED}"
+        twin = f"{folder}/base-{number}{ZIPPED}" if preparer.plan.new_features else location
+        tasks.append(PartTask(number, source, location, None if number % stride else twin))
+    sizes, trial_parts, tallies = {}, [], []
     progress.stage("Preparing the corpus", len(tasks))
-    for (_, source, location), tally in pool.attempt(partial(prepare, options), tasks, True):
+    for task, tally in pool.attempt(preparer, tasks, True):
         if isinstance(tally, Crash):
-            tally = Tally(failed=[FileProblem(path=str(source), cause=tally.cause)])
+            tally = Tally(failed=[FileProblem(path=str(task.source), cause=tally.cause)])
         if tally.blocks:
-            sizes[location] = tally.blocks
+            sizes[task.location] = tally.blocks
+            trial_parts += [(task.for_base, task.location)] if task.for_base else []
         tallies.append(tally)
         progress.advance(1, sum(tally.recorded))
     locations = list(pool.map(join_parts, _groups(sizes), ordered=True))
-    return Parts(folder, locations, list(sizes), tallies)
+    return Parts(folder, locations, trial_parts, tallies)
 
 
 def _groups(sizes: dict[str, int]) -> Iterator[list[str]]:
     group, blocks = [], 0
     for location, size in sizes.items():
         group.append(location)
-        if (blocks := blocks + size) >= SMALL_PART:
+        if (blocks := blocks + size) >= SMALL_PART_BLOCKS:
             yield group
             group, blocks = [], 0
     if group:
         yield group
 
 
-def require_enough(parts: Parts, from_scratch: bool) -> None:
+def require_enough(parts: Parts, from_scratch: bool, gaussians: int) -> None:
+    needed = FEWEST_SECONDS * max(gaussians / 128, 1)
     seconds = parts.total("recorded").reshape(len(GENDERS), -1)
     missing = []
     if seconds.sum() < FEWEST_SECONDS and not from_scratch:
         missing.append(f"{duration(FEWEST_SECONDS - seconds.sum())} more speech")
     for gender, name in enumerate(GENDERS if from_scratch else ()):
-        if (short := FEWEST_SECONDS - seconds[gender, 0]) > 0:
+        if (short := needed - seconds[gender, 0]) > 0:
             missing.append(f"{duration(short)} more {name} studio speech")
         if (short := FEWEST_SPEAKERS - parts.total("speakers")[gender]) > 0:
             missing.append(counted(short, f"more {name} speaker"))

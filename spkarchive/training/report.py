@@ -60,7 +60,6 @@ def publish(
         "speech_seconds": parts.speech_seconds(),
     }
     save_model(replace(model, provenance=provenance), options.output)
-    parts.discard()
     return TrainReport(
         output=options.output,
         key=load_model(options.output).key,

@@ -2,7 +2,7 @@
 
 Both the new model and the tuned one it replaces score the same trials: halves of one speaker's
 speech against each other, and against other speakers'. Each threshold keeps its place between
-the mean score of strangers and that of the same person.
+the mean scores of non-target and of target trials.
 """
 
 from collections import defaultdict
@@ -30,11 +30,9 @@ SCORERS: dict[str, tuple[float, Scoring]] = {
 _HALF = 2000  # the most frames on either side of a trial
 _MOST_SPEAKERS = 16
 
-THRESHOLD_PARTS = 16
-
 
 def trial_sums(examples: Examples, model: Model) -> np.ndarray:
-    """(scorers, stranger or same person, sum of scores or their number), which add over parts."""
+    """(scorers, non-target or target, sum of scores or their number), which add over parts."""
     narrow = dict(examples.excerpts(COMMON))
     spoken = defaultdict(list)
     for space in range(COMMON):
@@ -57,11 +55,11 @@ def trial_sums(examples: Examples, model: Model) -> np.ndarray:
         return sums
     speakers, spaces = np.array(owners).T
     same = np.eye(len(owners), dtype=bool)
-    strangers = (spaces == spaces[:, None]) & (speakers != speakers[:, None])
+    different = (spaces == spaces[:, None]) & (speakers != speakers[:, None])
     for row, (svm_weight, scoring) in enumerate(SCORERS.values()):
         fusion = fuse(model, svm_weight, scoring)
         scores = fusion.score(fusion.models(halves[::2]), fusion.tests(halves[1::2]))
-        sums[row] = [(scores[trials].sum(), trials.sum()) for trials in (strangers, same)]
+        sums[row] = [(scores[trials].sum(), trials.sum()) for trials in (different, same)]
     return sums
 
 
@@ -98,8 +96,8 @@ def derive_thresholds(
     model = replace(
         model, tuning=base.tuning, spare_tuning=base.spare_tuning, compensation=base.compensation
     )
-    sampled = parts.unjoined[:: -(-len(parts.unjoined) // THRESHOLD_PARTS)]
-    before, after = np.sum(list(pool.map(partial(_trials, base, model), sampled, True)), axis=0)
+    sums = pool.map(partial(_trials, base, model), parts.trial_parts, ordered=True)
+    before, after = sum(sums, np.zeros((2, len(SCORERS), 2, 2)))
     if not before[..., 1].all():
         progress.warn(
             "the thresholds stay as they were: no show or list has two speakers of one "
@@ -113,6 +111,6 @@ def derive_thresholds(
     )
 
 
-def _trials(base: Model, model: Model, location: str) -> list[np.ndarray]:
-    examples = read_part(location)
-    return [trial_sums(examples, scorer) for scorer in (base, model)]
+def _trials(base: Model, model: Model, locations: tuple[str, str]) -> np.ndarray:
+    pairs = zip(locations, (base, model), strict=True)
+    return np.array([trial_sums(read_part(location), scorer) for location, scorer in pairs])

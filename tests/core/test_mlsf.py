@@ -16,6 +16,7 @@ from spkarchive.core.diarization.interviews.speech import detect_endpoints
 from spkarchive.core.diarization.interviews.svm import lbg
 from spkarchive.core.features import frontend, mlsf
 from spkarchive.core.features.frontend import triangles
+from spkarchive.core.parameters import Parameters
 
 both_algorithms = pytest.mark.parametrize("algorithm", [TWO_MODELS, ONE_MODEL], ids=["two", "one"])
 
@@ -112,13 +113,16 @@ def clouds(count, size, rng):
 def test_machines_decide_as_scikit_learn_does():
     rng = np.random.default_rng(0)
     codebooks, frames = clouds(3, 128, rng), rng.normal(size=(1500, 32))
-    peer = SVC(gamma=svm.GAMMA, C=svm.COST, decision_function_shape="ovo")
+    peer = SVC(gamma=1 / 40, C=3, decision_function_shape="ovo")
     peer.fit(np.vstack(codebooks), np.repeat(range(3), 128))
-    machines = svm.train(codebooks, list(combinations(range(3), 2)))
+    parameters = Parameters(mlsf_gamma=1 / 40, mlsf_cost=3)
+    machines = svm.train(codebooks, list(combinations(range(3), 2)), parameters)
     np.testing.assert_allclose(
         machines.decisions(frames), peer.decision_function(frames), atol=0.01
     )
-    scores = svm.frame_scores(svm.against_each_other(codebooks, None), np.split(frames, [500]))
+    scores = svm.frame_scores(
+        svm.against_each_other(codebooks, None, parameters), np.split(frames, [500])
+    )
     expected = [np.bincount(p) / len(p) for p in np.split(peer.predict(frames), [500])]
     np.testing.assert_allclose(scores, expected, atol=0.02)
 

@@ -15,6 +15,7 @@ from spkarchive.storage.zarr_store import write_store
 from spkarchive.training.codebooks import train_world
 from spkarchive.training.examples import gather
 from spkarchive.training.parts import Parts
+from spkarchive.training.plan import Plan
 from spkarchive.training.preparation import PART
 
 
@@ -24,15 +25,15 @@ def parts_of(folder, *parts):
         nothing = np.zeros((0, 2, 16)), np.zeros(0, np.int8), []
         examples = gather(*nothing, voices, np.random.default_rng(0))
         write_store(location, PART, examples.arrays(), {"tally": {}})
-    return Parts(str(folder), locations, locations, [])
+    return Parts(str(folder), locations, [], [])
 
 
 def test_they_fit_the_corpus_and_are_the_same_on_any_pool(tmp_path, cluster):
     voices = [mlsf.extract([speech(start, 10)]) for start in range(4, 44, 4)]
     parts, base = parts_of(tmp_path, voices[:4], [], voices[4:]), load_model(None)
-    world = train_world(parts, base, 0, InProcessPool(), SILENT)
+    world = train_world(parts, Plan(base.parameters, base), 0, InProcessPool(), SILENT)
     with open_pool(ClusterOptions(cluster=cluster)) as pool:
-        again = train_world(parts, base, 0, pool, SILENT)
+        again = train_world(parts, Plan(base.parameters, base), 0, pool, SILENT)
     assert [codebook.shape for codebook in world] == [(128, 32), (1024, 32)]
     vectors = one_voice(voices[0])
     for ours, same, bundled in zip(world, again, base.world, strict=True):
@@ -42,4 +43,9 @@ def test_they_fit_the_corpus_and_are_the_same_on_any_pool(tmp_path, cluster):
 
 def test_a_corpus_without_audio_keeps_the_starting_models(tmp_path):
     base = load_model(None)
-    assert train_world(parts_of(tmp_path, [], []), base, 0, InProcessPool(), SILENT) is base.world
+    assert (
+        train_world(
+            parts_of(tmp_path, [], []), Plan(base.parameters, base), 0, InProcessPool(), SILENT
+        )
+        is base.world
+    )

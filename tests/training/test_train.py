@@ -16,6 +16,7 @@ import spkarchive
 from spkarchive.core.models.classes import COMMON
 from spkarchive.core.models.model import Tuning
 from spkarchive.errors import UserError
+from spkarchive.formats.annotations import read_annotations
 from spkarchive.indexing.diarizing import decode
 from spkarchive.progress import SILENT
 from spkarchive.storage.models import load_model
@@ -199,7 +200,8 @@ def test_joined_parts_teach_what_they_would_apart(sample):
     model, rng, parts = load_model(None), np.random.default_rng(0), []
     for show in ("morning", "interview"):
         features = decode(str(sample / "shows" / f"{show}.opus"), None, None).features
-        parts.append(gather(features, *labelling.by_model(features, model), [], rng))
+        reference = read_annotations(str(sample / "shows"))[show]
+        parts.append(gather(features, *labelling.by_reference(features, reference, model), [], rng))
     whole = Examples.joined(parts)
     assert len(set(whole.speaker)) == sum(len(set(part.speaker)) for part in parts)
     for family, member in product(("activity", "conditions", "ubms"), range(4)):
@@ -237,7 +239,7 @@ def test_one_reference_never_labels_two_recordings(sample, tmp_path):
         (tmp_path / "audio" / night).mkdir(parents=True)
         shutil.copy(sample / "shows" / "morning.opus", tmp_path / "audio" / night)
     job = {"corpus": [tmp_path / "audio"], "reference": sample / "shows", "output": tmp_path / "m"}
-    with pytest.raises(UserError, match="both match the reference 'morning'"):
+    with pytest.raises(UserError, match="both match 'morning'"):
         spkarchive.train(**job)
 
 

@@ -17,7 +17,6 @@ from spkarchive.core.parameters import DEFAULTS, Parameters
 
 LEVEL = -1
 """The column of the level."""
-DIMENSIONS = 2 * DEFAULTS.mlsf_order
 WINDOW = hamming(20)
 WHITE_NOISE = 1e-6
 """Added to each frame, as a share of its energy, so that a pure tone has a stable predictor."""

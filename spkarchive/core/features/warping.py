@@ -5,12 +5,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from spkarchive.core.features.frames import CEPSTRA, ENERGY, FRAME_RATE
+from spkarchive.core.features.frames import ENERGY, FRAME_RATE
 from spkarchive.core.jit import kernel
 from spkarchive.core.parameters import DEFAULTS, Parameters
-
-DIMENSIONS = 2 * CEPSTRA + 1
-"""Of the default features."""
 
 _STEPS = 2048  # per unit of a cepstrum; 16-bit integers compare twice as fast as floats
 _CHUNK = 1024

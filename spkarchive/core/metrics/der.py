@@ -107,6 +107,17 @@ def cross_show_errors(
     return errors
 
 
+def speaker_errors(show: Pair, collar: float = 0.25) -> dict[str, tuple[float, float]]:
+    """By reference speaker: the scored seconds, and those of them that are missed or confused."""
+    references: dict[str, int] = {}
+    tally = _tally(show, references, {}, collar, skip_overlap=False)
+    speaker, label = np.divmod(tally.pairs, _PAIR)
+    mapped = best_matching(speaker, label, tally.shared)
+    scored = _total([tally.speakers_scored], len(references)) / TICKS
+    right = np.bincount(speaker[mapped], tally.shared_scored[mapped], len(references)) / TICKS
+    return {name: (float(scored[n]), float(scored[n] - right[n])) for name, n in references.items()}
+
+
 class _Times(NamedTuple):
     ids: np.ndarray
     ticks: np.ndarray
@@ -120,6 +131,7 @@ class _Tally(NamedTuple):
     both: int
     """Scored speaker time that a perfect mapping could get right."""
     speakers: _Times
+    speakers_scored: _Times
     labels: _Times
     pairs: np.ndarray
     """Each reference speaker with each hypothesis label that they meet."""
@@ -160,6 +172,7 @@ def _tally(
         hypothesis=int(scored @ labelled),
         both=int(scored @ np.minimum(speaking, labelled)),
         speakers=_times(speaker, evaluated[piece]),
+        speakers_scored=_times(speaker, scored[piece]),
         labels=_times(label, evaluated[label_piece]),
         pairs=pairs,
         shared=np.bincount(pair_of, evaluated[where]),

@@ -104,6 +104,9 @@ class Tuning(Settings):
     linking_method: str = "gmm"
     linking: dict[str, Calibrated] = _calibrated("statistics", 33, gmm=0.34, svm=0.4, fusion=0.36)
     """Between a speaker and a voice, by "method/statistics": linking reads no frames."""
+    linking_tuned: bool = False
+    """Whether `linking` was chosen on cohort-normalised scores. If not, linking decides as
+    tracking does."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -217,6 +220,8 @@ def _pieces(value: Any) -> Iterator[bytes]:
     elif isinstance(value, Parameters):
         if changed := value.non_default():  # So a parameter that is added later changes no key.
             yield json.dumps(changed, sort_keys=True).encode()
+    elif isinstance(value, Tuning) and not value.linking_tuned:  # As format 1 has it.
+        yield value.model_dump_json(exclude={"linking_tuned"}).encode()
     elif is_dataclass(value):
         yield from _pieces(tuple(getattr(value, f.name) for f in fields(value)))
     elif value is not None:

@@ -19,6 +19,7 @@ from spkarchive.core.diarization.interviews.svm import (
     lbg,
 )
 from spkarchive.core.features.frames import FRAME_RATE
+from spkarchive.core.parameters import DEFAULTS, Parameters
 
 SEED_FRAMES = 2 * FRAME_RATE
 """A segment longer than this may start a speaker."""
@@ -57,6 +58,7 @@ class Interview:
     """In frames, pauses included."""
     world: Sequence[np.ndarray]
     """The small and the large world codebook."""
+    parameters: Parameters = DEFAULTS
 
     def longer_than(self, frames: int, fewest: int) -> np.ndarray:
         """Those segments. With under `fewest`, the bar drops to half the length that gives them."""
@@ -66,7 +68,9 @@ class Interview:
     def models(self, train: Trainer, members: Members, final: bool = False) -> Classifier:
         world = self.world[final]
         speech = ([self.segments[s] for s in own] for own in members)
-        return train([codebook(segments, len(world)) for segments in speech], world)
+        return train(
+            [codebook(segments, len(world)) for segments in speech], world, self.parameters
+        )
 
     def scores(self, models: Classifier, segments: np.ndarray) -> np.ndarray:
         return frame_scores(models, [spread(self.segments[s], SCORED_FRAMES) for s in segments])
@@ -83,12 +87,12 @@ def initial_models(interview: Interview, speakers: int) -> Members:
     """Stage 1. The biggest segment is one speaker; the least like those so far is the next."""
     seeds = [int(interview.lengths.argmax())]
     candidates = interview.longer_than(SEED_FRAMES, speakers)
-    likeness = np.zeros(len(candidates))
+    similarity = np.zeros(len(candidates))
     while len(seeds) < speakers:
         model = interview.models(against_world, [seeds[-1:]])
-        likeness = np.maximum(likeness, interview.scores(model, candidates)[:, 0])
-        likeness[candidates == seeds[-1]] = np.inf
-        seeds.append(int(candidates[likeness.argmin()]))
+        similarity = np.maximum(similarity, interview.scores(model, candidates)[:, 0])
+        similarity[candidates == seeds[-1]] = np.inf
+        seeds.append(int(candidates[similarity.argmin()]))
     return [[seed] for seed in seeds]
 
 

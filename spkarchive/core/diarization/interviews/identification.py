@@ -18,7 +18,9 @@ SCORED_FRAMES = 3000
 def name_model(recordings: Sequence[np.ndarray], model: Model) -> Classifier:
     """From the MLSF frames of each recording of one person: their codebook against the world's."""
     world = model.world[-1]
-    return against_world([codebook(list(map(one_voice, recordings)), len(world))], world)
+    return against_world(
+        [codebook(list(map(one_voice, recordings)), len(world))], world, model.parameters
+    )
 
 
 def name_scores(lines: np.ndarray, found: Diarization, names: Sequence[Classifier]) -> np.ndarray:

@@ -94,15 +94,15 @@ def _segment_and_cluster(
 def _interview(
     lines: np.ndarray, segments: np.ndarray, model: Model
 ) -> tuple[Interview, np.ndarray]:
-    """Also the frames that its vectors come from."""
-    heard = [start + audible(lines[start:end, mlsf.LEVEL]) for start, end in segments]
-    rows = np.concatenate([np.zeros(0, int), *heard])
-    vectors = np.split(mlsf.vectors(lines, rows), np.cumsum(list(map(len, heard)), dtype=int))[:-1]
-    return Interview(vectors, segments[:, 1] - segments[:, 0], model.world), rows
+    """The interview's audible MLSF vectors by segment, and the frame that each comes from."""
+    loud = [start + audible(lines[start:end, mlsf.LEVEL]) for start, end in segments]
+    rows = np.concatenate([np.zeros(0, int), *loud])
+    vectors = np.split(mlsf.vectors(lines, rows), np.cumsum(list(map(len, loud)), dtype=int))[:-1]
+    return Interview(vectors, segments[:, 1] - segments[:, 0], model.world, model.parameters), rows
 
 
 def _models(interview: Interview, options: DiarizerOptions) -> Classifier | None:
-    """None where there is nobody to tell apart."""
+    """The final speaker models; None if there are fewer than two speakers to find."""
     asked = options.most or max(options.fewest, 2)
     speakers = min(asked, len(interview.segments))
     if speakers < 2:

@@ -7,24 +7,20 @@ from itertools import combinations
 import numpy as np
 
 from spkarchive.core.jit import kernel
+from spkarchive.core.parameters import Parameters
 
-SIZES = 128, 1024
-"""Codewords in the first two stages of clustering, and in the last two."""
 ITERATIONS = 3
 """Of Lloyd's algorithm, after each split."""
 
 _CHUNK = 256
 
-GAMMA = 1 / 64
-"""The kernel is exp(-GAMMA times the squared distance)."""
-COST = 1.0
-
 _KERNEL_VALUES = 1 << 17  # computed at a time, so that they stay in the processor's cache
 
 Classifier = Callable[[np.ndarray], np.ndarray]
 """Vectors -> (frames, speakers): positive where a frame is classified in a speaker's model."""
-Trainer = Callable[[Sequence[np.ndarray], np.ndarray], Classifier]
-"""The speakers' codebooks, and the world codebook of their size -> their classifier."""
+Trainer = Callable[[Sequence[np.ndarray], np.ndarray, Parameters], Classifier]
+"""The speakers' codebooks, the world codebook of their size, and the parameters -> their
+classifier."""
 
 
 def lbg(vectors: np.ndarray, size: int) -> np.ndarray:
@@ -89,10 +85,15 @@ class Machines:
     weights: np.ndarray
     """(support vectors, machines)."""
     offsets: np.ndarray
+    gamma: float
+    """The kernel is exp(-gamma |x - y|²)."""
 
     def decisions(self, vectors: np.ndarray) -> np.ndarray:
         """float32 (frames, machines): positive for the first of a machine's two classes."""
-        support, step = _columns(self.support), max(_KERNEL_VALUES // len(self.support), 32)
+        support, step = (
+            _columns(self.support, self.gamma),
+            max(_KERNEL_VALUES // len(self.support), 32),
+        )
         values = np.empty((len(vectors), len(self.offsets)), np.float32)
         for first in range(0, len(vectors), step):
             chunk = slice(first, first + step)
@@ -100,7 +101,9 @@ class Machines:
         return values
 
 
-def train(codebooks: Sequence[np.ndarray], pairs: Sequence[tuple[int, int]]) -> Machines:
+def train(
+    codebooks: Sequence[np.ndarray], pairs: Sequence[tuple[int, int]], parameters: Parameters
+) -> Machines:
     """One machine for each pair of codebooks, which are all of one size."""
     from sklearn import config_context
     from sklearn.svm import SVC
@@ -110,25 +113,30 @@ def train(codebooks: Sequence[np.ndarray], pairs: Sequence[tuple[int, int]]) -> 
     offsets = np.zeros(len(pairs), np.float32)
     for machine, pair in enumerate(pairs):
         rows = np.add.outer(np.multiply(pair, size), np.arange(size)).ravel()
-        gram = _kernel(codewords[rows], _columns(codewords[rows]))
+        gram = _kernel(codewords[rows], _columns(codewords[rows], parameters.mlsf_gamma))
         with config_context(assume_finite=True, skip_parameter_validation=True):
-            svm = SVC(kernel="precomputed", C=COST).fit(gram, np.arange(2 * size) < size)
+            svm = SVC(kernel="precomputed", C=parameters.mlsf_cost)
+            svm.fit(gram, np.arange(2 * size) < size)
         weights[rows[svm.support_], machine] = svm.dual_coef_[0]
         offsets[machine] = svm.intercept_[0]
     used = weights.any(axis=1)
-    return Machines(codewords[used], weights[used], offsets)
+    return Machines(codewords[used], weights[used], offsets, parameters.mlsf_gamma)
 
 
-def against_world(codebooks: Sequence[np.ndarray], world: np.ndarray) -> Classifier:
+def against_world(
+    codebooks: Sequence[np.ndarray], world: np.ndarray, parameters: Parameters
+) -> Classifier:
     """A model for each speaker. A frame may be classified in several of them, or in none."""
     pairs = [(speaker, len(codebooks)) for speaker in range(len(codebooks))]
-    return train([*codebooks, world], pairs).decisions
+    return train([*codebooks, world], pairs, parameters).decisions
 
 
-def against_each_other(codebooks: Sequence[np.ndarray], world: np.ndarray) -> Classifier:
+def against_each_other(
+    codebooks: Sequence[np.ndarray], world: np.ndarray, parameters: Parameters
+) -> Classifier:
     """One model, with a class for each speaker. Beyond two, the machines of all pairs vote."""
     pairs = list(combinations(range(len(codebooks)), 2))
-    machines = train(codebooks, pairs)
+    machines = train(codebooks, pairs, parameters)
     first, second = np.eye(len(codebooks), dtype=np.float32)[np.transpose(pairs)]
 
     def classify(vectors: np.ndarray) -> np.ndarray:
@@ -147,10 +155,10 @@ def frame_scores(classify: Classifier, segments: Sequence[np.ndarray]) -> np.nda
     return counts / lengths[:, None]
 
 
-def _columns(codewords: np.ndarray) -> np.ndarray:
-    """With a row [x, 1, |x|²], column y gives -GAMMA |x - y|²."""
+def _columns(codewords: np.ndarray, gamma: float) -> np.ndarray:
+    """With a row [x, 1, |x|²], column y gives -gamma |x - y|²."""
     squares = np.square(codewords).sum(axis=1)
-    return np.vstack([2 * codewords.T, -squares, -np.ones_like(squares)]) * np.float32(GAMMA)
+    return np.vstack([2 * codewords.T, -squares, -np.ones_like(squares)]) * np.float32(gamma)
 
 
 def _kernel(vectors: np.ndarray, columns: np.ndarray) -> np.ndarray:
