@@ -8,13 +8,14 @@ from collections.abc import Callable
 from functools import partial
 
 from spkarchive.archive import spares
+from spkarchive.archive.attachment_repair import restore_attached
 from spkarchive.archive.catalog import read_part
 from spkarchive.archive.clips import CLIP
 from spkarchive.archive.edits import CLIPS_FOLDER, read_edits
-from spkarchive.archive.ledger import LEDGER
+from spkarchive.archive.ledger import LEDGER, LEDGER_NAME
 from spkarchive.archive.manifest import MANIFEST, parse_manifest
 from spkarchive.archive.repeats import REPEATS, REPEATS_NAME
-from spkarchive.archive.writer import LEDGER_NAME, ArchiveWriter
+from spkarchive.archive.writer import ArchiveWriter
 from spkarchive.storage.files import ZIPPED, DamagedStore, sizes_in
 from spkarchive.storage.zarr_store import verify_store
 
@@ -28,10 +29,12 @@ def mend_copies(archive: ArchiveWriter, warn: Callable[[str], None], verify: boo
         spares.mend(root, part.name, read_part, warn, verify)
     for name, layout in ((LEDGER_NAME, LEDGER), (REPEATS_NAME, REPEATS)):
         spares.mend(root, name, partial(verify_store, layout=layout), warn, verify)
+    edits = read_edits(root)
+    restore_attached(root, edits, warn, verify)
     spare, own = map(sizes_in, spares.locations(root, CLIPS_FOLDER))
     if verify or spare != own:
         check = partial(verify_store, layout=CLIP)
-        for edit in read_edits(root):
+        for edit in edits:
             file = f"{edit.id}{ZIPPED}"
             if edit.action == "enroll" and (verify or spare.get(file) != own.get(file)):
                 spares.mend(root, f"{CLIPS_FOLDER}/{file}", check, warn, verify=True)

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from spkarchive.archive.attachment_repair import erase_attached
+from spkarchive.archive.attachments import ATTACHED_FOLDER
 from spkarchive.archive.audio_fingerprints import FINGERPRINT, FINGERPRINTS_FOLDER, erase_removed
 from spkarchive.archive.catalog import Show
-from spkarchive.archive.edits import Frames
+from spkarchive.archive.edits import Frames, read_edits
 from spkarchive.archive.ledger import VOICES_FOLDER, Ledger
 from spkarchive.archive.reader import FEATURES_FOLDER, SUMMARIES_FOLDER, store_name
 from spkarchive.archive.repeats import REPEATS_FOLDER
@@ -87,6 +89,10 @@ def _erase_from_ledger(archive: "ArchiveWriter", erased: Erased) -> None:
             ledger.keeping(kept).write(archive.root)
 
 
+def _erase_from_attached(archive: "ArchiveWriter", erased: Erased) -> None:
+    erase_attached(archive.root, read_edits(archive.root), *erased)
+
+
 FEATURE_FILES = ShowStore(
     FEATURES_FOLDER, FEATURES, lambda show: show.features_key, blank_features, "features_bytes"
 )
@@ -104,6 +110,7 @@ SHARED_STORES = (
     SharedStore(TABLES_FOLDER, _erase_from_tables, (TABLE,)),
     SharedStore(REPEATS_FOLDER, erase_removed),
     SharedStore(VOICES_FOLDER, _erase_from_ledger),
+    SharedStore(ATTACHED_FOLDER, _erase_from_attached),
 )
 
 

@@ -6,16 +6,14 @@ from typing import Any
 
 from spkarchive.archive import spares
 from spkarchive.archive.catalog import CATALOG
-from spkarchive.archive.ledger import VOICES_FOLDER
+from spkarchive.archive.ledger import LEDGER_NAME
 from spkarchive.archive.manifest import Manifest, write_manifest
 from spkarchive.archive.reader import Archive, fingerprint_in
 from spkarchive.archive.spares import SPARE_FOLDER
 from spkarchive.archive.stores import SHOW_STORES
 from spkarchive.archive.tables import TABLES_FOLDER
-from spkarchive.storage.files import TEMPORARY, ZIPPED, remove, sizes_in
+from spkarchive.storage.files import TEMPORARY, remove, sizes_in
 from spkarchive.storage.lease import Lease
-
-LEDGER_NAME = f"{VOICES_FOLDER}/ledger{ZIPPED}"
 
 _SHOW_FOLDERS = tuple(f"{store.folder}/" for store in SHOW_STORES)
 _SWEPT_FOLDERS = (*_SHOW_FOLDERS, f"{TABLES_FOLDER}/", f"{CATALOG}/", f"{SPARE_FOLDER}/")

@@ -24,6 +24,7 @@ from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import LISTED, FileProblem, FilesReport, UnmatchedSegments, problem_lines
 from spkarchive.settings import Job
 from spkarchive.storage.lease import Lease
+from spkarchive.web.publish import rewrite_reports
 from spkarchive.wording import Printable, counted, pace, printable
 
 _log = logging.getLogger(__name__)
@@ -157,6 +158,7 @@ def run(job: IndexJob, progress: Progress = SILENT) -> IndexReport:
         session.commit(finished=True)
         session.archive.sweep()
         session.log.remove_oldest()
+        rewrite_reports(job.archive, progress)  # A `forget` or `remove` may have been stopped.
         return _report(session, ingest, files).model_copy(update={"excluded": excluded})
 
 

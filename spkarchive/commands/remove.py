@@ -19,6 +19,7 @@ from spkarchive.locations import Location, is_url
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import LISTED, Report
 from spkarchive.settings import Job
+from spkarchive.web.publish import reports_of, rewrite_reports
 from spkarchive.wording import Printable, counted, duration
 
 
@@ -50,6 +51,8 @@ class RemoveReport(Report):
     """Speech from these shows that is enrolled under a name. It stays until it is undone."""
     audio: list[Printable]
     """The shows' files. They are never changed."""
+    reports: dict[Printable, bool] = {}
+    """The folder of each report, and whether it is written again without the shows."""
 
     def render(self) -> str:
         if not self.shows:
@@ -68,8 +71,12 @@ class RemoveReport(Report):
             )
         if self.enrolments:
             lines.append(
-                f"{counted(self.enrolments, 'enrolment')} from there: kept; see `fix history`."
+                f"{counted(self.enrolments, 'enrolment')} from there: kept; see `fix list`."
             )
+        lines += [
+            f"The report in {folder} is {'written again' if reached else 'out of reach'}."
+            for folder, reached in self.reports.items()
+        ]
         lines.append(
             "The audio is not touched, and `index --include-removed` takes a show back from it."
         )
@@ -89,7 +96,8 @@ def run(job: RemoveJob, progress: Progress = SILENT) -> RemoveReport:
         update_identities(archive, None, progress)
         archive.commit()
         archive.sweep()
-    return report.model_copy(update={"removed": True})
+    reports = rewrite_reports(job.archive, progress)
+    return RemoveReport(**vars(report) | {"removed": True, "reports": reports})
 
 
 def _plan(archive: Archive, typed: list[str]) -> RemoveReport:
@@ -108,6 +116,7 @@ def _plan(archive: Archive, typed: list[str]) -> RemoveReport:
         corrections=sum(any(span.show in shows for span in edit.spans) for edit in corrections),
         enrolments=sum(edit.action == "enroll" and edit.source in files for edit in edits),
         audio=sorted(files),
+        reports=reports_of(archive.root),
     )
 
 

@@ -10,12 +10,12 @@ from pydantic import ValidationError
 
 from spkarchive.archive import spares
 from spkarchive.archive.catalog import Show, reading_in
-from spkarchive.archive.ledger import Ledger
+from spkarchive.archive.ledger import LEDGER_NAME, Ledger
 from spkarchive.archive.manifest import Manifest, Recipe, read_manifest
 from spkarchive.archive.mending import mend_copies
 from spkarchive.archive.reader import REPAIR, SUMMARIES_FOLDER, has_lost_its_manifest
 from spkarchive.archive.shows import SUMMARY
-from spkarchive.archive.writer import LEDGER_NAME, ArchiveWriter
+from spkarchive.archive.writer import ArchiveWriter
 from spkarchive.core.diarization.pipeline import DIARIZER
 from spkarchive.core.features.frames import FRONT_END
 from spkarchive.core.models.model import Model
