@@ -12,7 +12,7 @@ spec:
       backoffLimit: 3
       # A retry that began after 06:30 would run until the next morning.
       activeDeadlineSeconds: 25200
-      # Status 3 says that some files failed, which another try would not change.
+      # Status 3 says that a file failed tonight. If the fault may pass, the next night retries it.
       podFailurePolicy:
         rules:
           - action: FailJob

@@ -23,7 +23,8 @@ _AUDIO = _suffixes(
     "wav wave bwf rf64 w64 aif aiff aifc au snd caf flac sph nist mp1 mp2 mp3 mpa mpga mus aac "
     "adts m4a m4b ogg oga opus spx wma asf wmv ac3 eac3 amr ape wv mp4 m4v mov 3gp mkv mka webm "
     "ts mts m2ts mpg mpeg vob avi flv mxf ogv "
-    "bw64 awb dts dsf dss mpc nut oma ra rm tak tta voc wtv"
+    "bw64 awb dts dsf dss mpc nut oma ra rm rmvb tak tta voc wtv 3g2 3ga aa3 dff dv ec3 f4a "
+    "f4v gsm gxf ircam latm loas lxf m1a m2a m2t mlp nsv qcp shn sox thd trp weba"
 )
 _NOT_AUDIO = _suffixes(
     "rttm uem mdtm etf trs stm ctm lab textgrid srt vtt txt lst list csv tsv json toml yaml xml md "
@@ -144,4 +145,6 @@ def _remote_file(url: str, name: str, info: dict[str, Any]) -> AudioFile:
     keys = ("mtime", "LastModified", "last_modified", "created")
     when = next((info[key] for key in keys if info.get(key)), 0.0)
     modified = when if isinstance(when, int | float) else when.timestamp()
+    if "LastModified" in info:  # MinIO gives milliseconds in a listing, and seconds for one object.
+        modified = int(modified)
     return AudioFile(url, id_from_path(name), info.get("size") or 0, float(modified))

@@ -44,6 +44,7 @@ OTHER_PROGRAMS = {
     "export": "goes with dask",
     "deploy/make-tls.sh": "writes to /etc; test_scheduler runs it",
 }
+_CRONTAB = r"^([\d*]+ ){5}(umask \d+ && )?cd \S+ && (/\S+/(?=spkarchive ))?"
 LEAVES_THE_FOLDER = re.compile(r"[ =\"'](/\w|~|\.\./)|://")
 COPIES = {
     "shows": ("shows", "dev", "references", "pyannote-output", "radio/news", "recordings/news"),
@@ -72,7 +73,7 @@ def examples(page):
             yield token.info, token.content
         elif token.type in ("fence", "code_block"):
             for line in filter(str.strip, token.content.replace("\\\n", "").splitlines()):
-                yield "sh", re.sub(r"^([\d*]+ ){5}cd \S+ && ", "", line)  # as in a crontab
+                yield "sh", re.sub(_CRONTAB, "", line)
         elif token.type == "code_inline" and re.match(r"spkarchive \w+ .", token.content):
             yield "sh", token.content
 

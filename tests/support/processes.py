@@ -15,7 +15,7 @@ import psutil
 PATIENCE_SECONDS = 300
 """Only a failing test waits this long."""
 SPKARCHIVE = (sys.executable, "-m", "spkarchive")
-_PROGRESS = r"[A-Z][a-z ]+(: \d+%|\.\.\.$)|Waiting for workers"
+_PROGRESS = r"[A-Z][a-z ]+(: \d+%|\.\.\.$)|Waiting for workers|Using .*network"
 
 
 def wait_until(condition, *running):
@@ -68,7 +68,7 @@ class Process(subprocess.Popen):
         return self._read(1)
 
     def complaints(self):
-        """Its messages, less the lines of progress that a slow machine gives it time to write."""
+        """Its messages, less the note on networks and the progress that a slow machine prints."""
         return [line for line in self.messages().splitlines() if not re.match(_PROGRESS, line)]
 
     def finish(self, status=0):

@@ -157,14 +157,10 @@ def _samples(frame: Any) -> np.ndarray:
     """(channels, samples), as int16 or float32."""
     channels = frame.layout.nb_channels
     check_format(frame.sample_rate, channels)
+    if frame.format.packed.name not in ("s16", "flt"):
+        (frame,) = av.AudioResampler("flt").resample(frame)
     samples = frame.to_ndarray()
-    if not frame.format.is_planar:
-        samples = samples.reshape(-1, channels).T
-    if samples.dtype == np.uint8:
-        return (samples.astype(np.int16) - 128) * 256
-    if samples.dtype == np.int32:
-        return samples.astype(np.float32) / 2**31
-    return samples if samples.dtype == np.int16 else samples.astype(np.float32, copy=False)
+    return samples if frame.format.is_planar else samples.reshape(-1, channels).T
 
 
 def _side_by_side(

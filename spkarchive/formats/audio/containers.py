@@ -14,8 +14,9 @@ BARE = ("mp3", "aac", "ac3", "eac3", "loas")
 """Formats that are a stream of frames, with no container."""
 # No playlist format is among these, so nothing that a file refers to is opened.
 _CONTAINERS = (
-    "aiff amr ape asf au avi caf dsf dss dts dtshd dv flac flv gxf iff ircam live_flv lxf matroska "
-    "mlp mov mpc mpc8 mpeg mpegts mxf nistsphere nsv nut ogg oma qcp rm shn sox tak truehd tta voc "
+    "act aea aiff amr amrnb amrwb ape asf au avi avr caf dhav dsf dss dts dtshd dv flac "
+    "flv gsm gxf iff ilbc ircam ivr live_flv lxf matroska mlp mov mpc mpc8 mpeg mpegts mxf "
+    "nistsphere nsv nut nuv ogg oma pvf qcp rm s337m sds shn sox spdif swf tak truehd tta voc vqf "
     "w64 wav wtv wv xwma"
 )
 _OPTIONS = {
@@ -106,15 +107,15 @@ def choose_tracks(container: Any, track: int | None, damage: Damage) -> list[Any
         )
     chosen = [main]
     for other in () if track else carried:
-        if other is main or _service(other) != _service(main):
+        languages = {stream.language or "und" for stream in (main, other)}
+        other_service = (other.disposition ^ main.disposition) & _OTHER_SERVICES
+        if other is main or other_service or len(languages - {"und"}) > 1:
             continue
-        if other.codec_context.channels == main.codec_context.channels == 1:
+        channels = main.codec_context.channels, other.codec_context.channels
+        if channels == (1, 1) and len(languages) == 1:
             chosen.append(other)
-        elif other.codec_context.name == main.codec_context.name:  # Else it is another encoding.
+        # Broadcasts carry one programme in two codecs, such as MP2 and AC-3.
+        elif 1 in channels or other.codec_context.name == main.codec_context.name:
             number = streams.index(other) + 1
             damage.note(0, f"audio track {number} was not read: choose one with --audio-track")
     return sorted(chosen, key=lambda stream: stream.index)
-
-
-def _service(stream: Any) -> tuple[str, int]:
-    return stream.language or "und", stream.disposition & _OTHER_SERVICES

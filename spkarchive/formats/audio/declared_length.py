@@ -10,6 +10,7 @@ _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 _USUAL_OGG_PAGE_SECONDS, _MAX_OGG_PAGE_SECONDS = 1, 10
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
 _TS_PACKET_BYTES = (188, 192, 204)
+_TRAILER_BYTES = 4 << 20
 MIN_BYTES_PER_SECOND = 1000
 
 
@@ -113,6 +114,13 @@ def is_joined(stream: Any, file: Window) -> bool:
             return True
         position += max(8, long_size if size == 1 else size or file.size)
     return False
+
+
+def is_followed(stream: Any, file: Window, last_packet: int) -> bool:
+    """As `is_joined`, for formats whose end is only known once the last packet has been read."""
+    if format_of(stream) not in ("caf", "tta", "voc"):
+        return False
+    return file.at(0, 6) in file.at(max(1, last_packet), _TRAILER_BYTES)
 
 
 def _matroska_end(file: Window) -> int:

@@ -20,12 +20,14 @@ from spkarchive.formats.audio.declared_length import format_of, start_of
 from spkarchive.formats.audio.headers import tag_bytes
 from spkarchive.formats.audio.mpeg import counted_seconds, frame_header
 from spkarchive.formats.audio.source import (
+    JOINED,
     Damage,
     Section,
     Seek,
     SeekError,
     Silence,
     Skip,
+    UnreadableError,
     check_length,
 )
 from spkarchive.wording import clock
@@ -221,6 +223,8 @@ class _ByTimestamps(Timeline):
 
     def _check_end(self, decoded: float, declared: float, reached: int, damaged: bool) -> None:
         stream, file, name = self.stream, self.section.data, format_of(self.stream)
+        if declared_length.is_followed(stream, file, reached):
+            raise UnreadableError(JOINED)
         # Where no length is declared, the bytes left show a track that stops or changes its number.
         streamed = name in ("mpegts", "mpeg", "flv")
         unread = decoded * (file.size - reached) / reached if streamed and reached else 0
