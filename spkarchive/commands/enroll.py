@@ -172,7 +172,8 @@ def _clips(
     tasks: Sequence[Any]
     if job.reference:
         reader = ReferenceReader(archive.model_location, known)
-        tasks = list(annotated_shows(job.reference, job.audio, job.targets, job, archive))
+        shows = annotated_shows(job.reference, job.audio, job.targets, job, archive, progress.warn)
+        tasks = list(shows)
     else:
         reader, tasks = RecordingReader(archive.model_location, job, known), list(requests.items())
     progress.stage("Listening", len(tasks))

@@ -1,6 +1,6 @@
 """`forget`: erase a person's speech, and keep only where it was."""
 
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Literal
 
 import numpy as np
@@ -13,17 +13,19 @@ from spkarchive.errors import UserError
 from spkarchive.identities.corrections import Editor
 from spkarchive.identities.forgetting import Plan, erase_from_logs, mentions, plan_forgetting
 from spkarchive.identities.update import update_identities, writer_of
+from spkarchive.indexing.cataloguing import take_in_finished
 from spkarchive.locations import Location
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import LISTED, Report
 from spkarchive.settings import Job
 from spkarchive.storage.files import StorageError
 from spkarchive.storage.lease import is_held
+from spkarchive.web.publish import reports_of, rewrite_reports
 from spkarchive.wording import Printable, counted, duration
 
 ELSEWHERE = (
     "their speech where it was not recognised, and in shows that are yet to be indexed",
-    "exports, reports, clips, backups and other copies of the archive",
+    "exports, clips, backups and other copies of the archive",
     "any model that was trained on their speech, the archive's own copy included",
 )
 
@@ -61,6 +63,8 @@ class ForgetReport(Report):
     audio: list[Printable]
     """The files that the speech came from. They are never changed."""
     unreachable: list[Printable]
+    reports: list[Printable] = []
+    """The folders of the reports that are written again, without the person."""
 
     def render(self) -> str:
         speech = duration(self.confirmed_seconds + self.suggested_seconds)
@@ -75,6 +79,7 @@ class ForgetReport(Report):
                 if self.voices
                 else []
             ),
+            *(f"  what the report in {folder} shows of them" for folder in self.reports),
             "Out of reach:",
             *(f"  the audio in {path}" for path in self.audio[:LISTED]),
         ]
@@ -85,11 +90,9 @@ class ForgetReport(Report):
 
 def run(job: ForgetJob, progress: Progress = SILENT) -> ForgetReport:
     if not job.yes:
-        return _report(
-            plan_forgetting(_open_for_preview(job.archive, progress), job.name, progress)
-        )
+        return _with_reports(_report(_preview(job, progress)), reports_of(job.archive))
     with writer_of(job.archive, progress) as archive:
-        plan = plan_forgetting(_caught_up(archive, progress), job.name, progress)
+        plan = _plan(archive, job.name, progress)
         if job.plan not in (None, plan.key):
             raise UserError(
                 f"what the archive holds of {plan.person} has changed since the preview, so "
@@ -98,7 +101,6 @@ def run(job: ForgetJob, progress: Progress = SILENT) -> ForgetReport:
         report = _report(plan)
         # What killed commands left may be this person's. It goes before the tombstone is written,
         # so that all that is left to do afterwards follows from the tombstone alone.
-        archive.commit()
         archive.sweep(uncatalogued=True)
         remove_strays(archive.root)
         erase_from_logs(archive.root, plan.person)
@@ -107,24 +109,36 @@ def run(job: ForgetJob, progress: Progress = SILENT) -> ForgetReport:
         update_identities(archive, None, progress)
         archive.commit()
         archive.sweep()
+    report = _with_reports(report, rewrite_reports(job.archive, progress))
     return report.model_copy(update={"erased": True})
 
 
-def _open_for_preview(location: str, progress: Progress) -> Labels:
-    """If it can, this finishes what a stopped run left, as erasing would, to show the same."""
-    labels = Labels.open(location)
-    if labels.waiting() and not is_held(labels.archive.root):
-        with suppress(StorageError), writer_of(location, progress) as archive:
-            return _caught_up(archive, progress)
-    return labels
+def _preview(job: ForgetJob, progress: Progress) -> Plan:
+    """The plan that erasing would make; or, if the archive cannot be written, what it shows now."""
+    with ExitStack() as stack:
+        archive = None
+        if not is_held(job.archive.rstrip("/")):
+            with suppress(StorageError):
+                archive = stack.enter_context(writer_of(job.archive, progress))
+        if archive:
+            return _plan(archive, job.name, progress)
+    progress.note("The archive is busy or read-only, so erasing may find more than this.")
+    return plan_forgetting(Labels.open(job.archive), job.name)
 
 
-def _caught_up(archive: ArchiveWriter, progress: Progress) -> Labels:
-    labels = Labels.open(archive.root)
-    if not labels.waiting():
-        return labels
+def _plan(archive: ArchiveWriter, who: str, progress: Progress) -> Plan:
+    """Finish what stopped runs left, search every speaker for the person, and plan from that."""
+    take_in_finished(archive, progress)
     update_identities(archive, None, progress)
-    return Labels.open(archive.root)
+    return plan_forgetting(Labels.open(archive.root), who)
+
+
+def _with_reports(report: ForgetReport, folders: dict[str, bool]) -> ForgetReport:
+    reached = [folder for folder, rewritten in folders.items() if rewritten]
+    others = [f"the report that was written to {f}" for f in folders if f not in reached]
+    return ForgetReport(
+        **vars(report) | {"reports": reached, "unreachable": [*others, *report.unreachable]}
+    )
 
 
 def _report(plan: Plan) -> ForgetReport:

@@ -30,6 +30,11 @@ def voice_number(text: str) -> int | None:
     return int(found[1]) if found else None
 
 
+def is_anonymous(label: str) -> bool:
+    """Whether a label only numbers a speaker within one show, as diarizers do: S01, SPEAKER_00."""
+    return bool(re.fullmatch(r"(.+_)?S\d{2,}|(?i:speaker|spkr?)[ _#-]?\d{1,2}", label))
+
+
 def merit(seconds: np.ndarray, confidences: np.ndarray) -> np.ndarray:
     """How well speakers stand for their voice: long ones do, unless their link is in doubt."""
     return seconds * confidences**4

@@ -16,7 +16,6 @@ from spkarchive.core.turns import MAJORITY
 from spkarchive.core.words import person_key, terms
 from spkarchive.errors import UserError
 from spkarchive.identities.queries import describe_voices
-from spkarchive.progress import Progress
 from spkarchive.storage.files import key_of, read_bytes, sizes_in, write_bytes
 
 
@@ -66,7 +65,7 @@ class Plan:
         )
 
 
-def plan_forgetting(labels: Labels, who: str, progress: Progress) -> Plan:
+def plan_forgetting(labels: Labels, who: str) -> Plan:
     """`who` is a name, or a voice id, which also stands for the name that the voice shows."""
     people = labels.people
     if people.index_of(who) == UNNAMED and forgetting(labels.edits, who):

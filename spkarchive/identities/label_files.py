@@ -1,6 +1,5 @@
 """Turns label files into edits. Only a label that says something new is confirmed."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
@@ -11,7 +10,7 @@ from spkarchive.archive.catalog import Show
 from spkarchive.archive.edits import Edit, Span
 from spkarchive.archive.labels import LabelledTurns, Labels
 from spkarchive.core.features.frames import FRAME_RATE
-from spkarchive.core.people import SUGGESTED, UNNAMED, name_key, voice_number
+from spkarchive.core.people import SUGGESTED, UNNAMED, is_anonymous, name_key, voice_number
 from spkarchive.errors import UserError
 from spkarchive.formats.annotations import read_hypotheses
 from spkarchive.formats.pairing import pair_shows
@@ -21,8 +20,6 @@ from spkarchive.identities.lookup import ShowFinder
 from spkarchive.progress import Progress
 from spkarchive.wording import counted, printable
 
-_NOBODY_IN_PARTICULAR = re.compile(r"(.+_)?S\d{2,}|music")
-"""What `export` writes for a speaker who has no voice or name, and for music."""
 ROUNDING_FRAMES = 2
 """By how much a label may outlast its turn after a trip through an editor."""
 
@@ -41,7 +38,7 @@ def edits_from_labels(
         annotation = annotations[annotation_id]
         for turn in annotation.turns:
             label = turn.speaker
-            if _NOBODY_IN_PARTICULAR.fullmatch(label) or turn.end - turn.start < 1 / FRAME_RATE:
+            if is_anonymous(label) or label == "music" or turn.end - turn.start < 1 / FRAME_RATE:
                 anonymous += 1
                 continue
             if label.endswith(SUGGESTED) and labels.people.index_of(label) == UNNAMED:

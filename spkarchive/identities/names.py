@@ -9,8 +9,10 @@ import numpy as np
 from spkarchive.archive.catalog import Show
 from spkarchive.archive.clips import origin_of, read_clip, write_clip
 from spkarchive.archive.edits import Edit
+from spkarchive.archive.first_airings import indexed_before
 from spkarchive.archive.labels import Labels
 from spkarchive.archive.reader import Archive, summary_name
+from spkarchive.archive.repeats import MARGIN_FRAMES
 from spkarchive.archive.shows import FEATURES, read_excerpts, read_summary, speech_seconds
 from spkarchive.core.diarization.enrolment import (
     enrolled_voiceprint,
@@ -19,8 +21,9 @@ from spkarchive.core.diarization.enrolment import (
 )
 from spkarchive.core.diarization.excerpts import ExcerptEmbedder
 from spkarchive.core.diarization.units import voiceprints_of
-from spkarchive.core.features.frames import BLOCK, FRAME_RATE
+from spkarchive.core.features.frames import BLOCK, FRAME_RATE, regions
 from spkarchive.core.models.model import Model
+from spkarchive.core.people import UNNAMED
 from spkarchive.core.recognition.voiceprint import Voiceprint
 from spkarchive.core.turns import Turns, shared_frames
 from spkarchive.identities.recordings import reader_of, with_embeddings
@@ -81,17 +84,37 @@ class EnrolmentSources:
 
 
 def enrolment_sources(labels: Labels) -> list[EnrolmentSources]:
-    """In the order of `labels.people.names`."""
+    """In the order of `labels.people.names`. Overlapped and repeated speech is left out."""
     found = [EnrolmentSources(name) for name in labels.people.names]
     for edit in labels.edits:
         if edit.action == "enroll":
             found[labels.people.index_of(edit.name)].clips.append(edit)
     turns = labels.turns_in(labels.edited_shows("assign"))
-    turns = turns[turns.confirmed]
-    for name, own in turns.grouped(turns.name):
-        for show, here in own.grouped(own.show):
-            found[name].confirmed.append((labels.shows[show], np.c_[here.start, here.end]))
+    repeated = indexed_before(labels) if turns.confirmed.any() else np.zeros((0, 3), int)
+    for place, here in turns.grouped(turns.show):
+        show, names = labels.shows[place], np.where(here.confirmed, here.name, UNNAMED)
+        repeats = repeated[repeated[:, 0] == place, 1:] + [-MARGIN_FRAMES, MARGIN_FRAMES]
+        spoken = labels.ledger.turns_of(place).spans
+        if not show.features_bytes:
+            # Stored statistics hold no overlap, and cannot be cut: a sample stands for its speaker.
+            by_voice, spoken = labels.people.name_of[here.voice], spoken[:0]
+            sampled = np.isin(here.speaker, here.speaker[here.confirmed & (names == by_voice)])
+            names = np.where(sampled & ~here.confirmed, by_voice, names)
+        for name, own in here[names != UNNAMED].grouped(names[names != UNNAMED]):
+            if len(spans := _usable(np.c_[own.start, own.end], spoken, repeats)):
+                found[name].confirmed.append((show, spans))
     return found
+
+
+def _usable(spans: np.ndarray, turns: np.ndarray, repeats: np.ndarray) -> np.ndarray:
+    """The parts of `spans` in which no two `turns` overlap, outside the `repeats`. All (n, 2)."""
+    edges = np.unique(np.r_[spans, turns, repeats])
+
+    def depth(some: np.ndarray) -> np.ndarray:
+        started, ended = (np.searchsorted(np.sort(side), edges, "right") for side in some.T)
+        return started - ended
+
+    return edges[regions((depth(spans) > 0) & (depth(turns) < 2) & (depth(repeats) == 0))]
 
 
 def _confirmed(

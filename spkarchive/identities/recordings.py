@@ -1,6 +1,6 @@
 """Reads the speech that people are enrolled or sought by: recordings and annotated shows."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,7 +25,7 @@ from spkarchive.core.diarization.enrolment import (
 from spkarchive.core.features.frames import BANDS, FRAME_RATE, regions
 from spkarchive.core.features.mlsf import extract_with_cepstra
 from spkarchive.core.models.model import Model
-from spkarchive.core.people import name_key
+from spkarchive.core.people import SUGGESTED, is_anonymous, name_key
 from spkarchive.core.turns import Turn
 from spkarchive.errors import UserError
 from spkarchive.formats.annotations import read_hypotheses
@@ -36,7 +36,7 @@ from spkarchive.identities.lookup import ShowFinder, seconds_in
 from spkarchive.settings import AudioOptions
 from spkarchive.storage.files import key_of
 from spkarchive.storage.models import load_model
-from spkarchive.wording import duration
+from spkarchive.wording import duration, some
 
 Range = tuple[float, float] | None
 
@@ -168,6 +168,7 @@ def annotated_shows(
     targets_file: str | None,
     reading: AudioOptions,
     archive: Archive,
+    note: Callable[[str], None],
 ) -> Iterator[Annotated]:
     """A show is sought in the archive, then in `audio` or else beside the reference."""
     annotations = read_hypotheses(reference)
@@ -177,10 +178,19 @@ def annotated_shows(
     beside = reference if Path(reference).is_dir() else str(Path(reference).parent)
     found = [] if all(held.values()) else find_audio(audio or [beside])
     files = {file.suggested_id: file.location for file in found}
+    labels = {turn.speaker for annotation in annotations.values() for turn in annotation.turns}
+    if targets:
+        names = {label: targets[key] for label in labels if (key := name_key(label)) in targets}
+    else:
+        names = {n: n for n in labels if not (is_anonymous(n) or n.endswith(SUGGESTED))}
+        if passed := labels - names.keys():
+            note(
+                f"not enrolled, being suggestions or one show's numbers: {some(passed)}. "
+                "If a label means one person in every show, choose it with --targets."
+            )
     for show_id, annotation in annotations.items():
-        labels = sorted({turn.speaker for turn in annotation.turns})
-        names = {label: targets.get(name_key(label), "") if targets else label for label in labels}
-        known = annotation.turns, {label: name for label, name in names.items() if name}
+        speakers = sorted({turn.speaker for turn in annotation.turns} & names.keys())
+        known = annotation.turns, {label: names[label] for label in speakers}
         if not known[1]:
             continue
         if show := held[show_id]:

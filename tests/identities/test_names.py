@@ -1,5 +1,6 @@
 """`enroll` and `track`, on the sample."""
 
+import csv
 import shutil
 
 import numpy as np
@@ -140,6 +141,27 @@ def test_references_enrol_their_speakers(desk, tmp_path, indexed):
     report = desk("enroll", "--reference", tmp_path / "notes", "--targets", tmp_path / "some.csv")
     assert [name["name"] for name in report["names"]] == ["cori", "John"]
     assert desk.f("john", desk.turns("john")) > 0.9
+
+
+def test_a_reference_enrols_no_numbered_speaker_and_no_suggestion(desk, tmp_path):
+    (tmp_path / "morning.txt").write_text("5\t19\tS01\n20\t36\tSPEAKER_01\n47\t61\tCori?\n")
+    message = desk.refusal("enroll", "--reference", tmp_path / "morning.txt")
+    assert "'Cori?', 'S01', 'SPEAKER_01'" in message and not read_edits(str(desk.archive))
+
+
+def test_a_table_of_voices_is_filled_in_and_confirms_only_the_samples(desk, tmp_path):
+    rows = list(csv.DictReader(desk.run("voices", "--csv").stdout.splitlines()))
+    voice = next(v for v in desk("voices")["voices"] if v["voice"] == desk.voices()["john"])
+    with (tmp_path / "filled.csv").open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.DictWriter(file, rows[0], delimiter=";")
+        writer.writeheader()
+        writer.writerows(r | {"speaker": "Zoé" * (r["voice"] == voice["voice"])} for r in rows)
+    desk("enroll", "--list", tmp_path / "filled.csv")
+    turns = desk.turns("Zoé")
+    assert desk.f("john", turns) > 0.9
+    assert {(t["show"], t["start"], t["end"]) for t in turns if t["confirmed"]} == {
+        (sample["show"], sample["start"], sample["end"]) for sample in voice["samples"]
+    }
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from spkarchive.archive.ledger import Ledger
 from spkarchive.archive.matches import Matches
 from spkarchive.core.diarization.erasure import remaining_turns
 from spkarchive.core.turns import Turns
+from spkarchive.identities.names import enrolment_sources
 
 SPEAKERS = 4
 NAMES = ["Anne", "Bob", "Carl", "Dora"]
@@ -38,7 +39,8 @@ def labels_of(turns, edits=(), matches=None):
         turn_frames=turns.spans,
         next_voice=[1],
     )
-    archive = SimpleNamespace(root="memory://none", shows={"talk": SimpleNamespace(id="talk")})
+    show = SimpleNamespace(id="talk", features_bytes=1)
+    archive = SimpleNamespace(root="memory://none", shows={"talk": show})
     enrolled = [Edit(action="enroll", name=name) for name in NAMES]
     return Labels(archive, ledger, matches or Matches(), [*enrolled, *edits])
 
@@ -110,3 +112,14 @@ def test_a_stretch_without_a_speaker_is_the_turn_that_fits_it_best():
         got = labels_of(turns, [edit]).turns
         assert {(speaker, 900)} == {one for one in frames(got[got.confirmed]) if one[1] == 900}
         assert got.seconds[got.confirmed].sum() == pytest.approx((end - start) / 100)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_overlapped_speech_trains_no_name(seed):
+    turns = crowded_turns(seed)
+    before = labels_of(turns)
+    spans = before.spans_of(before.turns[before.turns.speaker == 0])
+    labels = labels_of(turns, [Edit(action="assign", name="Anne", spans=spans)])
+    [(_, learnt)] = enrolment_sources(labels)[0].confirmed
+    own, others = ({at for who, at in frames(turns) if (who == 0) == mine} for mine in (1, 0))
+    assert {at for start, end in learnt for at in range(start, end)} == own - others
