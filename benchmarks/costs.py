@@ -1,5 +1,6 @@
 """What a command or a call costs, in time and memory."""
 
+import os
 import resource
 import subprocess
 import sys
@@ -7,7 +8,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.material import ffmpeg
+from benchmarks.material import ROOT, ffmpeg
 
 
 class Cost(NamedTuple):
@@ -18,11 +19,12 @@ class Cost(NamedTuple):
     """The peak of its largest process."""
 
 
-def measured(*arguments) -> Cost:
-    return cost_of("-m", "spkarchive", *arguments)
+def measured(*arguments, source: Path = ROOT) -> Cost:
+    """Of a command, run by the package in the folder `source`."""
+    return cost_of("-m", "spkarchive", *arguments, source=source)
 
 
-def cost_of(*arguments) -> Cost:
+def cost_of(*arguments, source: Path = ROOT) -> Cost:
     """Of Python. Through a small parent, since a child starts with its parent's peak of memory."""
     parent = (
         "import resource, subprocess, sys;"
@@ -31,7 +33,8 @@ def cost_of(*arguments) -> Cost:
     )
     command = [sys.executable, "-c", parent, sys.executable, *arguments]
     start, cpu = time.monotonic(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    peak = subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE).stdout
+    environment = os.environ | {"PYTHONPATH": str(source), "PYTHONSAFEPATH": "1"}
+    peak = subprocess.check_output(list(map(str, command)), env=environment)
     cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu
     return Cost(time.monotonic() - start, cpu, int(peak) * 1024 / 1e6)
 

@@ -1,95 +1,79 @@
-"""`index` and `diarize` against the peers: CPU of all processes, less a run on a short clip."""
+"""`index` against the peers, on one core: CPU of all processes, less a run on a short clip."""
 
 import statistics
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import spkarchive
 from benchmarks.costs import ffmpeg_cpu, measured
 from benchmarks.material import (
-    NETWORK,
-    RADIO,
-    broadcast,
+    TALK,
+    both_networks,
     clip,
     ffmpeg,
     peer_speed,
     seconds_of,
+    wav_copies,
     wavs,
 )
-from spkarchive.formats.spreadsheets import read_speakers
+from benchmarks.rows import Row, at_least, at_most
 
-NAMES = 115
+RUNS = 3
 CODECS = {
-    "FLAC": ("flac", []),
     "128 kbit/s MP3": ("mp3", ["-ar", 44100, "-ac", 2, "-b:a", "128k", "-compression_level", 9]),
     "192 kbit/s MP2": ("mp2", ["-ar", 48000, "-ac", 2, "-b:a", "192k"]),
 }
 
 
-def names_list(path: Path) -> Path:
-    """Eval's names, and then training speakers up to `NAMES`."""
-    rows = [*read_speakers(RADIO / "eval/targets.csv"), *read_speakers(RADIO / "train/speech.csv")]
-    files: dict[str, Path] = {}
-    for row in rows:
-        files.setdefault(row.speaker, row.audio)
-    chosen = list(files.items())[:NAMES]
-    path.write_text("speaker,audio\n" + "".join(f"{name},{audio}\n" for name, audio in chosen))
-    return path
+def index_cpu(folder: Path, files: list[Path], *flags) -> float:
+    """CPU seconds beyond those of starting, and of a clip of 10 s."""
+    short, whole = (
+        measured("index", *audio, "--archive", tempfile.mkdtemp(dir=folder), "--workers", 1, *flags)
+        for audio in ([folder / "short.wav"], [folder / "short.wav", *files])
+    )
+    return whole.cpu_seconds - short.cpu_seconds
 
 
-def index_cpu(folder: Path, files: list[Path], *flags, names: Path | None = None) -> float:
-    costs = []
-    for audio in ([folder / "short.wav"], files):
-        archive = Path(tempfile.mkdtemp(dir=folder)) / "archive"
-        if names:
-            spkarchive.enroll(archive=archive, list=names)
-        redo = ["--redo"] if names and flags else []
-        command = ("index", *audio, "--archive", archive, "--workers", 1, *flags, *redo)
-        costs.append(measured(*command).cpu_seconds)
-    return costs[1] - costs[0]
+def against_peers(
+    folder: Path, what: str, files: list[Path], flags: tuple, excerpt: Path, **targets: float
+) -> Iterator[Row]:
+    """Each run times `index` on the files, and then the peers, which are slow, on an excerpt."""
+    runs = [
+        {"own": seconds_of(files) / index_cpu(folder, files, *flags)}
+        | {peer: peer_speed(peer, [excerpt], folder / peer) for peer in targets}
+        for _ in range(RUNS)
+    ]
+    speeds = {name: statistics.median(run[name] for run in runs) for name in runs[0]}
+    for peer, target in targets.items():
+        ratio = statistics.median(run["own"] / run[peer] for run in runs)
+        more = f" ({speeds['own']:,.0f} and {speeds[peer]:.1f} times real time)"
+        yield at_least(what, ratio, target, f"{{:.1f}} times {peer}", more)
 
 
-def rows() -> Iterator[tuple[str, str, str]]:
+def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
-        folder, files = Path(name), wavs("dev", "eval")
-        seconds, short = seconds_of(files), clip(folder / "short.wav", 30)
-        measured("index", short, "--archive", folder / "compiled")
-        s4d = peer_speed("s4d", files, folder / "s4d")
-        yield f"s4d on {seconds / 3600:.1f} h of WAV", f"{s4d:,.0f} times real time", ""
+        folder, both = Path(name), both_networks()
+        radio, studio = wavs("eval"), wav_copies(TALK / "eval" / "studio")
+        clip(folder / "short.wav", 10, start=60, split="dev")
+        for flags in (both, ("--no-networks",)):  # Compiles the kernels.
+            index_cpu(folder, studio[:1], *flags)
 
-        def against(cpu: float, peer: str = "s4d", speed: float = s4d) -> str:
-            return (
-                f"{seconds / cpu / speed:.1f} times {peer} ({seconds / cpu:,.0f} times real time)"
-            )
-
-        names = names_list(folder / "names.csv")
-        yield "`index`, with linking", against(index_cpu(folder, files)), "12 times"
-        yield f"with {NAMES} names", against(index_cpu(folder, files, names=names)), "12 times"
-        fused = index_cpu(folder, files, "--method", "fusion", names=names)
-        yield f"with {NAMES} names and `--method fusion`", against(fused), "8 times"
-        for flags in (("--method", "svm"), ("--scoring", "frames")):
-            yield f"with `{' '.join(flags)}`", against(index_cpu(folder, files, *flags)), ""
-        senko = peer_speed("senko", files[-1:], folder / "senko")
-        yield "senko on the last show", f"{senko:.1f} times real time", ""
-        neural = index_cpu(folder, files, "--embedding", NETWORK)
-        yield "`index --embedding` with CAM++", against(neural, "senko", senko), "30 times"
+        plain, ten_minutes = ("--no-networks",), clip(folder / "ten-minutes.wav", 600)
+        yield from against_peers(folder, "`--no-networks`, radio", radio, plain, radio[0], s4d=16)
+        yield from against_peers(folder, "both networks, radio", radio, both, ten_minutes, senko=20)
+        yield from against_peers(
+            folder, "both networks, studio", studio, both, studio[0], senko=10, sherpa=20
+        )
 
         for codec, (suffix, options) in CODECS.items():
-            coded = [folder / f"{file.stem}.{suffix}" for file in files[-4:]]
-            for file, target in zip(files[-4:], coded, strict=True):
+            coded = [folder / f"{file.stem}.{suffix}" for file in radio[:3]]
+            for file, target in zip(radio, coded, strict=False):
                 ffmpeg("-i", file, *options, target)
-            cpu, speed = index_cpu(folder, coded), seconds_of(files[-4:])
-            ratio = cpu / sum(map(ffmpeg_cpu, coded))
-            found = (
-                f"{ratio:.2f} times ffmpeg's CPU to decode it ({speed / cpu:,.0f} times real time)"
+            cpu = index_cpu(folder, coded, *plain)
+            yield at_most(
+                f"`--no-networks`, {codec}",
+                cpu / sum(map(ffmpeg_cpu, coded)),
+                2,
+                "{:.2f} times ffmpeg's CPU to decode it",
+                f" ({seconds_of(radio[:3]) / cpu:,.0f} times real time)",
             )
-            yield f"`index` of {codec}", found, "2 times or less" * (suffix == "mp3")
-
-        two_minutes = ("diarize", clip(folder / "clip.wav", 120), "-o", folder / "turns")
-        wall = statistics.median(measured(*two_minutes).seconds for _ in range(3))
-        yield "`diarize` of 2 minutes, whole process", f"{wall:.1f} s", "4 s or less"
-        for hours, target in ((1, "under 700 MB"), (10, "under 1.5 GB")):
-            broadcast(long := folder / "long.wav", hours)
-            cost = measured("index", long, "--archive", folder / f"{hours}", "--workers", 1)
-            yield f"largest process on a {hours}-hour show", f"{cost.megabytes:.0f} MB", target

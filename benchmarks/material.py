@@ -2,7 +2,9 @@
 
 import json
 import subprocess
+import tarfile
 from functools import cache
+from io import BytesIO
 from itertools import cycle
 from pathlib import Path
 
@@ -11,14 +13,19 @@ import soundfile
 
 from spkarchive.core.features.frames import SAMPLE_RATE
 from spkarchive.formats.audio import AudioReader
+from spkarchive.progress import SILENT
+from spkarchive.storage.networks import fetch_network
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
 RADIO = SHARED / "radio"
+TALK = SHARED / "talk"
 NETWORK = SHARED / "models" / "campplus.onnx"
 KEPT = ROOT / ".benchmarks"
 SHOWS = RADIO / "eval" / "shows"
 HOUR = 3600 * SAMPLE_RATE
+RELEASE = "3a67b38"
+"""The commit of version 0.1.0."""
 
 
 def ffmpeg(*arguments) -> None:
@@ -30,29 +37,63 @@ def samples_of(path: Path) -> np.ndarray:
     return np.concatenate(list(AudioReader(str(path)).blocks()))
 
 
-def wavs(*splits: str) -> list[Path]:
-    """The shows of "dev" or "eval", as 16 kHz WAV."""
+def both_networks() -> tuple:
+    """The flags that name both networks, so that a missing one is an error."""
+    return "--segmentation", fetch_network("segmentation", SILENT), "--embedding", NETWORK
+
+
+def wav_copies(folder: Path) -> list[Path]:
+    """A folder of the corpus as 16 kHz WAV, which the peers need."""
     found = []
-    for split in splits:
-        for show in sorted((RADIO / split / "shows").glob("*.opus")):
-            found.append(wav := KEPT / split / f"{show.stem}.wav")
-            if not wav.exists():
-                wav.parent.mkdir(parents=True, exist_ok=True)
-                samples = samples_of(show)
-                soundfile.write(
-                    part := wav.with_suffix(".part"), samples.clip(-1, 1), SAMPLE_RATE, format="WAV"
-                )
-                part.rename(wav)
+    for show in sorted(folder.glob("*.opus")):
+        found.append(wav := KEPT / show.relative_to(SHARED).with_suffix(".wav"))
+        if not wav.exists():
+            wav.parent.mkdir(parents=True, exist_ok=True)
+            part = wav.with_suffix(".part")
+            soundfile.write(part, samples_of(show).clip(-1, 1), SAMPLE_RATE, format="WAV")
+            part.rename(wav)
     return found
+
+
+def wavs(*splits: str) -> list[Path]:
+    """The radio shows of "dev" or "eval"."""
+    return [wav for split in splits for wav in wav_copies(RADIO / split / "shows")]
+
+
+def short_files(folder: Path, count: int) -> Path:
+    """A folder of ten-second files, cut from the radio shows. Past 2,000 they hold repeats."""
+    folder.mkdir(parents=True)
+    size, shows = 10 * SAMPLE_RATE, wavs("dev", "eval")
+    pieces = [
+        (show, start)
+        for show in shows
+        for start in range(0, soundfile.info(show).frames - 2 * size, size * 9 // 10)
+    ]
+    for number in range(count):
+        lap, index = divmod(number, len(pieces))
+        show, start = pieces[index]
+        samples, _ = soundfile.read(show, size, start + lap * 9973 % size)
+        soundfile.write(folder / f"{number}.wav", samples, SAMPLE_RATE)
+    return folder
+
+
+def release() -> Path:
+    """A folder that holds the package as it was at `RELEASE`."""
+    if not (folder := KEPT / RELEASE).exists():
+        command = ["git", "-C", ROOT, "archive", RELEASE, "spkarchive"]
+        packed = subprocess.run(command, check=True, capture_output=True).stdout
+        with tarfile.open(fileobj=BytesIO(packed)) as files:
+            files.extractall(folder, filter="data")
+    return folder
 
 
 def seconds_of(files: list[Path]) -> float:
     return sum(soundfile.info(file).duration for file in files)
 
 
-def clip(path: Path, seconds: int, start: int = 0) -> Path:
-    """Some seconds of the first eval show."""
-    samples, _ = soundfile.read(wavs("eval")[0], seconds * SAMPLE_RATE, start * SAMPLE_RATE)
+def clip(path: Path, seconds: int, start: int = 0, split: str = "eval") -> Path:
+    """Some seconds of a split's first show."""
+    samples, _ = soundfile.read(wavs(split)[0], seconds * SAMPLE_RATE, start * SAMPLE_RATE)
     soundfile.write(path, samples, SAMPLE_RATE)
     return path
 
