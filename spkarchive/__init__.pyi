@@ -18,6 +18,7 @@ from spkarchive.commands.networks import NetworksReport
 from spkarchive.commands.remove import RemoveReport
 from spkarchive.commands.repeats import RepeatsReport
 from spkarchive.commands.report import SiteReport
+from spkarchive.commands.review import ReviewReport
 from spkarchive.commands.score_der import DerReport
 from spkarchive.commands.score_tracking import TrackingReport
 from spkarchive.commands.status import StatusReport
@@ -640,6 +641,23 @@ def report(
         audio_url: Where browsers find the files of `audio_root`.
         copy_audio: Put an MP3 copy into the report of each show that would not play otherwise, such
             as MP2.
+    """
+
+def review(
+    *,
+    archive: str | Path,
+    port: int | None = None,
+    host: str = '127.0.0.1',
+    browser: bool = True,
+    progress: Progress = ...,
+) -> ReviewReport:
+    """Name and correct voices by ear, in a browser. It runs until Ctrl-C.
+
+    Args:
+        archive: The archive.
+        port: The port to listen on; by default 8741, or any other if that is taken.
+        host: The address to listen on. This machine's name, or 0.0.0.0, lets colleagues in.
+        browser: Open the page in a browser.
     """
 
 def score_der(
