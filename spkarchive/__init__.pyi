@@ -722,6 +722,7 @@ def track(
     unit: Literal["speakers", "bic", "segments"] = 'speakers',
     threshold: float | None = None,
     archive: str | Path,
+    reset: bool = False,
     progress: Progress = ...,
 ) -> TrackReport:
     """Suggest a name for each speaker who passes for one. Later runs keep to these settings.
@@ -735,6 +736,7 @@ def track(
         unit: What gets a name: a show's speakers, or its BIC clusters or segments.
         threshold: The score from which a name is given; by default, the model's.
         archive: The archive.
+        reset: Go back to the defaults for the settings that are not given.
     """
 
 def train(
@@ -814,6 +816,10 @@ def tune(
     uem: str | Path | None = None,
     targets: str | Path | None = None,
     frames: bool = False,
+    networks: bool | None = None,
+    segmentation: str | Path | None = None,
+    no_segmentation: bool = False,
+    no_embedding: bool = False,
     output: str | Path,
     model: str | Path | None = None,
     progress: Progress = ...,
@@ -823,7 +829,7 @@ def tune(
     Args:
         workers: Workers of the local cluster; by default, one per core.
         cluster: A cluster profile (a .toml file), or a scheduler's address.
-        embedding: A speaker embedding to fuse: a network in ONNX, or a Python function as
+        embedding: Your own speaker embedding: a network in ONNX, or a Python function as
             module:object.
         clustering_weight: The SVM's share in fused clustering; by default it is chosen.
         tracking_weight: The SVM's share in fused tracking; by default it is chosen.
@@ -836,6 +842,11 @@ def tune(
         uem: The regions to score; by default, those of any UEM that lies beside the reference.
         targets: A CSV list of names with audio to enrol them from, as `enroll --list` takes.
         frames: Also tune the thresholds of `--scoring frames`, which takes many times as long.
+        networks: Whether to use the published networks, which are downloaded once, or the papers'
+            methods alone. They are used by default, but an archive that exists keeps its method.
+        segmentation: Your own segmentation network in ONNX.
+        no_segmentation: Use no segmentation network.
+        no_embedding: Use no embedding network.
         output: The model file to write.
         model: The model to tune; by default that of the archive given as audio, or the bundled one.
     """

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from spkarchive.archive.edits import Edit, clip_location
-from spkarchive.archive.shows import FEATURES
+from spkarchive.archive.shows import FEATURES, FRONT_END_ATTRIBUTE
 from spkarchive.core.diarization.enrolment import Enrolment
 from spkarchive.core.features.frames import BANDS, FRONT_END
 from spkarchive.storage.files import DamagedStore
@@ -27,7 +27,7 @@ CLIP = Layout(
         ),
     ),
     {
-        **FEATURES.attributes,
+        **FRONT_END_ATTRIBUTE,
         "band": (str, "Whether it is studio or telephone speech."),
         "network": (str, "Names the network that made the embedding, or nothing."),
         "origin": (dict, "The audio that the speech is from, for a later network to hear."),

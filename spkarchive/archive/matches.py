@@ -22,6 +22,13 @@ _RESULTS = (
     Variable("name_key", ("name",), "string", "Names the speech and model behind its voiceprint."),
     Variable("found", ("match", "field"), "int32", "Show, start frame, end frame and name."),
     Variable("confidence", ("match",), "float32", "That the speech is that person's."),
+    Variable(
+        "log_odds",
+        ("match",),
+        "float32",
+        "Of that person against a stranger, whatever other names score.",
+        optional=True,
+    ),
 )
 MATCHES = Layout(
     "matches",
@@ -56,6 +63,8 @@ class Matches:
     name_key: np.ndarray = field(default_factory=_texts)
     found: np.ndarray = field(default_factory=lambda: np.zeros((0, 4), np.int32))
     confidence: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
+    log_odds: np.ndarray | None = None
+    """None in format 1."""
     options: dict[str, Any] = field(default_factory=dict)
     voiceprints: list["Voiceprint"] = field(default_factory=list)
 
@@ -67,7 +76,7 @@ class Matches:
         try:
             with Store(location, MATCHES) as store:
                 return cls(
-                    **store.load(*(variable.name for variable in _RESULTS)),
+                    **store.load(*(v.name for v in _RESULTS if v.name in store or not v.optional)),
                     options=store.attrs["options"],
                     voiceprints=_unpack(store.load("counts", "sums", "embedding"))
                     if voiceprints

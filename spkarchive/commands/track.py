@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from spkarchive.archive.labels import Labels
+from spkarchive.archive.matches import Matches
 from spkarchive.compute.preflight import Needs
 from spkarchive.compute.profiles import ClusterOptions
 from spkarchive.compute.startup import open_pool_if
@@ -16,11 +17,14 @@ from spkarchive.locations import Location
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import Entry, Report
 from spkarchive.settings import Job
+from spkarchive.storage.files import DamagedStore
 from spkarchive.storage.models import load_model
 from spkarchive.wording import counted, duration, table
 
 SECONDS_FOR_A_CLUSTER = 1800
 """Less audio than this is tracked from its features before a cluster has started."""
+SPEAKERS_FOR_A_CLUSTER = 20_000
+"""Likewise, for tracking all shows again from their statistics."""
 
 
 class TrackJob(Job, TrackingOptions, ClusterOptions):
@@ -29,6 +33,8 @@ class TrackJob(Job, TrackingOptions, ClusterOptions):
     command: Literal["track"] = "track"
     archive: Location
     """The archive."""
+    reset: bool = False
+    """Go back to the defaults for the settings that are not given."""
 
 
 class Tracked(Entry):
@@ -66,13 +72,34 @@ class TrackReport(Report):
         )
 
 
+def _stored_options(root: str) -> TrackingOptions:
+    try:
+        return TrackingOptions(**Matches.read(root).options)
+    except DamagedStore:  # Tracking makes the store again.
+        return TrackingOptions()
+
+
+def _options(job: TrackJob, stored: TrackingOptions) -> TrackingOptions:
+    """What is not given stays, except that a threshold suits only the score it was set for."""
+    given = job.model_dump(include=set(TrackingOptions.model_fields), exclude_unset=True)
+    given = {name: value for name, value in given.items() if value is not None}
+    kept = {} if job.reset else stored.model_dump()
+    if any(kept.get(name) != value for name, value in given.items()):
+        kept.pop("threshold", None)
+    return TrackingOptions(**kept | given)
+
+
 def run(job: TrackJob, progress: Progress = SILENT) -> TrackReport:
-    options = TrackingOptions(**job.model_dump(include=set(TrackingOptions.model_fields)))
     with writer_of(job.archive, progress) as archive:
+        options = _options(job, stored := _stored_options(archive.root))
         featured = [show.seconds for show in archive.shows.values() if show.features_bytes]
         if options.needs_features and archive.shows and not featured:
             raise UserError(f"{job.archive} keeps no features, which --unit and --scoring read")
-        heavy = options.needs_features and sum(featured) >= SECONDS_FOR_A_CLUSTER
+        heavy = options != stored and (
+            sum(featured) >= SECONDS_FOR_A_CLUSTER
+            if options.needs_features
+            else sum(show.speakers for show in archive.shows.values()) >= SPEAKERS_FOR_A_CLUSTER
+        )
         needs = Needs(reads=[(archive.model_location,)], writes=[archive.root])
         with open_pool_if(heavy, job, len(archive.shows), needs, progress) as pool:
             update_identities(archive, pool, progress, options)

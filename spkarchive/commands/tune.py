@@ -9,6 +9,7 @@ from spkarchive.locations import Location
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import Report
 from spkarchive.settings import Job
+from spkarchive.storage.model_choice import NetworkOptions, apply_networks
 from spkarchive.storage.models import check_output, load_model, save_tuned
 from spkarchive.training.options import Development
 from spkarchive.tuning.report import Tuned
@@ -16,7 +17,7 @@ from spkarchive.tuning.tuner import PlannedTuning
 from spkarchive.wording import FigureTable, Printable
 
 
-class TuneJob(Job, Development, ClusterOptions):
+class TuneJob(Job, NetworkOptions, Development, ClusterOptions):
     """Choose a model's thresholds, fusion weights and default method on annotated shows."""
 
     command: Literal["tune"] = "tune"
@@ -43,9 +44,11 @@ def run(job: TuneJob, progress: Progress = SILENT) -> TuneReport:
     check_output(job.output)
     of_archive = job.model is None and is_archive(job.audio)
     source = Archive(job.audio).model_location if of_archive else job.model
-    model = load_model(source, job.embedding)
     tuning = PlannedTuning(job, job.output, progress)
+    model = apply_networks(load_model(source), job, progress, by_default=not of_archive)
     with open_pool(job, needs=tuning.needs, progress=progress) as pool:
-        model, [tuned] = tuning.apply(model, pool)
+        # A network that the user did not name may be missing where the model is used.
+        both = not (job.embedding or load_model(source).network)
+        model, [*_, tuned] = tuning.apply(model, pool, both)
     save_tuned(model, load_model(source), job.output)
     return TuneReport(**dict(tuned), output=job.output, key=load_model(job.output).key)

@@ -1,13 +1,12 @@
 """`voices`: read from the ledger, so it is quick and can be asked during a run."""
 
 from collections.abc import Iterator, Mapping
-from datetime import datetime
 from itertools import islice
 from typing import Literal
 
 from pydantic import Field
 
-from spkarchive.archive.broadcast import broadcast_times
+from spkarchive.archive.airings import Airing, airings
 from spkarchive.archive.labels import Labels
 from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.people import UNNAMED, voice_id
@@ -19,16 +18,12 @@ from spkarchive.exports.listing import (
     entries_csv,
     shown_name,
 )
-from spkarchive.identities.queries import (
-    Voice,
-    by_airtime,
-    chosen_shows,
-    describe_voices,
-    open_labels,
-)
+from spkarchive.formats.dates import Moment, local_time
+from spkarchive.identities.queries import Voice, by_airtime, describe_voices, open_labels
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import Entry, FileProblem, problem_lines
 from spkarchive.settings import Job
+from spkarchive.station.table import Station
 from spkarchive.wording import Printable, clock, counted, duration, table
 
 
@@ -49,9 +44,9 @@ class VoiceEntry(Entry):
     """Whether a person gave the voice that name. If not, it is a suggestion."""
     seconds: float
     shows: int
-    first: datetime | None
+    first: Moment | None
     """When the earliest of its shows was broadcast, as far as that is known."""
-    last: datetime | None
+    last: Moment | None
     sample_show: str
     sample_path: Printable
     sample_start: float
@@ -96,8 +91,8 @@ class VoicesReport(Listing):
 
 def run(job: VoicesJob, progress: Progress = SILENT) -> VoicesReport:
     labels = open_labels(job.archive, progress)
-    times = broadcast_times(labels)
-    turns = labels.turns_in(chosen_shows(labels, times, job, progress))
+    times = airings(labels)
+    turns = Station(labels).labelled(job, progress)
     numbers = by_airtime(turns)
 
     def described() -> Iterator[Voice]:
@@ -119,17 +114,17 @@ def run(job: VoicesJob, progress: Progress = SILENT) -> VoicesReport:
     return VoicesReport(as_csv=job.csv, total=len(numbers), voices=entries, failed=failed)
 
 
-def _entry(voice: Voice, labels: Labels, times: Mapping[int, datetime | None]) -> VoiceEntry:
+def _entry(voice: Voice, labels: Labels, times: Mapping[int, list[Airing]]) -> VoiceEntry:
     shows, (place, start, end) = voice.shows, voice.sample
-    dated = [time for show in shows if (time := times[show])]
+    dated = [airing.time for show in shows for airing in times[show] if airing.time]
     return VoiceEntry(
         voice=voice_id(voice.number),
         name=labels.people.names[voice.name] if voice.name != UNNAMED else None,
         confirmed=voice.confirmed,
         seconds=round(voice.seconds, 2),
         shows=len(shows),
-        first=min(dated, default=None),
-        last=max(dated, default=None),
+        first=min(dated, key=local_time, default=None),
+        last=max(dated, key=local_time, default=None),
         sample_show=labels.shows[place].id,
         sample_path=labels.shows[place].location,
         sample_start=start / FRAME_RATE,

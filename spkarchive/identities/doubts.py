@@ -1,6 +1,7 @@
 """What a person could best spend a minute on: voices that may be one, and doubtful names."""
 
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -48,10 +49,13 @@ class Suggestion:
         return float(self.turns.seconds @ (1 - self.turns.confidence))
 
 
-def voice_pairs(labels: Labels, limit: int | None = None) -> list[VoicePair]:
+def voice_pairs(
+    labels: Labels, limit: int | None = None, among: np.ndarray | None = None
+) -> list[VoicePair]:
     """The pairs that linking nearly joined, by falling airtime at stake.
 
-    Pairs are left out that a person has told apart, has given two names, or ignores.
+    Pairs are left out that a person has told apart, has given two names, or ignores, and those
+    of which neither voice is `among` the given ones.
     """
     import pandas as pd
 
@@ -63,13 +67,15 @@ def voice_pairs(labels: Labels, limit: int | None = None) -> list[VoicePair]:
     is_open = (both[:, 0] != both[:, 1]) & (both[:, 0] != NO_VOICE)
     is_open &= ~people.ignored[both].any(axis=1) & (people.name_of[both] == UNNAMED).any(axis=1)
     is_open &= airtime[both].all(axis=1)
+    if among is not None:
+        is_open &= np.isin(both, among).any(axis=1)
     pairs = pd.DataFrame(both[is_open], columns=["voice", "other"])
     pairs["probability"] = ledger.rival_confidence[rows[is_open]].astype(float)
     pairs = pairs.groupby(["voice", "other"], as_index=False).max()
     pairs["at_stake"] = pairs.probability * np.minimum(airtime[pairs.voice], airtime[pairs.other])
     ranked = pairs.sort_values("at_stake", ascending=False, kind="stable")
     found = map(VoicePair._make, ranked.itertuples(index=False))
-    return [pair for pair in found if (pair.voice, pair.other) not in people.apart][:limit]
+    return list(islice((p for p in found if (p.voice, p.other) not in people.apart), limit))
 
 
 def doubtful_suggestions(

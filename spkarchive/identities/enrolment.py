@@ -12,10 +12,10 @@ from spkarchive.archive.labels import Labels
 from spkarchive.archive.people import Person
 from spkarchive.compute.isolation import Failure, log_failure
 from spkarchive.compute.pool import Crash, Pool
-from spkarchive.core.diarization.enrolment import LEAST_SECONDS, Enrolment, own_speech
+from spkarchive.core.diarization.enrolment import Enrolment, own_speech
 from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.people import name_key
-from spkarchive.core.recognition.voiceprint import Voiceprint
+from spkarchive.core.recognition.voiceprint import Voiceprint, min_seconds
 from spkarchive.errors import UserError
 from spkarchive.identities.corrections import Editor
 from spkarchive.identities.lookup import admissible
@@ -142,10 +142,9 @@ class Enroller:
                 cause = why_not(choice, speakers, name)
                 self._refuse(clip, f"{cause} (--force takes its main speaker anyway)")
         added = sum(enrolment.seconds for _, enrolment in kept)
-        if kept and known.seconds() + added < LEAST_SECONDS:
+        if kept and known.seconds() + added < (needed := min_seconds(model).to_enrol):
             raise UserError(
-                f"only {added:.1f} s of speech found for {name}, "
-                f"and a name needs {LEAST_SECONDS:g} s"
+                f"only {added:.1f} s of speech found for {name}, and a name needs {needed:g} s"
             )
         return kept
 

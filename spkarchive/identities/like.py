@@ -8,7 +8,8 @@ from threadpoolctl import threadpool_limits
 from spkarchive.archive.labels import LabelledTurns, Labels
 from spkarchive.archive.speakers import StoredSpeakers
 from spkarchive.core.diarization.enrolment import Enrolment, enrolled_voiceprint, own_speech
-from spkarchive.core.recognition.backend import Backend, confidence
+from spkarchive.core.recognition.backend import Backend
+from spkarchive.core.recognition.confidence import confidences
 from spkarchive.core.recognition.search import search
 from spkarchive.core.recognition.voiceprint import Voiceprint
 from spkarchive.errors import UserError
@@ -17,7 +18,7 @@ from spkarchive.identities.recordings import Range, speakers_in_ranges, why_not
 from spkarchive.progress import Progress
 from spkarchive.storage.models import load_model
 
-LEAST_SECONDS = 3.0
+MIN_SECONDS = 3.0
 """Of speech. A name needs more, but a search that misses costs nothing."""
 
 
@@ -27,21 +28,21 @@ def turns_like(
     """The turns, and the confidence that each is that speaker's. Nothing is stored."""
     ledger, model = labels.ledger, load_model(labels.archive.model_location)
     [heard] = speakers_in_ranges(reader, [span], model)
-    if (seconds := heard[0].seconds if heard else 0) < LEAST_SECONDS:
+    if (seconds := heard[0].seconds if heard else 0) < MIN_SECONDS:
         raise UserError(
             f"{reader.location}: only {seconds:.1f} s of speech found, "
-            f"and a search needs {LEAST_SECONDS:g} s"
+            f"and a search needs {MIN_SECONDS:g} s"
         )
     [person] = own_speech([heard], Voiceprint({}), model)
     if not isinstance(person, Enrolment):
         raise UserError(f"{reader.location}: {why_not(person, heard, 'sought')}")
     progress.stage("Searching")
-    speakers, backend = StoredSpeakers(labels.archive, ledger, progress.note), Backend(model)
+    speakers, backend = StoredSpeakers(labels, progress.note), Backend(model)
     rows = np.flatnonzero(speakers.stored & np.isin(ledger.speaker_show, list(shows)))
     with threadpool_limits(1):  # The matrices are too small for more threads to pay.
-        hits = search([enrolled_voiceprint(person, model)], speakers.speakers, rows, model, backend)
+        hits = search([enrolled_voiceprint(person, model)], speakers.speakers, rows, backend)
     turns = labels.turns_in(set(ledger.speaker_show[hits.speakers].tolist()))
     turns = turns[np.isin(turns.speaker, hits.speakers)]
-    confidences = np.zeros(len(ledger.voice), np.float32)
-    confidences[hits.speakers] = confidence(hits.scores, backend.decision)
-    return turns, confidences[turns.speaker]
+    sure = np.zeros(len(ledger.voice), np.float32)
+    sure[hits.speakers] = confidences(hits.log_odds)
+    return turns, sure[turns.speaker]

@@ -6,28 +6,30 @@ from contextlib import suppress
 
 import numpy as np
 
-from spkarchive.archive.catalog import Show
+from spkarchive.archive.catalog import Show, reading_in
 from spkarchive.archive.edits import Edit
 from spkarchive.archive.labels import NOBODY, Labels
 from spkarchive.archive.ledger import UNLINKED, Ledger
-from spkarchive.archive.matches import Matches
 from spkarchive.archive.people import People
 from spkarchive.archive.reader import summary_name
 from spkarchive.archive.speakers import StoredSpeakers
 from spkarchive.archive.tables import Table
 from spkarchive.archive.writer import ArchiveWriter
 from spkarchive.core.features.frames import FRAME_RATE
-from spkarchive.core.people import LEAST_SECONDS, NO_VOICE
+from spkarchive.core.models.model import Model
+from spkarchive.core.people import NO_VOICE
 from spkarchive.core.recognition.backend import Backend
-from spkarchive.core.recognition.hashing import NO_SPACE
-from spkarchive.core.recognition.linking import Linker
+from spkarchive.core.recognition.linking import Linker, score_shows
+from spkarchive.core.recognition.speakers import Map
+from spkarchive.core.recognition.voiceprint import min_seconds
 from spkarchive.core.turns import Turns, map_labels, shared_frames
-from spkarchive.progress import Progress
 from spkarchive.storage.files import DamagedStore
 from spkarchive.storage.models import load_model
 
-_ENOUGH = LEAST_SECONDS * FRAME_RATE / 2
-"""Frames that a new speaker must share with an old one, unless that is half of their speech."""
+SAME_SPEECH_SHARE = 2 / 3
+"""Of an old speaker's speech, for the new speaker who holds it to be the same person."""
+MIN_SHARED_FRAMES = 5 * FRAME_RATE
+"""That a new speaker must share with an old one, unless half of their speech is less."""
 
 COMMIT_SECONDS = 60
 
@@ -41,15 +43,15 @@ def enter_shows(archive: ArchiveWriter, edits: Sequence[Edit]) -> Ledger:
         for show in archive.shows.values()
         if (show.id, summary_name(show)) not in entered
     }
-    entries = []
-    successors: dict[int, int] = {}
-    kept = np.ones(len(old.show), bool)
+    entries, successors = [], {}
+    kept, readings_added = np.ones(len(old.show), bool), _add_readings(old, archive)
     for show, turns, seconds in sorted(_read(archive, changed), key=lambda found: found[0].id):
-        entries.append(entry := _entry(show, turns, seconds))
+        entries.append(entry := _entry(show, turns, seconds, load_model(archive.model_location)))
         if (place := old.places.get(show.id)) is not None:
             kept[place] = False
-            successors |= _inherit(entry, old, place)
-    if not entries:
+            if old.reading[place] in ("", entry.reading[0]):
+                successors |= _inherit(entry, old, place, _confirmed_in(show, edits))
+    if not (entries or readings_added):
         return old
     ledger = old.keeping(kept).extended(entries)
     _keep_ids_resolving(ledger, successors, edits)
@@ -78,28 +80,65 @@ def _read(
                     yield show, Turns.from_rows(turns), seconds
 
 
-def _entry(show: Show, turns: Turns, seconds: np.ndarray) -> Ledger:
+def _reading(show: Show) -> str:
+    return "channel {}, track {}".format(*reading_in(show.choices))
+
+
+def _add_readings(ledger: Ledger, archive: ArchiveWriter) -> bool:
+    """A ledger of format 1 has none. Says whether any was added."""
+    unknown = np.flatnonzero(ledger.reading == "").tolist()
+    for place in unknown:
+        show = archive.shows.get(ledger.show[place])
+        if show and summary_name(show) == ledger.summary[place]:
+            ledger.reading[place] = _reading(show)
+    return bool((ledger.reading[unknown] != "").any())
+
+
+def _entry(show: Show, turns: Turns, seconds: np.ndarray, model: Model) -> Ledger:
     return Ledger.of(
         show=[show.id],
         summary=[summary_name(show)],
+        reading=[_reading(show)],
         speaker_show=np.zeros(len(seconds)),
         seconds=seconds,
-        voice=np.where(seconds >= LEAST_SECONDS, UNLINKED, NO_VOICE),
+        voice=np.where(seconds >= min_seconds(model).to_join_a_voice, UNLINKED, NO_VOICE),
         confidence=np.zeros(len(seconds)),
         turn_speaker=turns.speaker,
         turn_frames=turns.spans,
     )
 
 
-def _inherit(entry: Ledger, old: Ledger, place: int) -> dict[int, int]:
-    """Give `entry` its old speakers' voices, and say which of them became another."""
-    rows = old.speakers_of(place)
-    shared = shared_frames(entry.turns_of(0), old.turns_of(place), (len(entry.voice), len(rows)))
-    enough = np.minimum(_ENOUGH, entry.seconds * FRAME_RATE / 2)
-    for speaker, before in enumerate(map_labels(shared, enough).tolist()):
-        if before >= 0 and old.voice[rows[before]] > NO_VOICE:
-            entry.voice[speaker] = old.voice[rows[before]]
-            entry.confidence[speaker] = old.confidence[rows[before]]
+def _confirmed_in(show: Show, edits: Sequence[Edit]) -> list[tuple[int, int]]:
+    """The frames that a person listened to when naming a voice."""
+    spans = (
+        span for edit in edits if edit.action == "assign" and edit.voices for span in edit.spans
+    )
+    return sorted((span.start, span.end) for span in spans if span.show == show.id)
+
+
+def _inherit(
+    entry: Ledger, old: Ledger, place: int, confirmed: list[tuple[int, int]]
+) -> dict[int, int]:
+    """Give `entry` the voices of its old speakers, and say which old voice became which other.
+
+    An old speaker's voice goes to at most one new speaker. The rest are linked by their sound.
+    """
+    rows, turns = old.speakers_of(place), entry.turns_of(0)
+    shared = shared_frames(turns, old.turns_of(place), (len(entry.voice), len(rows)))
+    listened = Turns.from_spans(np.array(confirmed, np.int32).reshape(-1, 2))
+    heard = shared_frames(turns, listened, (len(entry.voice), 1))[:, 0]
+    origins = map_labels(shared, np.minimum(MIN_SHARED_FRAMES, entry.seconds * FRAME_RATE / 2))
+    elsewhere = np.delete(old.voice, rows)
+    for before, row in enumerate(rows.tolist()):
+        parts = np.flatnonzero(origins == before)
+        if not len(parts) or old.voice[row] <= NO_VOICE:
+            continue
+        heir = parts[np.lexsort((shared[parts, before], heard[parts]))[-1]]
+        same = shared[heir, before] >= SAME_SPEECH_SHARE * shared[:, before].sum()
+        if same or old.voice[row] not in elsewhere:  # Then nothing else could keep the id alive.
+            entry.voice[heir], entry.confidence[heir] = old.voice[row], old.confidence[row]
+            entry.rival[heir] = old.rival[row]
+            entry.rival_confidence[heir] = old.rival_confidence[row]
     successors_of_old = map_labels(shared.T, old.seconds[rows] * FRAME_RATE / 2)
     pairs = zip(
         old.voice[rows[successors_of_old >= 0]].tolist(),
@@ -125,50 +164,33 @@ def _keep_ids_resolving(ledger: Ledger, successors: dict[int, int], edits: Seque
 
 
 def link(
-    archive: ArchiveWriter,
-    ledger: Ledger,
-    edits: Sequence[Edit],
-    stored: StoredSpeakers,
-    progress: Progress,
-    until: float,
+    archive: ArchiveWriter, labels: Labels, stored: StoredSpeakers, map_: Map, until: float
 ) -> int:
     """Gives the number of shows that still wait at the time `until`."""
+    ledger, people = labels.ledger, labels.people
     waiting = np.flatnonzero((ledger.voice == UNLINKED) & stored.stored)
     if not len(waiting):
         return 0
-    shows = np.split(waiting, np.flatnonzero(np.diff(ledger.speaker_show[waiting])) + 1)
-    progress.stage("Linking voices", len(shows))
-    linker = _linker(Labels(archive, ledger, Matches(), edits), stored)
-    merged, committed = ledger.merged, time.monotonic()
-    for done, rows in enumerate(shows, 1):
-        linker.link(rows)
-        progress.advance()
-        last = done == len(shows) or time.time() >= until
-        if last or time.monotonic() - committed > COMMIT_SECONDS:
-            more = np.array(list(linker.merged.items()), np.int32).reshape(-1, 2)
-            ledger.merged, ledger.next_voice[0] = np.r_[merged, more], linker.next_voice
-            save(archive, ledger)
-            committed = time.monotonic()
-        if last:
-            break
-    return len(shows) - done
-
-
-def _linker(labels: Labels, stored: StoredSpeakers) -> Linker:
-    ledger, people = labels.ledger, labels.people
-    model = load_model(labels.archive.model_location)
-    speakers = stored.speakers
-    fit = (ledger.voice > NO_VOICE) & (ledger.seconds >= LEAST_SECONDS)
-    fit &= (speakers.hashes.spaces != NO_SPACE) & ~_disowned(labels)
+    backend, speakers = Backend(load_model(archive.model_location), "linking"), stored.speakers
     edited = np.isin(people.merged_into, people.merged_into[list(people.edited)])
-    return Linker(
-        model,
-        Backend(model, "linking"),
-        speakers,
-        linked=np.flatnonzero(fit),
-        next_voice=people.next_voice,
-        edited=set(np.flatnonzero(edited).tolist()),
-    )
+    linker = Linker(speakers, backend, people.next_voice, set(np.flatnonzero(edited).tolist()))
+    merged, committed = ledger.merged, time.monotonic()
+
+    def commit() -> None:
+        more = np.array(list(linker.merged.items()), np.int32).reshape(-1, 2)
+        ledger.merged, ledger.next_voice[0] = np.r_[merged, more], linker.next_voice
+        save(archive, ledger)
+
+    for scored in score_shows(speakers, waiting, backend, ~_disowned(labels), map_):
+        for row, found in linker.link(scored):
+            ledger.rival[row], ledger.rival_confidence[row] = found.rival, found.rival_confidence
+        if time.time() >= until:
+            break
+        if time.monotonic() - committed > COMMIT_SECONDS:
+            commit()
+            committed = time.monotonic()
+    commit()
+    return len(np.unique(ledger.speaker_show[waiting[ledger.voice[waiting] == UNLINKED]]))
 
 
 def _disowned(labels: Labels) -> np.ndarray:

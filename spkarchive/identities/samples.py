@@ -38,7 +38,8 @@ def samples_of(labels: Labels, turns: LabelledTurns, count: int = SAMPLES) -> li
     if not len(turns):
         return []
     by_show = [_stretches(labels, own) for own in _best_speakers(turns, count)]
-    found = [sample for rank in zip_longest(*by_show) for sample in rank if sample]
+    # A show that was aired twice may be in `turns` twice.
+    found = [*dict.fromkeys(sample for rank in zip_longest(*by_show) for sample in rank if sample)]
     long_enough = (sample for sample in found if sample.end - sample.start >= MIN_SAMPLE_FRAMES)
     return list(islice(long_enough, count)) or found[:1]
 

@@ -1,29 +1,31 @@
 """Scores what is new: new shows against all names, and the other shows against changed names."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from spkarchive.archive.edits import Edit
 from spkarchive.archive.labels import Labels, spread
-from spkarchive.archive.ledger import Ledger
+from spkarchive.archive.ledger import UNLINKED, Ledger
 from spkarchive.archive.matches import Matches
 from spkarchive.archive.reader import features_name
 from spkarchive.archive.shows import read_features
 from spkarchive.archive.speakers import StoredSpeakers
 from spkarchive.archive.writer import ArchiveWriter
-from spkarchive.compute.pool import Pool
-from spkarchive.core.diarization.enrolment import LEAST_SECONDS
+from spkarchive.compute.pool import InProcessPool, Pool
 from spkarchive.core.diarization.units import units_of
 from spkarchive.core.models.classes import COMMON
 from spkarchive.core.models.model import Model
 from spkarchive.core.options import TrackingOptions
-from spkarchive.core.recognition.backend import Backend, PreparedSpeakers, confidence
-from spkarchive.core.recognition.search import Hits, scores_of, search
-from spkarchive.core.recognition.voiceprint import Voiceprint
+from spkarchive.core.recognition.backend import Backend, PreparedSpeakers
+from spkarchive.core.recognition.confidence import confidences
+from spkarchive.core.recognition.search import Hits, cohort_state, search, unnormalised_hits
+from spkarchive.core.recognition.speakers import Map
+from spkarchive.core.recognition.voiceprint import Voiceprint, min_seconds
 from spkarchive.core.turns import Turns
 from spkarchive.identities.names import enrolment_sources
 from spkarchive.progress import Progress
@@ -31,19 +33,33 @@ from spkarchive.storage.files import DamagedStore, key_of
 from spkarchive.storage.models import load_model
 from spkarchive.wording import counted
 
+MIN_CLUSTER_TASKS = 4
+"""Fewer are done before a worker has read the model and the sign hashes."""
+
 
 class Found(NamedTuple):
     """As in `Matches`, with shows by their place in the ledger."""
 
     spans: np.ndarray
-    confidences: np.ndarray
+    log_odds: np.ndarray
 
 
 def backend_of(model: Model, options: TrackingOptions) -> Backend:
     backend = Backend(model, "tracking", options.method, options.scoring)
-    if options.threshold is not None:
-        backend.decision = backend.decision.model_copy(update={"threshold": options.threshold})
-    return backend
+    return backend if options.threshold is None else backend.at_threshold(options.threshold)
+
+
+def task_map(pool: Pool, progress: Progress, title: str) -> Map:
+    """Runs tasks in order, on the pool's workers if there are enough tasks."""
+
+    def run(function: Callable[[Any], Any], tasks: Sequence[Any]) -> Iterator[Any]:
+        progress.stage(title, len(tasks))
+        workers = pool if len(tasks) >= MIN_CLUSTER_TASKS else InProcessPool()
+        for result in workers.map(function, tasks, ordered=True):
+            yield result
+            progress.advance()
+
+    return run
 
 
 def track(
@@ -63,6 +79,7 @@ def track(
     options = options or TrackingOptions(**old.options)
     labels = Labels(archive, ledger, old, edits)
     names, name_keys, voiceprints = _names(labels, options, progress)
+    model = load_model(archive.model_location)
     show_keys, usable = _show_keys(labels, speakers, options, progress)
     before = dict(zip(old.show.tolist(), old.show_key.tolist(), strict=True))
     tracked = [before.get(show, "") for show in ledger.show.tolist()]
@@ -75,18 +92,22 @@ def track(
         return
 
     parts = [_still_valid(labels, new_shows, usable, new_names)]
-    learnt = np.array([v.seconds() >= LEAST_SECONDS for v in voiceprints], bool)
+    learnt = np.array([v.seconds() >= min_seconds(model).to_enrol for v in voiceprints], bool)
     for shows, sought in ((new_shows, learnt), (usable & ~new_shows, learnt & new_names)):
         if shows.any() and sought.any():
             people = [voiceprints[name] for name in np.flatnonzero(sought)]
             if options.needs_features:
                 found = _from_features(labels, shows, people, options, pool, progress)
             else:
-                progress.stage("Tracking names")
-                found = _from_statistics(labels, speakers, shows, people, options)
+                rows = np.flatnonzero(shows[ledger.speaker_show])
+                map_ = task_map(pool, progress, "Tracking names")
+                hits = search(
+                    people, speakers.speakers, rows, backend_of(model, options), map_=map_
+                )
+                found = _turns_of(hits, ledger)
             found.spans[:, 3] = np.flatnonzero(sought)[found.spans[:, 3]]
             parts.append(found)
-    spans, confidences = map(np.concatenate, zip(*parts, strict=True))
+    spans, odds = map(np.concatenate, zip(*parts, strict=True))
     archive.commit()  # Which also makes sure that the lease still holds.
     Matches(
         show=ledger.show,
@@ -94,10 +115,48 @@ def track(
         name=np.array(names, str),
         name_key=np.array(name_keys, str),
         found=spans,
-        confidence=confidences,
+        confidence=_confidences(spans, odds, len(names)),
+        log_odds=odds,
         options=settings,
         voiceprints=voiceprints,
-    ).write(archive.root, load_model(archive.model_location).ubms[COMMON].means.shape)
+    ).write(archive.root, model.ubms[COMMON].means.shape)
+
+
+def with_exact_matches(
+    labels: Labels, name: int, progress: Progress, pool: Pool | None = None
+) -> Labels:
+    """With the matches that scoring every speaker adds to one name's. Nothing is stored.
+
+    Tracking leaves out speakers whose sign hashes are far from the name's, which `forget` may not.
+    """
+    archive, matches = labels.archive, Matches.read(labels.archive.root, voiceprints=True)
+    options, model = TrackingOptions(**matches.options), load_model(archive.model_location)
+    if options.needs_features:  # These score every unit.
+        return labels
+    sources = enrolment_sources(labels)[name]
+    stored = dict(zip(matches.name_key.tolist(), matches.voiceprints, strict=True))
+    person = stored.get(sources.key(archive)) or sources.voiceprint(archive, progress.note)
+    if person.seconds() < min_seconds(model).to_enrol:
+        return labels
+    speakers = StoredSpeakers(labels, progress.note).speakers
+    map_ = task_map(pool or InProcessPool(), progress, "Searching every speaker")
+    rows = np.arange(len(speakers.voices))
+    hits = search([person], speakers, rows, backend_of(model, options), exact=True, map_=map_)
+    found = _turns_of(hits._replace(people=hits.people + name), labels.ledger)
+    spans, odds = map(np.concatenate, zip(_placed(labels), found, strict=True))
+    once = np.unique(spans, axis=0, return_index=True)[1]
+    spans, odds, names = spans[once], odds[once], np.array(labels.people.names, str)
+    sure = _confidences(spans, odds, len(names))
+    complete = Matches(labels.ledger.show, name=names, found=spans, confidence=sure, log_odds=odds)
+    return Labels(archive, labels.ledger, complete, labels.edits)
+
+
+def _confidences(spans: np.ndarray, odds: np.ndarray, names: int) -> np.ndarray:
+    """The names that were found in the same turn are rivals."""
+    order = np.lexsort(spans[:, 2::-1].T)
+    turns = np.zeros(len(spans), int)
+    turns[order[1:]] = np.diff(spans[order, :3], axis=0).any(axis=1).cumsum()
+    return confidences(odds, turns, names)
 
 
 def _names(
@@ -120,48 +179,46 @@ def _show_keys(
 ) -> tuple[list[str], np.ndarray]:
     """What each show's matches would be made from, and whether the show can be tracked so."""
     ledger, archive = labels.ledger, labels.archive
-    settings = key_of(archive.manifest.recipe.model_key, options.model_dump())
+    cohort = [] if options.needs_features else cohort_state(speakers.speakers)
+    settings = key_of(archive.manifest.recipe.model_key, options.model_dump(), cohort)
     usable = np.zeros(len(ledger.show), bool)
     if options.needs_features:
         usable[[place for place, show in labels.shows.items() if show.features_bytes]] = True
         if without := len(labels.shows) - int(usable.sum()):
             progress.note(
                 f"{counted(without, 'show')} without features cannot be tracked with these "
-                "settings: `spkarchive track` alone goes back to stored statistics"
+                "settings: `spkarchive track --reset` goes back to stored statistics"
             )
     else:
         usable[ledger.speaker_show[speakers.stored]] = True
-    return [f"{summary} {settings}" for summary in ledger.summary.tolist()], usable
+    unlinked = np.bincount(ledger.speaker_show[ledger.voice == UNLINKED], minlength=len(usable))
+    states = zip(ledger.summary.tolist(), unlinked.tolist(), strict=True)
+    return [f"{summary} {waiting} {settings}" for summary, waiting in states], usable
 
 
 def _still_valid(
     labels: Labels, new_shows: np.ndarray, usable: np.ndarray, new_names: np.ndarray
 ) -> Found:
     """A show that cannot be tracked again keeps the matches that it had."""
-    spans, confidences = labels.placed_matches()
+    spans, odds = _placed(labels)
     show, name = spans[:, 0], spans[:, 3]
     kept = ~usable[show] | ~(new_shows[show] | new_names[name])
-    return Found(spans[kept], confidences[kept])
+    return Found(spans[kept], odds[kept])
 
 
-def _from_statistics(
-    labels: Labels,
-    speakers: StoredSpeakers,
-    shows: np.ndarray,
-    people: Sequence[Voiceprint],
-    options: TrackingOptions,
-) -> Found:
-    """In the shows for which `shows` is true."""
-    ledger, model = labels.ledger, load_model(labels.archive.model_location)
-    rows = np.flatnonzero(speakers.stored & shows[ledger.speaker_show])
-    backend = backend_of(model, options)
-    hits = search(people, speakers.speakers, rows, model, backend)
-    return _spans(hits, backend, ledger.turn_speaker, ledger.turn_show, ledger.turn_frames)
+def _placed(labels: Labels) -> Found:
+    """The stored matches whose show and name still exist."""
+    matches = labels.matches
+    odds = logit(matches.confidence) if matches.log_odds is None else matches.log_odds
+    by_odds = Labels(labels.archive, labels.ledger, replace(matches, confidence=odds), labels.edits)
+    return Found(*by_odds.placed_matches())
 
 
-def _spans(
-    hits: Hits, backend: Backend, speakers: np.ndarray, shows: np.ndarray, frames: np.ndarray
-) -> Found:
+def _turns_of(hits: Hits, ledger: Ledger) -> Found:
+    return _spans(hits, ledger.turn_speaker, ledger.turn_show, ledger.turn_frames)
+
+
+def _spans(hits: Hits, speakers: np.ndarray, shows: np.ndarray, frames: np.ndarray) -> Found:
     """The turns of the speakers that were hit. The other arrays have a row per turn."""
     order = np.argsort(speakers, kind="stable")
     ordered = speakers[order]
@@ -170,7 +227,7 @@ def _spans(
     turns = order[places]
     return Found(
         np.c_[shows[turns], frames[turns], hits.people[owners]],
-        confidence(hits.scores[owners], backend.decision),
+        hits.log_odds[owners],
     )
 
 
@@ -216,5 +273,5 @@ class _ShowTracker:
         turns, voiceprints = units_of(
             read_features(location), turns, model, options.unit, keep_frames
         )
-        hits = Hits.passing(scores_of(voiceprints, people, backend), backend.decision.threshold)
-        return _spans(hits, backend, turns.speaker, np.full(len(turns), place), turns.spans)
+        hits = unnormalised_hits(voiceprints, people, backend)
+        return _spans(hits, turns.speaker, np.full(len(turns), place), turns.spans)

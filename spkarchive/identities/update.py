@@ -9,7 +9,10 @@ from functools import partial
 from threadpoolctl import threadpool_limits
 
 from spkarchive.archive.edits import forgotten_spans, read_edits
+from spkarchive.archive.labels import Labels
 from spkarchive.archive.ledger import VOICES_FOLDER
+from spkarchive.archive.matches import Matches
+from spkarchive.archive.mending import mend_copies
 from spkarchive.archive.reader import Archive
 from spkarchive.archive.speakers import HASHES_FOLDER, StoredSpeakers, write_hashes
 from spkarchive.archive.writer import ArchiveWriter
@@ -17,8 +20,8 @@ from spkarchive.compute.pool import InProcessPool, Pool
 from spkarchive.core.options import TrackingOptions
 from spkarchive.errors import UserError
 from spkarchive.identities.erasure import erase_forgotten
-from spkarchive.identities.linking import enter_shows, link
-from spkarchive.identities.tracking import track
+from spkarchive.identities.linking import enter_shows, link, save
+from spkarchive.identities.tracking import task_map, track
 from spkarchive.progress import SILENT, Progress
 from spkarchive.storage.files import TEMPORARY, remove, sizes_in
 from spkarchive.storage.lease import Lease, is_held
@@ -43,10 +46,15 @@ def update_identities(
         erase_forgotten(archive, forgotten_spans(edits), progress)
         ledger = enter_shows(archive, edits)
         _log.info("linking and tracking: %d shows, %d edits", len(ledger.show), len(edits))
-        speakers = StoredSpeakers(archive, ledger, progress.note)
+        labels = Labels(archive, ledger, Matches(), edits)
+        speakers = StoredSpeakers(labels, progress.note)
         with threadpool_limits(1):  # As on a worker, so that sums are rounded alike.
             _write_missing_hashes(archive, speakers, pool)
-            left = link(archive, ledger, edits, speakers, progress, until)
+            if speakers.fill_gender_scores():
+                save(archive, ledger)
+            left = link(
+                archive, labels, speakers, task_map(pool, progress, "Linking voices"), until
+            )
             track(archive, ledger, edits, speakers, options, pool, progress)
         if read_edits(archive.root) == edits:  # If not, someone made an edit meanwhile.
             return left
@@ -56,27 +64,29 @@ def update_identities(
 def writer_of(location: str, progress: Progress = SILENT) -> Iterator[ArchiveWriter]:
     Archive(location)  # So that no lease is left in what is not an archive.
     with Lease(location, progress, brief=True) as lease:
-        yield ArchiveWriter(lease, Archive(location).manifest)
+        archive = ArchiveWriter(lease, Archive(location).manifest)
+        mend_copies(archive, progress.warn)
+        yield archive
 
 
-def update_unless_busy(location: str, progress: Progress) -> bool:
+def update_unless_busy(location: str, progress: Progress, pool: Pool | None = None) -> bool:
     """After an edit. False if a run holds the archive, which then takes the edit up itself."""
     root = location.rstrip("/")
     if is_held(root):
         return False
     with ExitStack() as stack:
         try:
-            archive = stack.enter_context(writer_of(root))
+            archive = stack.enter_context(writer_of(root, progress))
         except UserError:
             if is_held(root):  # Taken just now.
                 return False
             raise
-        update_identities(archive, None, progress)
+        update_identities(archive, pool, progress)
     return True
 
 
 def _write_missing_hashes(archive: Archive, speakers: StoredSpeakers, pool: Pool) -> None:
-    """Sketch the new tables, and delete the sketches of those that are gone."""
+    """Hash the new tables, and delete the hashes of those that are gone."""
     wanted = {speakers.hashes_name(part): part.name for part in speakers.parts}
     stored = {f"{VOICES_FOLDER}/{name}" for name in sizes_in(archive.locate(VOICES_FOLDER))}
     for name in stored - wanted.keys():

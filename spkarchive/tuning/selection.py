@@ -156,14 +156,21 @@ def default_method(chosen: Mapping[System, Chosen], order: Sequence[System]) -> 
     return first_of_the_best({system: chosen[system].expected for system in order}).method
 
 
-def calibrated(decision: Calibrated, scores: np.ndarray, right: np.ndarray) -> Calibrated:
-    """`decision`, fitted to the best score of each speaker and whether that match was right."""
+def calibrated(
+    decision: Calibrated, scores: np.ndarray, reliabilities: np.ndarray, right: np.ndarray
+) -> Calibrated:
+    """`decision`, fitted to the best score of each speaker and whether that match was right.
+
+    A logistic regression: log-odds = slope * (score - even) * reliability.
+    """
     from sklearn.linear_model import LogisticRegression
 
     if right.all() or not right.any():
         return decision
-    fit = LogisticRegression().fit(_SCALE * scores[:, None], right)
-    slope = _SCALE * float(fit.coef_[0, 0])
-    if slope <= 0:
+    inputs = np.c_[_SCALE * (scores - decision.threshold), np.full(len(scores), _SCALE / 10)]
+    fit = LogisticRegression(fit_intercept=False).fit(inputs * reliabilities[:, None], right)
+    weight, bias = fit.coef_[0].tolist()
+    if weight <= 0:
         return decision
-    return decision.model_copy(update={"slope": slope, "even": -float(fit.intercept_[0]) / slope})
+    even = decision.threshold - bias / (10 * weight)
+    return decision.model_copy(update={"slope": _SCALE * weight, "even": even})

@@ -11,13 +11,14 @@ import numpy as np
 from spkarchive.archive.catalog import reading_in
 from spkarchive.archive.fingerprint import identify
 from spkarchive.archive.reader import Archive, is_archive
-from spkarchive.archive.shows import FEATURES, read_excerpts, read_features, write_features
+from spkarchive.archive.shows import FEATURES, read_features, read_network_outputs, write_features
 from spkarchive.compute.isolation import Failure, isolated, log_failure
 from spkarchive.compute.pool import Crash, Pool
 from spkarchive.compute.preflight import Needs, some_of
 from spkarchive.core.diarization.excerpts import ExcerptEmbeddings
 from spkarchive.core.diarization.given import GivenTurns
 from spkarchive.core.diarization.result import Diarization
+from spkarchive.core.diarization.windows import LocalActivity
 from spkarchive.core.features.frames import FRAME_RATE, FRONT_END
 from spkarchive.core.metrics.annotation import Annotation
 from spkarchive.core.models.model import Model
@@ -25,13 +26,12 @@ from spkarchive.core.options import DiarizerOptions
 from spkarchive.errors import UserError
 from spkarchive.formats.annotations import read_annotations
 from spkarchive.formats.discovery import find_audio
-from spkarchive.formats.pairing import match_references, no_match
+from spkarchive.formats.pairing import pair_shows
 from spkarchive.indexing.diarizing import Decoded, decode, diarize_audio
 from spkarchive.progress import Progress
 from spkarchive.storage.files import ZIPPED, DamagedStore, key_of, locate, writing
 from spkarchive.storage.zarr_store import Store
 from spkarchive.training.options import AnnotatedShows
-from spkarchive.wording import some
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -79,13 +79,17 @@ class AnnotatedShow(NamedTuple):
     channel: int | None = None
     track: int | None = None
     summary: str = ""
-    """These three are an archive's, if the show is from one."""
+    """The location of the show's summary, if the show is an archive's."""
     features: str = ""
     """Where they are stored; empty until the show is decoded."""
     fingerprint: str = ""
+    front_end: str = FRONT_END
+    """What computed the `features`."""
     seconds: float = 0
     losses: str = ""
     excerpts: ExcerptEmbeddings | None = None
+    windows: LocalActivity | None = None
+    """Like `excerpts`: a network's output, which spares reading the audio again."""
 
     def __str__(self) -> str:
         return self.audio
@@ -103,6 +107,7 @@ class AnnotatedShow(NamedTuple):
             self.seconds,
             self.losses,
             excerpts=self.excerpts_for(model),
+            windows=self.windows_for(model),
         )
         try:
             _, found = diarize_audio(
@@ -115,6 +120,9 @@ class AnnotatedShow(NamedTuple):
     def excerpts_for(self, model: Model) -> ExcerptEmbeddings | None:
         return self.excerpts if model.network else None
 
+    def windows_for(self, model: Model) -> LocalActivity | None:
+        return self.windows if model.segmentation else None
+
 
 def labels_in(shows: list[AnnotatedShow]) -> set[str]:
     return {label for show in shows for label in show.labels}
@@ -125,22 +133,16 @@ def find_shows(given: AnnotatedShows, progress: Progress) -> list[AnnotatedShow]
     source = given.reference or given.audio
     references = read_annotations(source, given.uem)
     candidates = dict(_candidates(given.audio))
-    matched = match_references({key: show.id for key, show in candidates.items()}, references)
-    lacking = [show.id for key, show in candidates.items() if key not in matched]
-    if not matched:
-        raise UserError(no_match(source, references, "the audio", lacking))
+    ids = {key: show.id for key, show in candidates.items()}
+    pairing = pair_shows(
+        ids, references, source, progress, unannotated="left out", unused="left out"
+    )
     shows = {
         show_id: candidates[key]._replace(id=show_id, reference=references[show_id])
-        for key, show_id in matched.items()
+        for key, show_id in pairing.ids.items()
     }
     if not any(show.reference.turns for show in shows.values()):
         raise UserError(f"{source}: nobody speaks in these references")
-    for left_out, cause in (
-        (lacking, f"not in {source}"),
-        (references.keys() - shows.keys(), f"no audio in {given.audio}"),
-    ):
-        if left_out:
-            progress.warn(f"{cause}, so left out: {some(left_out)}")
     return [shows[show_id] for show_id in sorted(shows)]
 
 
@@ -149,7 +151,7 @@ def needs_of(shows: list[AnnotatedShow], work: str) -> Needs:
 
 
 def decoded(shows: list[AnnotatedShow], model: Model, context: RunContext) -> list[AnnotatedShow]:
-    """With their features stored, and heard by the model's network.
+    """With their features stored, and the output of the model's networks.
 
     What an archive or an earlier run holds is not made again.
     """
@@ -187,6 +189,7 @@ def _candidates(location: str) -> Iterator[tuple[str, AnnotatedShow]]:
                 features=archive.features_location(show) or "",
                 summary=archive.summary_location(show),
                 fingerprint=show.fingerprint,
+                front_end=archive.manifest.recipe.front_end,
                 seconds=show.seconds,
                 losses=show.losses,
             ),
@@ -198,25 +201,31 @@ def _decoded(scratch: str, model: Model, show: AnnotatedShow) -> AnnotatedShow |
 
 
 def _decode(scratch: str, model: Model, show: AnnotatedShow) -> AnnotatedShow:
-    if model.network and show.summary:
-        show = show._replace(excerpts=read_excerpts(show.summary, model.network.key))
-    unheard = model.network and not show.excerpts
-    if show.features and not unheard:
+    front_end = model.parameters.front_end
+    if show.front_end != front_end:
+        show = show._replace(features="")
+    if show.summary:
+        excerpts, windows = read_network_outputs(show.summary, model)
+        show = show._replace(excerpts=excerpts, windows=windows)
+    needs_networks = (model.network and not show.excerpts) or (
+        model.segmentation and not show.windows
+    )
+    if show.features and not needs_networks:
         return show
     fingerprint = identify(show.audio).fingerprint
     if show.fingerprint not in ("", fingerprint):
         raise UserError(f"it is no longer the audio of the archive's show {show.id}")
-    stem = f"{scratch}/{fingerprint}-{key_of(FRONT_END, show.channel, show.track)}"
-    show = show._replace(features=stem + ZIPPED, fingerprint=fingerprint)
-    if unheard:
+    stem = f"{scratch}/{fingerprint}-{key_of(front_end, show.channel, show.track)}"
+    show = show._replace(features=stem + ZIPPED, fingerprint=fingerprint, front_end=front_end)
+    if needs_networks:
         read, found = diarize_audio(show.audio, model, DiarizerOptions(), show.channel, show.track)
-        show = show._replace(excerpts=found.excerpts)
+        show = show._replace(excerpts=found.excerpts, windows=found.windows)
     else:
         with suppress(DamagedStore), Store(show.features, FEATURES) as store:
             store.verify()
             return show._replace(seconds=store["features"].shape[0] / FRAME_RATE)
-        read = decode(show.audio, show.channel, show.track)
+        read = decode(show.audio, show.channel, show.track, parameters=model.parameters)
     if read.losses:  # A later run must decode it again, and so tell of the losses again.
         show = show._replace(features=f"{stem}-partial{ZIPPED}")
-    write_features(show.features, read.features)
+    write_features(show.features, read.features, front_end)
     return show._replace(seconds=len(read.features) / FRAME_RATE, losses=read.losses)

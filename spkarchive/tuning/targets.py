@@ -10,7 +10,6 @@ import numpy as np
 from spkarchive.archive.shows import read_features
 from spkarchive.compute.isolation import Failure
 from spkarchive.core.diarization.enrolment import (
-    LEAST_SECONDS,
     Enrolment,
     own_speech,
     speech_within,
@@ -18,7 +17,7 @@ from spkarchive.core.diarization.enrolment import (
 from spkarchive.core.diarization.excerpts import ExcerptEmbedder
 from spkarchive.core.features.frames import BLOCK, FRAME_RATE
 from spkarchive.core.models.model import Model
-from spkarchive.core.recognition.voiceprint import Voiceprint
+from spkarchive.core.recognition.voiceprint import Voiceprint, min_seconds
 from spkarchive.errors import UserError
 from spkarchive.formats.nist import as_field
 from spkarchive.formats.pairing import speller
@@ -33,8 +32,9 @@ from spkarchive.wording import some
 Names = dict[str, list[Enrolment]]
 """By the label that each has in annotation files."""
 
-MOST_BORROWED = 100
+MAX_BORROWED_NAMES = 100
 """Names that are taken from the shows' own references."""
+MIN_BORROWED_SECONDS = 20
 
 
 def read_targets(path: str, shows: list[AnnotatedShow]) -> list[SpeakerRow]:
@@ -49,8 +49,8 @@ def listed_names(rows: Sequence[SpeakerRow], model: Model, context: RunContext) 
     names = enrollable(rows, model, context)
     if not names:
         raise UserError(
-            f"{rows[0].where}: no name in this list has {LEAST_SECONDS:g} s of speech "
-            "that is clearly theirs; give a start and an end for clips with several speakers"
+            f"{rows[0].where}: no name in this list has {min_seconds(model).to_enrol:g} s of "
+            "speech that is clearly theirs; give a start and an end for clips with several speakers"
         )
     if short := {as_field(row.speaker) for row in rows} - names.keys():
         context.progress.warn(
@@ -66,19 +66,22 @@ def enrollable(rows: Sequence[SpeakerRow], model: Model, context: RunContext) ->
     save_model(model, location := f"{context.scratch}/enrolling{ZIPPED}")
     tasks = list(listed_requests(rows).items())
     clips = defaultdict(list)
-    listener = RecordingReader(location, AudioOptions(), frozenset())
-    for (path, _), heard in zip(tasks, context.each("Enrolling", listener, tasks), strict=True):
-        if isinstance(heard, Failure):
-            raise UserError(f"{path}: {heard.cause}")
-        for clip in heard:
+    reader = RecordingReader(location, AudioOptions(), frozenset())
+    for (path, _), found in zip(tasks, context.each("Enrolling", reader, tasks), strict=True):
+        if isinstance(found, Failure):
+            raise UserError(f"{path}: {found.cause}")
+        for clip in found:
             if clip.speakers:
                 clips[as_field(clip.name)].append(clip.speakers)
     remove(location)
     return _gathered(
-        (label, choice)
-        for label, speakers in clips.items()
-        for choice in own_speech(speakers, Voiceprint({}), model)
-        if isinstance(choice, Enrolment)
+        model,
+        (
+            (label, choice)
+            for label, speakers in clips.items()
+            for choice in own_speech(speakers, Voiceprint({}), model)
+            if isinstance(choice, Enrolment)
+        ),
     )
 
 
@@ -92,23 +95,23 @@ def borrowed_names(
         source: dict[str, str] = {}
         for show in half:
             for label, spans in _spans(show).items():
-                enough = np.diff(spans).sum() > 2 * LEAST_SECONDS * FRAME_RATE
-                if enough and label in sought and len(source) < MOST_BORROWED:
+                enough = np.diff(spans).sum() > MIN_BORROWED_SECONDS * FRAME_RATE
+                if enough and label in sought and len(source) < MAX_BORROWED_NAMES:
                     source.setdefault(label, show.id)
         found = context.each("Enrolling", partial(_borrow, model, source), half)
-        if names := _gathered(pair for pairs in found for pair in pairs):
+        if names := _gathered(model, (pair for pairs in found for pair in pairs)):
             searches.append((names, others))
     return searches
 
 
-def _gathered(pairs: Iterable[tuple[str, Enrolment]]) -> Names:
+def _gathered(model: Model, pairs: Iterable[tuple[str, Enrolment]]) -> Names:
     names = defaultdict(list)
     for label, enrolment in pairs:
         names[label].append(enrolment)
     return {
         label: names[label]
         for label in sorted(names)
-        if sum(enrolment.seconds for enrolment in names[label]) >= LEAST_SECONDS
+        if sum(enrolment.seconds for enrolment in names[label]) >= min_seconds(model).to_enrol
     }
 
 

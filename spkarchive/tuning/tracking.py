@@ -6,24 +6,26 @@ tried twice: as they are, and as a stranger, with their own name taken away.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
-from spkarchive.core.diarization.enrolment import enrolled_voiceprint
-from spkarchive.core.diarization.units import Units, units_of, voiceprints_of
+from spkarchive.core.diarization.enrolment import Enrolment, enrolled_voiceprint
+from spkarchive.core.diarization.units import Units, units_of
 from spkarchive.core.metrics.annotation import TICKS, Annotation, cut, depth, spans
 from spkarchive.core.metrics.tracking import Trials, tracking_trials
 from spkarchive.core.models.model import Calibrated, Model
 from spkarchive.core.options import DiarizerOptions, Scoring, Unit
 from spkarchive.core.people import UNNAMED
-from spkarchive.core.recognition.backend import Backend, PreparedSpeakers, best_names
-from spkarchive.core.recognition.normalisation import normalised
-from spkarchive.core.recognition.search import scores_of
+from spkarchive.core.recognition.backend import Backend, PreparedSpeakers
+from spkarchive.core.recognition.confidence import confidences, log_odds, reliability
+from spkarchive.core.recognition.search import Hits, search, unnormalised_hits
+from spkarchive.core.recognition.speakers import Speakers
 from spkarchive.core.recognition.voiceprint import Voiceprint
 from spkarchive.core.turns import Turn, labelled_turns
+from spkarchive.tuning.linking import diarized, linked_speakers
 from spkarchive.tuning.selection import THRESHOLDS, Chosen, calibrated
 from spkarchive.tuning.shows import AnnotatedShow, RunContext
 from spkarchive.tuning.targets import Names
@@ -51,9 +53,18 @@ class Scored:
     names: list[str]
     scores: np.ndarray
     """(units, names)"""
+    compared_seconds: np.ndarray
+    """(units, names): the speech of the unit or of the name, whichever is less."""
+
+    def best(self, decision: Calibrated) -> tuple[np.ndarray, np.ndarray]:
+        """By unit, as `track` gives them: the name or UNNAMED, and its confidence or 0."""
+        odds = log_odds(self.scores, decision, self.compared_seconds, np.inf)
+        passed, sure = self.scores >= decision.threshold, np.zeros(self.scores.shape)
+        sure[passed] = confidences(odds[passed], np.nonzero(passed)[0], len(self.names))
+        return np.where(passed.any(axis=1), sure.argmax(axis=1), UNNAMED), sure.max(axis=1)
 
     def named_turns(self, decision: Calibrated) -> list[Turn]:
-        names = best_names(self.scores, decision)[0][self.units]
+        names = self.best(decision)[0][self.units]
         pairs = zip(self.turns, names.tolist(), strict=True)
         return [turn._replace(speaker=self.names[name]) for turn, name in pairs if name != UNNAMED]
 
@@ -108,17 +119,20 @@ def errors_by_threshold(show: Scored, strangers: float, collar: float) -> np.nda
     return np.column_stack([at_stake - 2 * found, at_stake, 2 * found, both, named, speech])
 
 
-def best_matches(shows: list[Scored], strangers: float) -> tuple[np.ndarray, np.ndarray]:
-    """Each annotated speaker's best score and whether it is right; strangers as often as asked."""
-    scores, right = [], []
+def best_matches(shows: list[Scored], strangers: float) -> np.ndarray:
+    """(3, matches): each annotated speaker's best score, its reliability, and 1 if it is right.
+
+    Each speaker is also tried `strangers` times without their own name.
+    """
+    matches = []
     for show in shows:
-        heard = show.seconds > 0
-        best = show.scores.argmax(axis=1)[:, None]
-        others = np.repeat(show.as_strangers[heard], round(strangers))
-        others = others[np.isfinite(others)]
-        scores += [show.scores.max(axis=1)[heard], others]
-        right += [np.take_along_axis(show.own, best, 1)[heard, 0], np.zeros(len(others), bool)]
-    return np.concatenate(scores), np.concatenate(right)
+        units = np.flatnonzero(show.seconds > 0)
+        as_stranger = np.where(show.own, -np.inf, show.scores)
+        for scores in [show.scores, *[as_stranger] * round(strangers)]:
+            best = units, scores.argmax(axis=1)[units]
+            matches.append([scores[best], reliability(show.compared_seconds[best]), show.own[best]])
+    joined = np.hstack(matches)
+    return joined[:, np.isfinite(joined[0])]
 
 
 class Tracker(NamedTuple):
@@ -135,8 +149,24 @@ def score_shows(
     context: RunContext,
 ) -> list[list[Scored]]:
     """[tracker][show]. The speakers are those of the model's default diarizer."""
-    found = context.each("Tracking", _Search(model, names, list(trackers)), shows)
-    return [list(scored) for scored in zip(*found, strict=True)]
+    frames = any(tracker.scoring == "frames" for tracker in trackers)
+    people = context.each(
+        "Training the names", partial(_voiceprint, model, frames), [*names.values()]
+    )
+    named, scored = dict(zip(names, people, strict=True)), {}
+    if stored := [t for t in trackers if (t.unit, t.scoring) == _STORED]:
+        found = diarized(shows, model, context)
+        speakers = linked_speakers(found, model, Backend(model, "linking"))
+        task = partial(_search_speakers, model, people, speakers)
+        for tracker, table in zip(stored, context.each("Tracking", task, stored), strict=True):
+            scored[tracker] = [
+                Scored(*show[:3], list(names), *table[:, speakers.in_show(number)])
+                for number, show in enumerate(found)
+            ]
+    if others := [t for t in trackers if t not in scored]:
+        by_show = context.each("Tracking", _UnitSearch(model, named, others), shows)
+        scored |= dict(zip(others, map(list, zip(*by_show, strict=True)), strict=True))
+    return [scored[tracker] for tracker in trackers]
 
 
 @dataclass
@@ -172,38 +202,55 @@ def _weights(decision: Calibrated) -> str:
     return decision.model_dump_json(exclude={"threshold", "even", "slope"})
 
 
-class _Search:
-    """Goes to each worker once, and prepares the names there once."""
+def _voiceprint(model: Model, keep_frames: bool, parts: Sequence[Enrolment]) -> Voiceprint:
+    return reduce(add, (enrolled_voiceprint(part, model, keep_frames) for part in parts))
 
-    def __init__(self, model: Model, names: Names, trackers: list[Tracker]) -> None:
-        self._model, self._names, self._trackers = model, names, trackers
-        self._known: list[tuple[Backend, PreparedSpeakers]] = []
+
+def _backend(model: Model, tracker: Tracker) -> Backend:
+    """Every pair passes its threshold."""
+    return Backend(model, scoring=tracker.scoring, decision=tracker.decision).at_threshold(-np.inf)
+
+
+def _table(hits: Hits, seconds: Sequence[float], people: Sequence[Voiceprint]) -> np.ndarray:
+    """(2, units, names): the `scores` and `compared_seconds` of `Scored`."""
+    compared = np.minimum.outer(seconds, [person.seconds() for person in people])
+    scores = np.full(compared.shape, THRESHOLDS[0] - 1)
+    scores[hits.speakers, hits.people] = hits.scores
+    return np.array([scores, compared])
+
+
+def _search_speakers(
+    model: Model, people: list[Voiceprint], speakers: Speakers, tracker: Tracker
+) -> np.ndarray:
+    rows = np.arange(len(speakers.voices))
+    hits = search(people, speakers, rows, _backend(model, tracker), exact=True)
+    return _table(hits, speakers.seconds.tolist(), people)
+
+
+@dataclass
+class _UnitSearch:
+    """For trackers that read features. Goes to each worker once, and prepares the names there."""
+
+    model: Model
+    names: dict[str, Voiceprint]
+    trackers: list[Tracker]
+
+    @cached_property
+    def _prepared(self) -> list[PreparedSpeakers]:
+        return [_backend(self.model, t).prepare([*self.names.values()]) for t in self.trackers]
 
     def __call__(self, show: AnnotatedShow) -> list[Scored]:
-        self._known = self._known or self._prepare()
-        features, found = show.diarize(self._model, DiarizerOptions())
-        described = {_STORED: Units(found.turns, voiceprints_of(found))}
+        features, found = show.diarize(self.model, DiarizerOptions())
+        described: dict[tuple[Unit, Scoring], Units] = {}
         scored = []
-        for (_, scoring, unit), (backend, known) in zip(self._trackers, self._known, strict=True):
+        for (_, scoring, unit), people in zip(self.trackers, self._prepared, strict=True):
             if (unit, scoring) not in described:
                 described[unit, scoring] = units_of(
-                    features, found.turns, self._model, unit, scoring == "frames"
+                    features, found.turns, self.model, unit, scoring == "frames"
                 )
             turns, voiceprints = described[unit, scoring]
-            scores = scores_of(voiceprints, known, backend)
-            if (unit, scoring) == _STORED:
-                scores = normalised(scores, voiceprints)
+            hits = unnormalised_hits(voiceprints, people, people.backend)
+            table = _table(hits, [v.seconds() for v in voiceprints], people.voiceprints)
             timed = labelled_turns(turns, show.seconds)
-            scored.append(Scored(show.reference, timed, turns.speaker, list(self._names), scores))
+            scored.append(Scored(show.reference, timed, turns.speaker, list(self.names), *table))
         return scored
-
-    def _prepare(self) -> list[tuple[Backend, PreparedSpeakers]]:
-        frames = any(tracker.scoring == "frames" for tracker in self._trackers)
-        voiceprints: list[Voiceprint] = [
-            reduce(add, (enrolled_voiceprint(part, self._model, frames) for part in parts))
-            for parts in self._names.values()
-        ]
-        judges = [
-            Backend(self._model, scoring=t.scoring, decision=t.decision) for t in self._trackers
-        ]
-        return [(backend, backend.prepare(voiceprints)) for backend in judges]

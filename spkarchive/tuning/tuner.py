@@ -8,6 +8,7 @@ from typing import Any
 from spkarchive.compute.pool import Pool
 from spkarchive.core.models.model import Model
 from spkarchive.core.options import System
+from spkarchive.core.recognition.backend import tuned_decisions
 from spkarchive.formats.audio import AudioReader
 from spkarchive.progress import Progress
 from spkarchive.training.options import Development, TuningOptions
@@ -72,7 +73,7 @@ class Tuner:
             network=self.model.network.key if self.model.network else None,
             method=self.model.tuning.method,
             tracking_method=self.model.tuning.tracking_method,
-            linking_method=self.model.tuning.linking_method,
+            linking_method=tuned_decisions(self.model.tuning, "linking")[0],
             clustering=clustering,
             tracking=tracking,
             linking=linking,
@@ -90,7 +91,7 @@ class Tuner:
         tasks = "tracking and linking stay as they were"
         searches = [(names, shows)] if names else borrowed_names(shows, model, self.context)
         if not searches:
-            return self._untuned(tasks, "nobody is heard at length in two shows; give targets")
+            return self._untuned(tasks, "nobody speaks at length in two shows; give targets")
         earlier = model.tuning.tracking
         sweep = TrackingSweep(searches, model, options.strangers, self.context)
         enough = min(self.people, len({n for known, _ in searches for n in known})) >= ENOUGH_PEOPLE
@@ -114,18 +115,20 @@ class Tuner:
         sweep = partial(linking_sweep, self.shows, self.model, self.context)
         weight = tuning.tracking[str(System("fusion"))].svm_weight
         enough = self.people >= ENOUGH_PEOPLE
-        chosen = choose_decisions(sweep, tuning.linking, CHEAPEST_FIRST, weight, enough)
-        choices = ClusteringChoice.each(chosen, tuning.linking)
+        earlier = tuned_decisions(tuning, "linking")[1]
+        chosen = choose_decisions(sweep, earlier, CHEAPEST_FIRST, weight, enough)
+        choices = ClusteringChoice.each(chosen, earlier)
         if min(choice.confusion for choice in choices.values()) > MOST_CONFUSION:
             return self._untuned(task, _LOCAL_LABELS)
-        self._adopt("linking", chosen, linking_method=default_method(chosen, CHEAPEST_FIRST))
+        method = default_method(chosen, CHEAPEST_FIRST)
+        self._adopt("linking", chosen, linking_method=method, linking_tuned=True)
         return choices
 
     def _untuned(self, consequence: str, cause: str) -> dict[str, Any]:
         self.context.progress.warn(f"{consequence}: {cause}.")
         return {}
 
-    def _adopt(self, task: str, chosen: Mapping[System, Chosen], **defaults: str) -> None:
+    def _adopt(self, task: str, chosen: Mapping[System, Chosen], **defaults: object) -> None:
         tuning = self.model.tuning
         decisions = getattr(tuning, task) | {str(s): c.decision for s, c in chosen.items()}
         changed = tuning.model_copy(update={task: decisions} | defaults)

@@ -194,7 +194,9 @@ def test_labels_are_what_going_frame_by_frame_gives(seed):
         if (spoken or confirmed) and not any(edit.action == "forget" for edit in here):
             expected[show, frame] = (1, confirmed) if confirmed else max(offers, default=(0, None))
 
-    got = Labels(SimpleNamespace(shows=dict.fromkeys(shows)), ledger, matches, edits).turns
+    got = Labels(
+        SimpleNamespace(root="memory://none", shows=dict.fromkeys(shows)), ledger, matches, edits
+    ).turns
     assert expected == {
         (got.show[row], frame): (got.confidence[row], [*names, None][got.name[row]])
         for row in range(len(got))

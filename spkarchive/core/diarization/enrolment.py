@@ -28,17 +28,16 @@ from spkarchive.core.models.classes import is_speech, space_of
 from spkarchive.core.models.embedding import EmbeddingNetwork
 from spkarchive.core.models.model import Model
 from spkarchive.core.options import DiarizerOptions
-from spkarchive.core.recognition.backend import Backend, confidence
-from spkarchive.core.recognition.voiceprint import Voiceprint
+from spkarchive.core.recognition.backend import Backend
+from spkarchive.core.recognition.confidence import log_odds
+from spkarchive.core.recognition.voiceprint import Voiceprint, min_seconds
 
-LEAST_SECONDS = 10.0
-"""Of speech, for a name to be worth tracking."""
 EXCERPTS = 10
 """Of one recording, for a network to hear."""
 CLEAR_SHARE = 2 / 3
 """Of a clip's speech, for its main speaker to be the person without any other sign of it."""
-UNLIKELY = 0.005
-"""A confidence below which a clip is not the person who was enrolled before."""
+UNLIKELY_LOG_ODDS = -4.0
+"""Below these, a clip is not the person who was enrolled before."""
 
 Doubt = Literal["several people", "someone else"]
 
@@ -156,7 +155,8 @@ def _choose(
     clip: Sequence[Enrolment], known: Voiceprint, model: Model, backend: Backend
 ) -> Enrolment | Doubt:
     clear = clip[0].seconds >= CLEAR_SHARE * sum(speaker.seconds for speaker in clip)
-    if known.seconds() >= LEAST_SECONDS and (clip[1:] or clip[0].seconds >= LEAST_SECONDS):
+    enough = min_seconds(model).to_enrol
+    if known.seconds() >= enough and (clip[1:] or clip[0].seconds >= enough):
         voiceprints = [
             replace(
                 speaker_statistics(
@@ -169,10 +169,7 @@ def _choose(
         scores = backend.scores(backend.prepare(voiceprints), backend.prepare([known]))[:, 0]
         if scores.max() >= backend.decision.threshold:
             return clip[int(scores.argmax())]
-        if (
-            clear
-            and clip[0].seconds >= LEAST_SECONDS
-            and confidence(scores[0], backend.decision) < UNLIKELY
-        ):
+        odds = log_odds(scores[0], backend.decision, clip[0].seconds, known.seconds())
+        if clear and clip[0].seconds >= enough and odds < UNLIKELY_LOG_ODDS:
             return "someone else"
     return clip[0] if clear else "several people"

@@ -1,157 +1,117 @@
-"""The scoring back end: score-level fusion of the scorers, and decisions on its scores."""
+"""The scoring back end of linking and tracking: the fused scorers, and a task's decision."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Literal, NamedTuple
+from functools import cached_property
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from spkarchive.core.features.frames import TELEPHONE
-from spkarchive.core.models.classes import COMMON, SPACES, band_of
-from spkarchive.core.models.model import Calibrated, Model
+from spkarchive.core.models.classes import COMMON, band_of
+from spkarchive.core.models.model import Calibrated, Model, Tuning
 from spkarchive.core.options import Scoring
-from spkarchive.core.people import MAX_CONFIDENCE, UNNAMED
-from spkarchive.core.recognition.extra_scorers import extra_scorers
-from spkarchive.core.recognition.gmm import FramesScorer, StatisticsScorer
-from spkarchive.core.recognition.scorer import EmbeddingScorer, Scorer, Space
-from spkarchive.core.recognition.svm import SvmScorer
-from spkarchive.core.recognition.voiceprint import Voiceprint
+from spkarchive.core.people import UNNAMED
+from spkarchive.core.recognition.fusion import (
+    COMMON_WEIGHT,
+    NETWORK_BIAS,
+    NETWORK_SHARE,
+    Fusion,
+    ScorerInputs,
+    Term,
+    fuse,
+)
+from spkarchive.core.recognition.normalisation import Comparison, Part
+from spkarchive.core.recognition.scorer import EmbeddingScorer, SpaceScorer
+from spkarchive.core.recognition.voiceprint import Voiceprint, min_seconds
 
-COMMON_WEIGHT = 0.6
-"""Of the common space, beside 1 for the space of the speakers' own gender and band."""
-TELEPHONE_BIAS = 0.1
-"""Taken off scores in a telephone space, where one line makes all callers somewhat alike."""
-NETWORK_SHARE = 0.75
-"""Of the score between two speakers of one gender and band."""
-NETWORK_BIAS = 0.25
-"""Taken off its cosines, so that they suit about the same threshold as the other scores."""
+__all__ = ["NETWORK_BIAS", "NETWORK_SHARE", "Backend", "Fusion", "PreparedSpeakers", "Term", "fuse"]
 
 Task = Literal["tracking", "linking"]
-CROSS_BAND_BIAS = 0.06
-"""Added between studio and telephone speech, which score lower for the same person."""
 
-
-class Term(NamedTuple):
-    scorer: Scorer
-    weight: float
-    bias: float = 0.0
-
-
-@dataclass(frozen=True)
-class ScorerInputs:
-    """Models or tests of some speakers. A scorer's row is zero where it cannot judge."""
-
-    shares: np.ndarray
-    """(terms, speakers)"""
-    rows: dict[int, np.ndarray]
-    """By term, for the terms that can judge any of the speakers."""
-
-    def __setitem__(self, speaker: int, one: "ScorerInputs") -> None:
-        self.shares[:, speaker] = one.shares[:, 0]
-        for term, rows in one.rows.items():
-            self.rows[term][speaker] = rows[0]
-
-
-class Fusion:
-    def __init__(self, terms: Sequence[Term]) -> None:
-        self.terms = [term for term in terms if term.weight > 0]
-
-    def models(self, voiceprints: Sequence[Voiceprint]) -> ScorerInputs:
-        return self._prepare(voiceprints, lambda scorer: scorer.models)
-
-    def tests(self, voiceprints: Sequence[Voiceprint]) -> ScorerInputs:
-        return self._prepare(voiceprints, lambda scorer: scorer.tests)
-
-    def score(self, models: ScorerInputs, tests: ScorerInputs) -> np.ndarray:
-        """(models, tests)"""
-        total = np.zeros((models.shares.shape[1], tests.shares.shape[1]), np.float32)
-        weights = np.full_like(total, 1e-12)
-        for index in sorted(models.rows.keys() & tests.rows.keys()):
-            scorer, weight, bias = self.terms[index]
-            here = np.outer(weight * models.shares[index], tests.shares[index])
-            total += here * (scorer.score(models.rows[index], tests.rows[index]) - bias)
-            weights += here
-        return total / weights
-
-    def _prepare(self, voiceprints: Sequence[Voiceprint], step: Callable) -> ScorerInputs:
-        shares = np.array([[t.scorer.share(v) for v in voiceprints] for t in self.terms], "f4")
-        rows = {}
-        for index, term in enumerate(self.terms):
-            judged = np.flatnonzero(shares[index]).tolist()
-            if judged:
-                found = step(term.scorer)([voiceprints[i] for i in judged])
-                rows[index] = np.zeros((len(voiceprints), *found.shape[1:]), found.dtype)
-                rows[index][judged] = found
-        return ScorerInputs(shares, rows)
-
-
-def fuse(model: Model, svm_weight: float, scoring: Scoring = "statistics") -> Fusion:
-    """The GMM and SVM scorers of every space of the model, and its network if it has one."""
-    terms = []
-    for space, scorers in enumerate(_scorers(model)):
-        weight = COMMON_WEIGHT if space == COMMON else 1
-        bias = TELEPHONE_BIAS * (space != COMMON and band_of(space) == TELEPHONE)
-        terms.append(Term(scorers[scoring], weight * (1 - svm_weight), bias))
-        terms.append(Term(scorers["svm"], weight * svm_weight, bias))
-    if model.network:
-        weight = (1 + COMMON_WEIGHT) * NETWORK_SHARE / (1 - NETWORK_SHARE)
-        fitting = model.tuning.compensate and model.knows_network
-        scorer = EmbeddingScorer(model.compensation if fitting else None)
-        if model.parameters.last_stage == "embedding":  # The others only judge who has none.
-            terms = [term._replace(weight=term.weight * 1e-4) for term in terms]
-        terms.append(Term(scorer, weight, NETWORK_BIAS))
-    built_in = (1 + COMMON_WEIGHT) / (1 - NETWORK_SHARE * bool(model.network))
-    return Fusion([*terms, *(Term(s, built_in * weight) for s, weight in extra_scorers(model))])
-
-
-@lru_cache(maxsize=2)
-def _scorers(model: Model) -> list[dict[str, Scorer]]:
-    """Kept, since they hold what is computed once from the impostors."""
-    z_norm = model.tuning.normalise if model.parameters.z_norm is None else model.parameters.z_norm
-    spaces = (
-        Space(
-            index,
-            model.ubms[index],
-            model.impostors[index],
-            model.tuning.compensate,
-            model.parameters,
-        )
-        for index in range(len(SPACES))
-    )
-    return [
-        {
-            "statistics": StatisticsScorer(space, z_norm),
-            "frames": FramesScorer(space),
-            "svm": SvmScorer(space),
-        }
-        for space in spaces
-    ]
+NARROWBAND_BONUS = 0.06
+"""Added where speech is by telephone, since one person then scores lower."""
+EMBEDDING_BIAS = 0.2
+"""Taken off normalised cosines, so that they suit the same threshold as the other scores."""
+SUPERVECTOR_RIDGE, EMBEDDING_RIDGE = 0.2, 1.0
+"""Of cohort normalisation. Supervectors need little, since their own noise acts as one."""
+EMBEDDING_NOISE_SECONDS = 1.0
+"""With this much speech, half of an embedding's squared length is noise."""
+EMBEDDED_SECONDS = 18.0
+"""About the most that is embedded of a speaker."""
 
 
 @dataclass(frozen=True)
 class PreparedSpeakers:
     """Some people, ready to be compared any number of times. Only what is used is computed."""
 
-    fusion: Fusion
+    backend: "Backend"
     voiceprints: Sequence[Voiceprint]
 
     @cached_property
     def models(self) -> ScorerInputs:
-        return self.fusion.models(self.voiceprints)
+        return self.backend.statistical.models(self.voiceprints)
 
     @cached_property
     def tests(self) -> ScorerInputs:
-        return self.fusion.tests(self.voiceprints)
+        return self.backend.statistical.tests(self.voiceprints)
 
     @cached_property
-    def bands(self) -> np.ndarray:
-        """The band that most of each one's speech was heard in."""
-        return np.array([band_of(voiceprint.main_space()) for voiceprint in self.voiceprints])
+    def seconds(self) -> np.ndarray:
+        return np.array([voiceprint.seconds() for voiceprint in self.voiceprints])
 
     @cached_property
-    def heard(self) -> np.ndarray:
-        return np.array([voiceprint.has_embedding for voiceprint in self.voiceprints], bool)
+    def by_telephone(self) -> np.ndarray:
+        return np.array([band_of(v.main_space()) == TELEPHONE for v in self.voiceprints], bool)
+
+    @cached_property
+    def embedded(self) -> np.ndarray:
+        has_network = self.backend.embedding is not None
+        return np.array([has_network and v.has_embedding for v in self.voiceprints], bool)
+
+    @cached_property
+    def embeddings(self) -> np.ndarray:
+        """(speakers, size): unit vectors, or zero."""
+        network, term = self.backend.model.network, self.backend.embedding
+        vectors = np.zeros((len(self.voiceprints), network.size if network else 0), np.float32)
+        if term and self.embedded.any():
+            rows = np.flatnonzero(self.embedded)
+            vectors[rows] = term.scorer.tests([self.voiceprints[row] for row in rows])
+        return vectors
+
+    @cached_property
+    def directions(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        """By space: the speakers who are in it, and their supervectors as unit vectors."""
+        spaces, found = np.array([v.main_space() for v in self.voiceprints], int), {}
+        scorers = (term.scorer for term in self.backend.statistical.terms)
+        for space, scorer in {
+            s.space.index: s for s in scorers if isinstance(s, SpaceScorer)
+        }.items():
+            if len(rows := np.flatnonzero((spaces == space) | (space == COMMON))):
+                statistics = scorer.statistics([self.voiceprints[row] for row in rows])
+                found[space] = rows, scorer.space.directions(statistics)
+        return found
+
+    @cached_property
+    def own_cosines(self) -> np.ndarray:
+        return _cosines(self, self)
+
+
+def _cosines(ours: PreparedSpeakers, theirs: PreparedSpeakers) -> np.ndarray:
+    """Of supervectors that hold the common space and the speaker's own end to end."""
+    total = np.zeros((len(ours.voiceprints), len(theirs.voiceprints)), np.float32)
+    for space in ours.directions.keys() & theirs.directions.keys():
+        (rows, a), (columns, b) = ours.directions[space], theirs.directions[space]
+        total[np.ix_(rows, columns)] += (COMMON_WEIGHT if space == COMMON else 1) * (a @ b.T)
+    return total / (1 + COMMON_WEIGHT)
+
+
+def tuned_decisions(tuning: Tuning, task: Task) -> tuple[str, dict[str, Calibrated]]:
+    """A task's default method, and its decisions by "method/scoring"."""
+    if task == "linking" and tuning.linking_tuned:
+        return tuning.linking_method, tuning.linking
+    return tuning.tracking_method, tuning.tracking
 
 
 class Backend:
@@ -165,33 +125,83 @@ class Backend:
         scoring: Scoring = "statistics",
         decision: Calibrated | None = None,
     ) -> None:
-        self.method = method or getattr(model.tuning, f"{task}_method")
-        key = f"{self.method}/{scoring}"
-        tuned, plain = (getattr(tuning, task)[key] for tuning in (model.tuning, model.plain_tuning))
+        self.model, self.scoring, self.min_seconds = model, scoring, min_seconds(model)
+        self.method = method or tuned_decisions(model.tuning, task)[0]
+        tuned, plain = (
+            tuned_decisions(tuning, task)[1][f"{self.method}/{scoring}"]
+            for tuning in (model.tuning, model.plain_tuning)
+        )
         self.decision: Calibrated = decision or tuned
         if task == "linking" and (given := model.parameters.linking_threshold) is not None:
             self.decision = self.decision.model_copy(update={"threshold": given})
-        self._fusion = fuse(model, self.decision.svm_weight, scoring)
-        self._bonus = np.float32(CROSS_BAND_BIAS * (scoring == "statistics"))
-        # Two people are held to the threshold without a network unless it has heard them both.
-        self._unheard = np.float32(plain.threshold - tuned.threshold)
+        # Two people are held to the threshold without a network unless both are embedded.
+        self._unembedded_cost = np.float32(plain.threshold - tuned.threshold)
+
+    def at_threshold(self, threshold: float) -> Self:
+        """The same back end with another threshold. Confidences stay as they are."""
+        other = copy(self)
+        other.decision = self.decision.model_copy(update={"threshold": threshold})
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker makes the scorers from the model, which is less to send."""
+        return {k: v for k, v in vars(self).items() if k not in ("statistical", "embedding")}
+
+    @cached_property
+    def statistical(self) -> Fusion:
+        """All scorers but the embedding's."""
+        return Fusion([t for t in self._terms() if not isinstance(t.scorer, EmbeddingScorer)])
+
+    @cached_property
+    def embedding(self) -> Term | None:
+        return next((t for t in self._terms() if isinstance(t.scorer, EmbeddingScorer)), None)
+
+    def _terms(self) -> list[Term]:
+        return fuse(self.model, self.decision.svm_weight, self.scoring).terms
 
     def prepare(self, voiceprints: Sequence[Voiceprint]) -> PreparedSpeakers:
-        return PreparedSpeakers(self._fusion, voiceprints)
+        return PreparedSpeakers(self, voiceprints)
 
     def scores(self, speakers: PreparedSpeakers, known: PreparedSpeakers) -> np.ndarray:
-        """(speakers, known people): each speaker's speech under each known person's model."""
-        scores = self._fusion.score(known.models, speakers.tests).T
-        if self._unheard:
-            scores = scores - self._unheard * ~np.outer(speakers.heard, known.heard)
-        return scores + self._bonus * (speakers.bands[:, None] != known.bands)
+        """(speakers, known people): each speaker's raw score under each known person's model."""
+        return self._unnormalised(known, speakers).raw.T
 
+    def compare(self, models: PreparedSpeakers, pool: Sequence[PreparedSpeakers]) -> Comparison:
+        """`pool` is in pieces, so that one which is used again and again is prepared once."""
+        pool = [piece for piece in pool if piece.voiceprints]
+        pieces = [self._unnormalised(models, piece) for piece in pool]
+        embeddings = np.vstack([piece.embeddings for piece in pool])
+        cosines = (
+            np.block([[a.own_cosines if a is b else _cosines(a, b) for b in pool] for a in pool]),
+            embeddings @ embeddings.T,
+        )
+        parts = [
+            same[0]._replace(
+                scores=np.hstack([part.scores for part in same]),
+                weights=np.hstack([part.weights for part in same]),
+                cosines=among_pool,
+            )
+            for *same, among_pool in zip(*(p.parts for p in pieces), cosines, strict=False)
+        ]
+        offsets = np.hstack([piece.offsets for piece in pieces])
+        return Comparison(parts, offsets, self.model.parameters.cohort_normalisation)
 
-def confidence(scores: np.ndarray, decision: Calibrated) -> np.ndarray:
-    """The probability that a best match with this score is the right person."""
-    return np.minimum(
-        (1 + np.tanh(decision.slope * (scores - decision.even) / 2)) / 2, MAX_CONFIDENCE
-    )
+    def _unnormalised(self, models: PreparedSpeakers, tests: PreparedSpeakers) -> Comparison:
+        """Without the cosines among the tests, so that only its `raw` scores can be read."""
+        scores, weights = self.statistical.weighted_score(models.models, tests.tests)
+        embedded = np.outer(models.embedded, tests.embedded)
+        network = embedded * np.float32(self.embedding.weight if self.embedding else 0)
+        share, unknown = network / (network + weights), np.zeros(0)
+        parts = [Part(scores, 1 - share, unknown, SUPERVECTOR_RIDGE, twicing=True)]
+        if self.embedding:
+            gain = np.outer(_embedding_gain(models.seconds), _embedding_gain(tests.seconds))
+            cosines = models.embeddings @ tests.embeddings.T
+            parts.append(Part(cosines, share * gain, unknown, EMBEDDING_RIDGE, twicing=False))
+        offsets = -EMBEDDING_BIAS * share - self._unembedded_cost * ~embedded
+        if self.scoring == "statistics":
+            ours, theirs = models.by_telephone[:, None], tests.by_telephone
+            offsets += NARROWBAND_BONUS * ((ours != theirs) + (ours & theirs) * (1 - share))
+        return Comparison(parts, offsets)
 
 
 def best_names(scores: np.ndarray, decision: Calibrated) -> tuple[np.ndarray, np.ndarray]:
@@ -199,3 +209,9 @@ def best_names(scores: np.ndarray, decision: Calibrated) -> tuple[np.ndarray, np
     best = scores.max(axis=1, initial=-np.inf)
     names = scores.argmax(axis=1) if scores.size else 0
     return np.where(best >= decision.threshold, names, UNNAMED), best
+
+
+def _embedding_gain(seconds: np.ndarray) -> np.ndarray:
+    """Makes up for the noise that turns the embedding of brief speech away from its person."""
+    noise = EMBEDDING_NOISE_SECONDS / np.clip(seconds, 2, EMBEDDED_SECONDS)
+    return np.sqrt((1 + noise) / (1 + EMBEDDING_NOISE_SECONDS / EMBEDDED_SECONDS), dtype="f4")

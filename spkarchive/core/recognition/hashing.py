@@ -1,6 +1,6 @@
 """A kilobyte per speaker, to find among millions the few that are worth scoring.
 
-A sketch keeps the sign of each value of a supervector. The share of signs on which two sketches
+A sign hash keeps the sign of each value of a supervector. The share of signs on which two hashes
 agree measures the angle between their supervectors.
 """
 
@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 from spkarchive.core.jit import kernel
 from spkarchive.core.models.classes import COMMON, SPACES
 from spkarchive.core.models.model import Model
-from spkarchive.core.recognition.backend import fuse
+from spkarchive.core.recognition.fusion import fuse
 from spkarchive.core.recognition.scorer import EmbeddingScorer, SpaceScorer
 from spkarchive.core.recognition.voiceprint import Voiceprint
 
@@ -32,7 +32,7 @@ class SignHashes(NamedTuple):
 
 
 def words_of(model: Model) -> int:
-    """Of one space: those of a supervector, then those of an embedding in the common space."""
+    """The 64-bit words of one space's hash: a supervector's, then an embedding's."""
     return _words(model.ubms[COMMON].means.size) + _words(
         model.network.size if model.network else 0
     )
@@ -76,21 +76,29 @@ def hamming_similarity(
     return _hamming_similarity(sought, _present(sought), hashes.spaces, hashes.signs, rows, words)
 
 
+def nearest_rows(
+    people: Sequence[Voiceprint], hashes: SignHashes, rows: np.ndarray, count: int, model: Model
+) -> list[np.ndarray]:
+    """For each of `people`, the `count` of `rows` with the highest Hamming similarity."""
+    alike = hamming_similarity(people, hashes, rows, model)
+    return [rows[np.argpartition(-values, count - 1)[:count]] for values in alike]
+
+
 def _present(signs: np.ndarray) -> np.ndarray:
     return signs.max(axis=2) > 0
 
 
 @intrinsic
-def _ones_in(_context: Any, word: Any) -> Any:
+def _popcount(_context: Any, word: Any) -> Any:
     return word(word), lambda _context, builder, _signature, values: builder.ctpop(values[0])
 
 
 @kernel
-def _lead(a: np.ndarray, b: np.ndarray, first: int, last: int) -> float:
+def _agreement(a: np.ndarray, b: np.ndarray, first: int, last: int) -> float:
     """Signs that agree, less those that do not."""
     differing = np.uint64(0)
     for word in range(np.uint64(first), np.uint64(last)):
-        differing += _ones_in(a[word] ^ b[word])  # type: ignore[call-arg]
+        differing += _popcount(a[word] ^ b[word])  # type: ignore[call-arg]
     return 64.0 * (last - first) - 2.0 * differing
 
 
@@ -107,12 +115,12 @@ def _hamming_similarity(
     bits, embedded = 64.0 * words, 64.0 * (signs.shape[2] - words)
     for column, row in enumerate(rows):
         for one in range(len(sought)):
-            lead, compared = _lead(sought[one, -1], signs[row, 1], 0, words), bits
+            agreed, compared = _agreement(sought[one, -1], signs[row, 1], 0, words), bits
             if present[one, spaces[row]]:
-                lead += _lead(sought[one, spaces[row]], signs[row, 0], 0, words)
+                agreed += _agreement(sought[one, spaces[row]], signs[row, 0], 0, words)
                 compared += bits
-            found[one, column] = lead / np.sqrt(compared)
+            found[one, column] = agreed / np.sqrt(compared)
             if embedded:
-                lead = _lead(sought[one, -1], signs[row, 1], words, signs.shape[2])
-                found[one, column] += EMBEDDING_WEIGHT * lead / np.sqrt(embedded)
+                agreed = _agreement(sought[one, -1], signs[row, 1], words, signs.shape[2])
+                found[one, column] += EMBEDDING_WEIGHT * agreed / np.sqrt(embedded)
     return found

@@ -1,169 +1,211 @@
 """Gives the speakers of show after show their voices.
 
-A voice is compared by the mean score of a few of its speakers. Summing their statistics instead
-would let a voice drift towards its channel, and then swallow every caller on that line.
+Scoring does not depend on which voices the earlier speakers got, so shows can be scored in any
+order, on any machine. The decisions are cheap, and are made in order.
+
+A voice is compared by the mean score of its speakers. Summing their statistics instead would let
+a voice drift towards its channel, and then swallow every caller on that line.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from spkarchive.core.models.classes import band_of
-from spkarchive.core.models.model import Model
-from spkarchive.core.people import LEAST_SECONDS, MAX_CONFIDENCE, merit
-from spkarchive.core.recognition.backend import Backend, confidence
-from spkarchive.core.recognition.hashing import hamming_similarity
-from spkarchive.core.recognition.normalisation import archive_cohort, cohort_offset, show_cohort
-from spkarchive.core.recognition.search import Speakers
-from spkarchive.core.recognition.voiceprint import Voiceprint
+from spkarchive.core.people import MAX_CONFIDENCE, NO_VOICE
+from spkarchive.core.recognition.backend import Backend
+from spkarchive.core.recognition.confidence import (
+    confidences,
+    crowd_penalty,
+    log_odds,
+    reliability,
+)
+from spkarchive.core.recognition.hashing import nearest_rows
+from spkarchive.core.recognition.normalisation import Cohort, Comparison, told_apart
+from spkarchive.core.recognition.speakers import Map, Speakers
 
-EXEMPLARS = 4
-"""The speakers who stand for a voice, in each band."""
-CANDIDATES = 3
-"""The voices that are scored for a speaker, chosen by their sketches."""
-SMALL_ARCHIVE = 100
-"""Voices. Among more, a chance likeness is likelier, and the threshold rises."""
-TOLD_APART = 3.0
-"""Log-odds against two speakers being one person, once the diarizer has kept them apart."""
+SPEAKERS_PER_TASK = 32
+NEIGHBOURS = 8
+"""The earlier speakers that are scored for a speaker because their sign hashes are nearest."""
+LATEST = 160
+"""The earlier speakers that are scored for every show, since they are like it in its sound."""
+CANDIDATES = 5
+"""The voices whose scores are normalised for a speaker."""
+NEAR_MISS = 0.15
+"""A voice whose raw score is further below the threshold is no candidate."""
+SAME_SHOW_COST = 0.1
+"""Taken off the score of a voice that the diarizer has kept apart from the speaker."""
+MERGE_RATIO = 0.6
+"""Two voices that a speaker passes for are one if they are this share as alike as the best pair."""
 
-_GROUP = 32  # speakers of a show who are scored at once
+
+class Scored(NamedTuple):
+    """Some speakers of one show, the longest first, against a pool that includes them."""
+
+    rows: np.ndarray
+    pool: np.ndarray
+    """Rows, in rising order."""
+    comparison: Comparison
+
+
+class Link(NamedTuple):
+    voice: int
+    confidence: float
+    rival: int = NO_VOICE
+    """The likeliest other voice."""
+    rival_confidence: float = 0.0
+
+
+@dataclass(frozen=True)
+class ShowScorer:
+    backend: Backend
+    speakers: Speakers
+    eligible: np.ndarray
+    """Which rows may stand for their voice, once they have one."""
+    linked: np.ndarray
+    """Which rows had a voice when the run began."""
+
+    def __call__(self, rows: np.ndarray) -> Scored:
+        speakers, backend = self.speakers, self.backend
+        in_show = speakers.in_show(speakers.shows[rows[0]])
+        known = self.eligible & self.linked
+        known[: in_show[0]], known[in_show] = self.eligible[: in_show[0]], False
+        earlier, voiceprints = np.flatnonzero(known), speakers.source.voiceprints(rows.tolist())
+        mates = speakers.longest_first(in_show[self.eligible[in_show]])[:SPEAKERS_PER_TASK]
+        chosen = [rows, mates, earlier[-LATEST:]]
+        if len(earlier) > LATEST:
+            hashes = speakers.source.hashes
+            chosen += nearest_rows(voiceprints, hashes, earlier, NEIGHBOURS, backend.model)
+        pool = np.unique(np.concatenate(chosen))
+        tests = backend.prepare(speakers.source.voiceprints(pool.tolist()))
+        comparison = backend.compare(backend.prepare(voiceprints), [tests])
+        return Scored(rows, pool, comparison)
+
+
+def score_shows(
+    speakers: Speakers,
+    waiting: np.ndarray,
+    backend: Backend,
+    trusted: np.ndarray | bool = True,
+    map_: Map = map,
+) -> Iterable[Scored]:
+    """The rows in `waiting`, in order. Only `trusted` speakers may stand for their voice."""
+    eligible = speakers.stored & ~speakers.repeated & trusted
+    eligible &= speakers.seconds >= backend.min_seconds.to_start_a_voice
+    shows = np.split(waiting, np.flatnonzero(np.diff(speakers.shows[waiting])) + 1)
+    tasks = [
+        rows[first : first + SPEAKERS_PER_TASK]
+        for rows in map(speakers.longest_first, shows)
+        for first in range(0, len(rows), SPEAKERS_PER_TASK)
+    ]
+    return map_(ShowScorer(backend, speakers, eligible, speakers.voices > NO_VOICE), tasks)
 
 
 class Linker:
+    """Writes its decisions into `speakers`."""
+
     def __init__(
         self,
-        model: Model,
-        backend: Backend,
         speakers: Speakers,
-        linked: np.ndarray,
+        backend: Backend,
         next_voice: int = 1,
         edited: Container[int] = (),
     ) -> None:
-        """`linked` are the rows that may stand for their voices. No two `edited` voices merge."""
+        """No two `edited` voices merge."""
         self.next_voice = next_voice
         self.merged: dict[int, int] = {}
         """The voices that proved to be an older one, and that one."""
-        self._model, self._backend, self._speakers = model, backend, speakers
+        self._speakers, self._decision = speakers, backend.decision
+        self._founding = backend.min_seconds.to_start_a_voice
         self._edited, self._merged_edited = edited, set[int]()
-        self._sizes = Counter(speakers.voices[linked].tolist())
-        self._exemplars: dict[int, list[int]] = defaultdict(list)
-        self._is_exemplar = np.zeros(len(speakers.voices), bool)
-        for row, voice in zip(linked.tolist(), speakers.voices[linked].tolist(), strict=True):
-            self._exemplars[voice].append(row)
-        self._is_exemplar[linked] = True
-        for voice, rows in self._exemplars.items():
-            if len(rows) > EXEMPLARS:
-                self._choose_exemplars(voice, rows)
+        known = speakers.appearances()
+        self._appearances = np.pad(known, (0, next_voice + len(speakers.voices) - len(known)))
+        self._voices = np.count_nonzero(known)
 
-    def link(self, rows: np.ndarray) -> None:
-        """Give a voice to each of these speakers of one show, the longest first."""
+    def link(self, scored: Scored) -> Iterator[tuple[int, Link]]:
+        """Decides each of the scored rows, and gives it with its link."""
         speakers = self._speakers
-        rows = rows[np.argsort(-speakers.seconds[rows], kind="stable")]
-        show_cohort = speakers.in_show(speakers.shows[rows[0]])
-        others = np.flatnonzero(self._is_exemplar & (speakers.shows != speakers.shows[rows[0]]))
-        for first in range(0, len(rows), _GROUP):
-            group = rows[first : first + _GROUP].tolist()
-            for row, scores in zip(group, self._score(group, others), strict=True):
-                self._decide(row, scores, set(speakers.voices[show_cohort].tolist()))
+        for model, row in enumerate(scored.rows.tolist()):
+            link = self._decide(scored, model)
+            speakers.voices[row], speakers.confidences[row] = link.voice, link.confidence
+            self._appearances[link.voice] += not speakers.repeated[row]
+            yield row, link
 
-    def _score(self, rows: list[int], others: np.ndarray) -> list[dict[int, float]]:
-        """For each speaker, the scores of the voices that are most like them."""
-        if not len(others):
-            return [{}] * len(rows)
-        speakers = self._speakers
-        voiceprints = speakers.voiceprints(rows)
-        alike = hamming_similarity(voiceprints, speakers.hashes, others, self._model)
-        count = min(2 * EXEMPLARS * CANDIDATES, len(others))
-        candidates = []
-        for values in alike:
-            nearest = np.argpartition(-values, count - 1)[:count]
-            voices = speakers.voices[others[nearest[np.argsort(-values[nearest])]]].tolist()
-            candidates.append(list(dict.fromkeys(voices))[:CANDIDATES])
-        show = speakers.shows[rows[0]]
-        exemplars = {
-            voice: elsewhere
-            for voice in sorted(set().union(*candidates))
-            if (elsewhere := [r for r in self._exemplars[voice] if speakers.shows[r] != show])
+    def _decide(self, scored: Scored, model: int) -> Link:
+        speakers, row, pool = self._speakers, scored.rows[model], scored.pool
+        others = np.flatnonzero((pool != row) & ~speakers.repeated[pool])
+        cohort = Cohort(
+            scored.comparison,
+            np.array([model]),
+            others,
+            speakers.people(pool),
+            speakers.shows[pool],
+        )
+        candidates = self._candidates(scored, model)
+        scores = {
+            voice: self._score(row, voice, pool[members], cohort.scores(members, voice)[0])
+            for voice, members in candidates.items()
         }
-        known = [row for found in exemplars.values() for row in found]
-        if not known:  # This long show has itself replaced their exemplars.
-            return [{}] * len(rows)
-        scores = self._normalised(known, rows, voiceprints, others)
-        ends = np.cumsum([len(found) for found in exemplars.values()])
-        parts = zip(exemplars, np.split(scores, ends[:-1]), strict=False)
-        means = {voice: part.mean(axis=0).tolist() for voice, part in parts}
-        return [{voice: mean[i] for voice, mean in means.items()} for i in range(len(rows))]
-
-    def _normalised(
-        self, known: list[int], rows: list[int], voiceprints: list[Voiceprint], others: np.ndarray
-    ) -> np.ndarray:
-        """(known, rows): scores, less the lift that this show or the archive bears witness to."""
-        speakers, backend, spaces = self._speakers, self._backend, self._speakers.hashes.spaces
-        shared = np.intersect1d(spaces[known], spaces[rows])
-        cohort = archive_cohort(others[np.isin(spaces[others], shared)], speakers.voices, spaces)
-        tested = np.unique(np.concatenate([known, *cohort.values()]))
-        tests = backend.prepare(speakers.voiceprints(tested.tolist()))
-        table = backend.scores(tests, backend.prepare(voiceprints))
-        scores = table[np.searchsorted(tested, known)]
-        for space in shared.tolist():
-            theirs, ours = (np.flatnonzero(spaces[side] == space) for side in (known, rows))
-            in_show = cohort_offset(
-                scores[np.ix_(theirs, show_cohort(ours, speakers.seconds[rows]))].T
+        ranked = sorted(scores, key=lambda voice: -scores[voice])
+        odds = [
+            log_odds(
+                scores[voice],
+                self._decision,
+                speakers.seconds[row],
+                speakers.seconds[pool[candidates[voice]]].sum(),
             )
-            cohort_rows = np.searchsorted(tested, cohort.get(space, []))
-            scores[np.ix_(theirs, ours)] -= np.maximum.outer(
-                in_show, cohort_offset(table[cohort_rows][:, ours])
-            )
-        return scores
+            for voice in ranked
+        ]
+        rivals = dict(zip(ranked, odds, strict=True))
+        if not ranked or scores[ranked[0]] < self._decision.threshold:
+            return self._new_voice(row, rivals)
+        best = voice = ranked[0]
+        own = rivals.pop(best)
+        least = max(self._decision.threshold, MERGE_RATIO * scores[best])
+        for rival in ranked[1:]:
+            if scores[rival] >= least and self._may_merge(voice, rival, scores[rival]):
+                pair = candidates[best], candidates[rival]
+                if _alike(scored, model, *pair, cohort.but(rival, *cohort.maybe_the_same(0, best))):
+                    voice = self._merge(voice, rival)
+                    del rivals[rival]
+        sure = confidences(np.array([own, *rivals.values()]), np.zeros(1 + len(rivals), int))[0]
+        return Link(voice, float(sure), *_best_rival(rivals))
 
-    def _decide(self, row: int, scores: dict[int, float], present: set[int]) -> None:
-        """`present` are the voices that the speaker's show has already."""
-        decision = self._backend.decision
-        passed: dict[int, float] = {}
-        for candidate, score in scores.items():
-            voice = self._merged_into(candidate)
-            score -= self._bias(self._sizes[voice], voice in present)
-            if score >= max(decision.threshold, passed.get(voice, -np.inf)):
-                passed[voice] = score
-        if not passed:
-            self._join(row, self.next_voice, MAX_CONFIDENCE)
-            self.next_voice += 1
-            return
-        best, *rivals = sorted(passed, key=lambda voice: -passed[voice])
-        self._join(row, best, float(confidence(np.array(passed[best]), decision)))
-        for rival in rivals:
-            if self._are_one(best, rival):
-                best = self._merge(best, rival)
+    def _candidates(self, scored: Scored, model: int) -> dict[int, np.ndarray]:
+        """The voices of the highest raw scores, each with its speakers' positions in the pool."""
+        speakers, pool = self._speakers, scored.pool
+        elsewhere = speakers.shows[pool] != speakers.shows[scored.rows[model]]
+        positions = np.flatnonzero(elsewhere & (speakers.voices[pool] > NO_VOICE))
+        voices, owners = np.unique(speakers.voices[pool[positions]], return_inverse=True)
+        means = np.bincount(owners, scored.comparison.raw[model, positions]) / np.bincount(owners)
+        best = np.argsort(-means, kind="stable")[:CANDIDATES]
+        best = best[means[best] >= self._decision.threshold - NEAR_MISS]
+        return {int(voices[owner]): positions[owners == owner] for owner in best}
 
-    def _bias(self, size: int, told_apart: bool) -> float:
-        """The odds of meeting a voice again grow with its size, and fall with their number."""
-        rarity = max(0.0, np.log(len(self._sizes) / (SMALL_ARCHIVE * size)))
-        return (rarity + TOLD_APART * told_apart) / self._backend.decision.slope
+    def _score(self, row: int, voice: int, members: np.ndarray, scores: np.ndarray) -> float:
+        speakers = self._speakers
+        mean = np.average(scores, weights=reliability(speakers.seconds[members]))
+        present = voice in speakers.voices[speakers.in_show(speakers.shows[row])]
+        penalty = crowd_penalty(self._voices, self._appearances[voice])
+        return float(mean - penalty - SAME_SHOW_COST * present)
 
-    def _are_one(self, voice: int, other: int) -> bool:
+    def _new_voice(self, row: int, rivals: dict[int, np.ndarray]) -> Link:
+        if self._speakers.seconds[row] < self._founding:
+            return Link(NO_VOICE, 0.0)
+        self.next_voice += 1
+        self._voices += 1
+        return Link(self.next_voice - 1, MAX_CONFIDENCE, *_best_rival(rivals))
+
+    def _may_merge(self, voice: int, other: int, score: float) -> bool:
         if self._is_edited(voice) and self._is_edited(other):
             return False
-        speakers, ours = self._speakers, self._exemplars[voice]
-        apart = self._is_exemplar & (speakers.voices != voice)
-        theirs = [
-            self._normalised(
-                self._exemplars[other], [row], speakers.voiceprints([row]), np.flatnonzero(apart)
-            )
-            for row in ours[:2]
-        ]
-        score = np.mean(theirs)
-        met = np.isin(*(speakers.shows[speakers.voices == v] for v in (voice, other))).any()
-        size = max(self._sizes[voice], self._sizes[other])
-        return score - self._bias(size, bool(met)) >= self._backend.decision.threshold
+        ours, theirs = (self._speakers.shows[self._speakers.voices == v] for v in (voice, other))
+        score -= SAME_SHOW_COST * np.isin(ours, theirs).any()
+        return score >= self._decision.threshold and not told_apart(ours, theirs)
 
     def _is_edited(self, voice: int) -> bool:
         return voice in self._edited or voice in self._merged_edited
-
-    def _join(self, row: int, voice: int, sure: float) -> None:
-        self._speakers.voices[row], self._speakers.confidences[row] = voice, sure
-        self._sizes[voice] += 1
-        self._choose_exemplars(voice, [*self._exemplars[voice], row])
 
     def _merge(self, voice: int, other: int) -> int:
         kept, gone = sorted((voice, other))
@@ -171,38 +213,38 @@ class Linker:
         if self._is_edited(gone):
             self._merged_edited.add(kept)
         self._speakers.voices[self._speakers.voices == gone] = kept
-        self._sizes[kept] += self._sizes.pop(gone)
-        self._choose_exemplars(kept, self._exemplars[kept] + self._exemplars.pop(gone))
+        self._appearances[kept] += self._appearances[gone]
+        self._voices -= 1
         return kept
 
-    def _merged_into(self, voice: int) -> int:
-        while voice in self.merged:
-            voice = self.merged[voice]
-        return voice
 
-    def _choose_exemplars(self, voice: int, rows: list[int]) -> None:
-        speakers, chosen = self._speakers, []
-        merits = merit(speakers.seconds[rows], speakers.confidences[rows])
-        ranked = np.array(rows)[np.lexsort((np.array(rows), -merits))]
-        taken: Counter[int] = Counter()
-        for row, space in zip(
-            ranked.tolist(), speakers.hashes.spaces[ranked].tolist(), strict=True
-        ):
-            taken[band_of(space)] += 1
-            if taken[band_of(space)] <= EXEMPLARS:
-                chosen.append(row)
-        self._is_exemplar[rows] = False
-        self._is_exemplar[chosen] = True
-        self._exemplars[voice] = chosen
+def _alike(
+    scored: Scored, model: int, best: np.ndarray, rival: np.ndarray, cohort: np.ndarray
+) -> bool:
+    """Whether two voices resemble each other too. The speaker may be a mix of two people."""
+    speaker = np.searchsorted(scored.pool, scored.rows[model])
+    models = np.r_[speaker, rival[:NEIGHBOURS]]
+    cosines = scored.comparison.of_cosines(models)
+    own, *theirs = cosines.normalised(np.arange(len(models)), best, cohort).mean(axis=1)
+    return bool(np.mean(theirs) >= MERGE_RATIO * own)
 
 
-def link_shows(
-    shows: Sequence[Sequence[Voiceprint]], model: Model, backend: Backend
-) -> list[np.ndarray]:
-    """The voice of each speaker of each show, or NO_VOICE, as a new archive would give them."""
-    speakers = Speakers.of(shows, model)
-    linker = Linker(model, backend, speakers, linked=np.zeros(0, int))
-    for rows in map(speakers.in_show, range(len(shows))):
-        if len(rows := rows[speakers.seconds[rows] >= LEAST_SECONDS]):
-            linker.link(rows)
-    return [speakers.voices[speakers.in_show(show)] for show in range(len(shows))]
+def _best_rival(rivals: dict[int, np.ndarray]) -> tuple[int, float]:
+    """From log-odds by voice, the best first."""
+    for voice, odds in rivals.items():
+        return voice, float(confidences(np.array([odds]))[0])
+    return NO_VOICE, 0.0
+
+
+def score_all(speakers: Speakers, backend: Backend) -> list[Scored]:
+    """Every speaker who is long enough to join a voice."""
+    joining = speakers.stored & (speakers.seconds >= backend.min_seconds.to_join_a_voice)
+    return list(score_shows(speakers, np.flatnonzero(joining), backend))
+
+
+def link_all(speakers: Speakers, backend: Backend, scored: Sequence[Scored] | None = None) -> None:
+    """Gives `speakers` the voices that a new archive would. `scored` saves scoring them again."""
+    speakers.voices[:] = NO_VOICE
+    linker = Linker(speakers, backend)
+    for some in score_all(speakers, backend) if scored is None else scored:
+        list(linker.link(some))

@@ -72,6 +72,14 @@ class Space:
             statistics.counts, supervectors, self.parameters.map_factor
         )
 
+    def directions(self, statistics: Statistics) -> np.ndarray:
+        """Unit vectors from the impostors' mean to each of `vectors`."""
+        return unit(self.vectors(statistics) - self._centre)
+
+    @cached_property
+    def _centre(self) -> np.ndarray:
+        return self.vectors(self.impostors).mean(axis=0)
+
     @cached_property
     def impostors(self) -> Statistics:
         return self._impostors.statistics()

@@ -1,166 +1,213 @@
-"""Finds, among the speakers of many shows, those who match some people."""
+"""Finds, among the speakers of many shows, those who pass for some people."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from spkarchive.core.models.model import Model
 from spkarchive.core.people import NO_VOICE
 from spkarchive.core.recognition.backend import Backend, PreparedSpeakers
-from spkarchive.core.recognition.hashing import (
-    NO_SPACE,
-    SignHashes,
-    hamming_similarity,
-    sign_hashes,
-)
-from spkarchive.core.recognition.normalisation import (
-    MAX_OFFSET,
-    archive_cohort,
-    cohort_offset,
-    show_cohort,
-)
+from spkarchive.core.recognition.confidence import crowd_penalty, log_odds, reliability
+from spkarchive.core.recognition.hashing import hamming_similarity
+from spkarchive.core.recognition.normalisation import MAX_GAIN, Cohort
+from spkarchive.core.recognition.speakers import Map, Speakers
 from spkarchive.core.recognition.voiceprint import Voiceprint
 
 ROUND = 1024
-"""Speakers who are scored for one person at a time, in the order of their sketches' likeness."""
+"""Speakers who are scored for one person at a time, in the order of their Hamming similarity."""
 FEWEST_HITS = 2
 """A round that finds fewer is the last."""
+ARCHIVE_COHORT = 320
+"""Speakers from all over the archive who may normalise any score."""
+SPEAKERS_PER_VOICE = 3
+"""In that cohort, so that the presenters do not fill it."""
+SHOW_COHORT = 4
+"""The speakers of a speaker's own show who may normalise their score."""
+VOICE_WEIGHT = 0.5
+"""The most that a speaker's score takes from the other speakers of their voice."""
+YOUNG_ARCHIVE = 2048
+"""Up to so many speakers the cohort follows every change. Later it is renewed as they double."""
+
+MIN_COHORT_SECONDS = 3.0
 
 _BATCH = 256
-
-
-@dataclass(frozen=True)
-class Speakers:
-    """A row each, in the order of their shows. Linking fills in `voices` and `confidences`."""
-
-    shows: np.ndarray
-    seconds: np.ndarray
-    voices: np.ndarray
-    confidences: np.ndarray
-    hashes: SignHashes
-    voiceprints: Callable[[Sequence[int]], list[Voiceprint]]
-    """Reads those of some rows."""
-
-    @classmethod
-    def of(cls, shows: Sequence[Sequence[Voiceprint]], model: Model) -> Self:
-        """Speakers who are all in memory, and not yet linked."""
-        voiceprints = [voiceprint for show in shows for voiceprint in show]
-        return cls(
-            shows=np.repeat(np.arange(len(shows)), [len(show) for show in shows]),
-            seconds=np.array([voiceprint.seconds() for voiceprint in voiceprints]),
-            voices=np.full(len(voiceprints), NO_VOICE),
-            confidences=np.zeros(len(voiceprints)),
-            hashes=sign_hashes(voiceprints, model),
-            voiceprints=lambda rows: [voiceprints[row] for row in rows],
-        )
-
-    def in_show(self, show: int) -> np.ndarray:
-        return np.arange(*self.shows.searchsorted(np.array([show, show + 1], self.shows.dtype)))
-
-    def show_cohort(self, row: int) -> np.ndarray:
-        """The witnesses that a speaker's own show gives."""
-        rows, spaces = self.in_show(self.shows[row]), self.hashes.spaces
-        return show_cohort(rows[spaces[rows] == spaces[row]], self.seconds)
 
 
 class Hits(NamedTuple):
     speakers: np.ndarray
     people: np.ndarray
     scores: np.ndarray
+    log_odds: np.ndarray
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        nothing = np.zeros(0, int), np.zeros(0, int), np.zeros(0, np.float32)
+        nothing = np.zeros(0, int), np.zeros(0, int), np.zeros(0), np.zeros(0)
         return cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
-    @classmethod
-    def passing(cls, scores: np.ndarray, threshold: float) -> Self:
-        """Of scores (speakers, people)."""
-        speakers, people = np.nonzero(scores >= threshold)
-        return cls(speakers, people, scores[speakers, people])
+
+def cohort_generation(speakers: int) -> int:
+    """How many of an archive's speakers, from the first on, its cohort is drawn from."""
+    return speakers if speakers <= YOUNG_ARCHIVE else 1 << speakers.bit_length() - 1
 
 
-def scores_of(
-    voiceprints: Sequence[Voiceprint], people: PreparedSpeakers, backend: Backend
-) -> np.ndarray:
-    """(voiceprints, people), in batches that stay small in memory."""
-    parts = [
-        backend.scores(backend.prepare(voiceprints[first : first + _BATCH]), people)
-        for first in range(0, len(voiceprints), _BATCH)
-    ]
-    return np.vstack([np.zeros((0, len(people.voiceprints)), np.float32), *parts])
+def cohort_state(speakers: Speakers) -> list[int]:
+    """Changes whenever the scores of speakers who were searched before should be made again."""
+    if (count := len(speakers.voices)) > YOUNG_ARCHIVE:
+        return [cohort_generation(count)]
+    return (
+        np.c_[speakers.voices, _may_normalise(speakers), speakers.seconds * 100]
+        .astype(int)
+        .ravel()
+        .tolist()
+    )
+
+
+def archive_cohort(speakers: Speakers) -> np.ndarray:
+    """Rows, spread evenly over the archive."""
+    rows = np.flatnonzero(_may_normalise(speakers)[: cohort_generation(len(speakers.voices))])
+    if len(rows) <= ARCHIVE_COHORT:
+        return rows
+    people = speakers.people(rows)
+    order = np.lexsort((-speakers.seconds[rows], people))
+    rank = np.arange(len(rows)) - np.searchsorted(people[order], people[order])
+    rows = np.sort(rows[order[rank < SPEAKERS_PER_VOICE]])
+    return rows[np.unique(np.linspace(0, len(rows) - 1, ARCHIVE_COHORT, dtype=int))]
+
+
+def _may_normalise(speakers: Speakers) -> np.ndarray:
+    return speakers.stored & ~speakers.repeated & (speakers.seconds >= MIN_COHORT_SECONDS)
 
 
 def search(
     people: Sequence[Voiceprint],
     speakers: Speakers,
     rows: np.ndarray,
-    model: Model,
     backend: Backend,
+    exact: bool = False,
+    map_: Map = map,
 ) -> Hits:
-    """Among the speakers in `rows`. All are scored, unless sketches make it much less work."""
-    rows = rows[speakers.hashes.spaces[rows] != NO_SPACE]
+    """The speakers in `rows` whose normalised score reaches the back end's threshold.
+
+    Unless the search must be `exact`, sign hashes narrow it where that saves much work.
+    """
+    rows = rows[speakers.stored[rows]]
     if not (people and len(rows)):
         return Hits.joined([])
-    if len(rows) <= 4 * ROUND * len(people):
-        rescorer = _Rescorer(people, speakers, backend)
-        return Hits.joined([rescorer.hits(batch) for batch in _rounds(rows)])
-    parts = []
-    for number, person in enumerate(people):
-        rescorer = _Rescorer([person], speakers, backend)
-        alike = hamming_similarity([person], speakers.hashes, rows, model)[0]
-        for batch in _rounds(rows[np.argsort(-alike, kind="stable")]):
-            hits = rescorer.hits(batch)
-            parts.append(hits._replace(people=hits.people + number))
+    searcher = _Searcher(people, speakers, rows, backend)
+    if exact or len(rows) <= 4 * ROUND * len(people):
+        return Hits.joined(list(map_(searcher.everybody_in, _batches(rows, ROUND))))
+    return Hits.joined(list(map_(searcher.nearest_to, range(len(people)))))
+
+
+def unnormalised_hits(
+    voiceprints: Sequence[Voiceprint], people: PreparedSpeakers, backend: Backend
+) -> Hits:
+    """As in the paper, for units and scorings that an archive keeps no cohort of."""
+    scores = np.zeros((len(voiceprints), len(people.voiceprints)), np.float32)
+    for batch in _batches(np.arange(len(voiceprints)), _BATCH):
+        scores[batch] = backend.scores(backend.prepare([voiceprints[i] for i in batch]), people)
+    units, names = np.nonzero(scores >= backend.decision.threshold)
+    seconds = backend.prepare(voiceprints).seconds[units], people.seconds[names]
+    passed = scores[units, names]
+    return Hits(units, names, passed, log_odds(passed, backend.decision, *seconds))
+
+
+def _batches(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    return [np.sort(rows[first : first + size]) for first in range(0, len(rows), size)]
+
+
+@dataclass(frozen=True)
+class _Searcher:
+    """Goes to each worker once, which then prepares the people and the cohort once."""
+
+    people: Sequence[Voiceprint]
+    speakers: Speakers
+    rows: np.ndarray
+    backend: Backend
+
+    def everybody_in(self, rows: np.ndarray) -> Hits:
+        return self._hits(self._models, rows)
+
+    def nearest_to(self, person: int) -> Hits:
+        sought, hashes = [self.people[person]], self.speakers.source.hashes
+        alike = hamming_similarity(sought, hashes, self.rows, self.backend.model)[0]
+        models, parts = self.backend.prepare(sought), []
+        for batch in _batches(self.rows[np.argsort(-alike, kind="stable")], ROUND):
+            hits = self._hits(models, batch)
+            parts.append(hits._replace(people=hits.people + person))
             if len(hits.speakers) < FEWEST_HITS:
                 break
-    return Hits.joined(parts)
+        return Hits.joined(parts)
 
-
-def _rounds(rows: np.ndarray) -> Iterator[np.ndarray]:
-    return (np.sort(rows[first : first + ROUND]) for first in range(0, len(rows), ROUND))
-
-
-class _Rescorer:
-    """Scores speakers against some people, less the lift that shows or the archive bear out."""
-
-    def __init__(self, people: Sequence[Voiceprint], speakers: Speakers, backend: Backend) -> None:
-        self._people, self._speakers, self._backend = backend.prepare(people), speakers, backend
-        spaces = speakers.hashes.spaces
-        linked = np.flatnonzero((speakers.voices > NO_VOICE) & (spaces != NO_SPACE))
-        self._offsets = {
-            space: cohort_offset(self._scores(cohort_rows))
-            for space, cohort_rows in archive_cohort(linked, speakers.voices, spaces).items()
-        }
-
-    def hits(self, rows: np.ndarray) -> Hits:
-        """`rows` are in rising order."""
-        speakers, threshold = self._speakers, self._backend.decision.threshold
-        raw, spaces = self._scores(rows), speakers.hashes.spaces
-        offsets = np.zeros_like(raw)
-        for space, level in self._offsets.items():
-            offsets[spaces[rows] == space] = level
-        # Only where the show's own lift could overturn a match is it worth reading more speakers.
-        doubtful = np.flatnonzero(
-            ((raw - offsets >= threshold) & (raw - MAX_OFFSET < threshold)).any(axis=1)
+    def _hits(self, models: PreparedSpeakers, rows: np.ndarray) -> Hits:
+        """Only the speakers whose raw scores could pass are read again, with their shows'."""
+        least = self.backend.decision.threshold - MAX_GAIN
+        passed = np.concatenate(
+            [
+                batch[self.backend.scores(self._read(batch), models).max(axis=1) >= least]
+                for batch in _batches(rows, _BATCH)
+            ]
         )
-        show_cohort = [speakers.show_cohort(row) for row in rows[doubtful].tolist()]
-        unread = np.setdiff1d(np.concatenate([rows, *show_cohort]), rows)
-        known = np.r_[rows, unread]
-        order, scores = np.argsort(known), np.vstack([raw, self._scores(unread)])
-        for place, cohort_rows in zip(doubtful, show_cohort, strict=True):
-            in_show = cohort_offset(
-                scores[order[np.searchsorted(known, cohort_rows, sorter=order)]]
-            )
-            offsets[place] = np.maximum(offsets[place], in_show)
-        hits = Hits.passing(raw - offsets, threshold)
-        return hits._replace(speakers=rows[hits.speakers])
+        batches = _batches(passed, _BATCH // (1 + SHOW_COHORT))
+        return Hits.joined([self._normalised(models, batch) for batch in batches])
 
-    def _scores(self, rows: np.ndarray) -> np.ndarray:
-        batches = (
-            self._speakers.voiceprints(batch.tolist())
-            for batch in np.array_split(rows, 1 + len(rows) // ROUND)
-        )
-        return np.vstack([scores_of(batch, self._people, self._backend) for batch in batches])
+    def _normalised(self, models: PreparedSpeakers, rows: np.ndarray) -> Hits:
+        speakers, decision = self.speakers, self.backend.decision
+        wanted = [np.r_[row, self._show_cohort(row)] for row in rows.tolist()]
+        more = np.setdiff1d(np.concatenate(wanted), self._cohort_rows)
+        pool = np.r_[self._cohort_rows, more]
+        comparison = self.backend.compare(models, [self._cohort, self._read(more)])
+        people, shows, order = speakers.people(pool), speakers.shows[pool], np.argsort(pool)
+        weights, found = reliability(speakers.seconds[pool]), [np.zeros((0, 3))]
+        for own in wanted:
+            positions = order[np.searchsorted(pool, own, sorter=order)]
+            tested, members = positions[0], np.union1d(range(len(self._cohort_rows)), positions)
+            members = members.astype(int)
+            same = members[(people[members] == people[tested]) & (members != tested)]
+            share = VOICE_WEIGHT * weights[same].sum() / (weights[same].sum() + weights[tested])
+            mix = np.r_[1 - share, share * weights[same] / weights[same].sum()]
+            raw = comparison.raw[:, tested]
+            if len(near := np.flatnonzero(raw >= decision.threshold - MAX_GAIN)):
+                cohort = Cohort(comparison, near, members, people, shows)
+                mixed = cohort.scores(np.r_[tested, same], people[tested]) @ mix
+                capped = np.minimum(mixed, raw[near] + MAX_GAIN)
+                found.append(np.c_[np.full(len(near), own[0]), near, capped])
+        hit, model_of, scores = np.vstack(found).T
+        hit, model_of = hit.astype(int), model_of.astype(int)
+        scores -= self._penalties[np.maximum(speakers.voices[hit], NO_VOICE)]
+        odds = log_odds(scores, decision, speakers.seconds[hit], models.seconds[model_of])
+        return Hits(*(c[scores >= decision.threshold] for c in (hit, model_of, scores, odds)))
+
+    def _show_cohort(self, row: int) -> np.ndarray:
+        """The longest other speakers of the row's show, those of its gender and band first."""
+        speakers, spaces = self.speakers, self.speakers.source.hashes.spaces
+        rows = speakers.in_show(speakers.shows[row])
+        rows = speakers.longest_first(rows[self._usable[rows] & (rows != row)])
+        return rows[np.argsort(spaces[rows] != spaces[row], kind="stable")[:SHOW_COHORT]]
+
+    def _read(self, rows: np.ndarray) -> PreparedSpeakers:
+        return self.backend.prepare(self.speakers.source.voiceprints(rows.tolist()))
+
+    @cached_property
+    def _models(self) -> PreparedSpeakers:
+        return self.backend.prepare(self.people)
+
+    @cached_property
+    def _usable(self) -> np.ndarray:
+        return _may_normalise(self.speakers)
+
+    @cached_property
+    def _cohort_rows(self) -> np.ndarray:
+        return archive_cohort(self.speakers)
+
+    @cached_property
+    def _cohort(self) -> PreparedSpeakers:
+        return self._read(self._cohort_rows)
+
+    @cached_property
+    def _penalties(self) -> np.ndarray:
+        """By voice."""
+        appearances = self.speakers.appearances()
+        return crowd_penalty(np.count_nonzero(appearances), appearances)

@@ -8,7 +8,7 @@ import numpy as np
 from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.models.statistics import Statistics
 from spkarchive.core.recognition.impostor_svms import ImpostorSvms, reliability
-from spkarchive.core.recognition.scorer import SpaceScorer, unit
+from spkarchive.core.recognition.scorer import SpaceScorer
 from spkarchive.core.recognition.voiceprint import Voiceprint
 
 
@@ -21,23 +21,16 @@ class SvmScorer(SpaceScorer):
 
     def models(self, voiceprints: Sequence[Voiceprint]) -> np.ndarray:
         statistics = self.statistics(voiceprints)
-        return self._svms.planes(self._directions(statistics)) / _reliability(statistics)
+        return self._svms.planes(self.space.directions(statistics)) / _reliability(statistics)
 
     def tests(self, voiceprints: Sequence[Voiceprint]) -> np.ndarray:
         statistics = self.statistics(voiceprints)
         ones = np.ones((len(voiceprints), 1), np.float32)
-        return np.hstack([self._directions(statistics), ones]) / _reliability(statistics)
-
-    def _directions(self, statistics: Statistics) -> np.ndarray:
-        return unit(self.space.vectors(statistics) - self._centre)
-
-    @cached_property
-    def _centre(self) -> np.ndarray:
-        return self.space.vectors(self.space.impostors).mean(axis=0)
+        return np.hstack([self.space.directions(statistics), ones]) / _reliability(statistics)
 
     @cached_property
     def _svms(self) -> ImpostorSvms:
-        return ImpostorSvms(self._directions(self.space.impostors), self.space.parameters)
+        return ImpostorSvms(self.space.directions(self.space.impostors), self.space.parameters)
 
 
 def _reliability(statistics: Statistics) -> np.ndarray:

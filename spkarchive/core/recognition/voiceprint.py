@@ -1,8 +1,9 @@
-"""What is known of how one person sounds."""
+"""A voiceprint: one person's Baum-Welch statistics and embedding."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +13,21 @@ from spkarchive.core.models.classes import COMMON, band_of
 from spkarchive.core.models.model import Model
 from spkarchive.core.models.statistics import Statistics
 
-PLENTY = 15 * FRAME_RATE
-"""Frames from which every other one says as much as all: their windows overlap."""
+PLENTY_FRAMES = 15 * FRAME_RATE
+"""Of more speech only every other frame is used, since their windows overlap."""
+
+
+class MinSeconds(NamedTuple):
+    """The least speech that a voiceprint needs."""
+
+    to_join_a_voice: float
+    to_start_a_voice: float
+    to_enrol: float
+
+
+def min_seconds(model: Model) -> MinSeconds:
+    """An embedding needs far less speech than a supervector."""
+    return MinSeconds(2.5, 5.0, 4.0) if model.network else MinSeconds(5.0, 10.0, 10.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +39,7 @@ class Voiceprint:
     frames: Mapping[int, tuple[np.ndarray, ...]] = field(default_factory=dict)
     """The warped frames behind the statistics, where they are to be scored one by one."""
     embedding: np.ndarray | None = None
-    """Where a network has heard excerpts: the sum of their unit vectors, each times its seconds."""
+    """The sum of the embedded excerpts' unit vectors, each times its seconds."""
 
     def __add__(self, other: "Voiceprint") -> "Voiceprint":
         heard = [v.embedding for v in (self, other) if v.embedding is not None]
@@ -44,7 +58,7 @@ class Voiceprint:
 
     @property
     def has_embedding(self) -> bool:
-        """Whether a network has heard any of the speech."""
+        """Whether any of the speech was embedded."""
         return self.embedding is not None and bool(self.embedding.any())
 
     def main_space(self) -> int:
@@ -57,7 +71,7 @@ def voiceprint(
 ) -> Voiceprint:
     """Of one person's speech (frames, bands, values), in `spaces` and in the common space."""
     wanted = sorted({*spaces, COMMON})
-    stride = 1 if keep_frames or len(features) < PLENTY else 2
+    stride = 1 if keep_frames or len(features) < PLENTY_FRAMES else 2
     warped = {
         b: speaker_features(features[:, b], stride, model.parameters)
         for b in set(map(band_of, wanted))

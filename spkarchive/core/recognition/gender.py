@@ -1,0 +1,52 @@
+"""Guesses gender from supervectors, which a channel disturbs less than it does raw cepstra."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from spkarchive.core.features.frames import TELEPHONE
+from spkarchive.core.models.classes import COMMON, GENDERS, space_of
+from spkarchive.core.models.mixture import Mixture
+from spkarchive.core.models.model import Model
+from spkarchive.core.models.statistics import Statistics
+from spkarchive.core.recognition.scorer import unit, weighted
+from spkarchive.core.recognition.voiceprint import Voiceprint
+
+_RIDGE = 3.0
+_DRAWN_FRAMES = 20_000
+
+
+def gender_scores(voiceprints: Sequence[Voiceprint], model: Model) -> np.ndarray:
+    """About -1 for a woman and 1 for a man."""
+    ubm = model.ubms[COMMON]
+    statistics = Statistics.stack([v.statistics[COMMON] for v in voiceprints], ubm.means.shape)
+    centre, direction = _discriminant(model)
+    return unit(weighted(statistics, ubm) - centre) @ direction
+
+
+@lru_cache(maxsize=2)
+def _discriminant(model: Model) -> tuple[np.ndarray, np.ndarray]:
+    """The impostors' mean supervector, and a ridge regression of their gender on the rest.
+
+    A model keeps no labels of its impostors. Each takes the gender of the nearer of two
+    supervectors: those of frames drawn from the female and the male UBM.
+    """
+    ubm = model.ubms[COMMON]
+    drawn = [_draw(model.ubms[space_of(gender, TELEPHONE)]) for gender in range(len(GENDERS))]
+    female, male = weighted(Statistics.stack([*map(ubm.statistics, drawn)], ubm.means.shape), ubm)
+    impostors = weighted(model.impostors[COMMON].statistics(), ubm)
+    labels = np.sign((impostors - (female + male) / 2) @ (male - female))
+    vectors = unit(impostors - (centre := impostors.mean(axis=0)))
+    gram = vectors @ vectors.T + _RIDGE * np.eye(len(vectors), dtype=np.float32)
+    return centre, np.linalg.solve(gram, labels) @ vectors
+
+
+def _draw(mixture: Mixture) -> np.ndarray:
+    """From the one generator whose numbers NumPy promises never to change."""
+    rng = np.random.RandomState(0)
+    gaussians = np.repeat(
+        range(len(mixture.weights)), (_DRAWN_FRAMES * mixture.weights).astype(int)
+    )
+    noise = rng.standard_normal(mixture.means[gaussians].shape)
+    return (mixture.means[gaussians] + noise * np.sqrt(mixture.variances[gaussians])).astype("f4")
