@@ -863,6 +863,7 @@ def voices(
     clips: str | Path | None = None,
     limit: int = 100,
     unnamed: bool = False,
+    doubts: bool = False,
     progress: Progress = ...,
 ) -> VoicesReport:
     """List an archive's voices by airtime.
@@ -878,5 +879,7 @@ def voices(
         csv: Print CSV instead of a table.
         clips: A folder for the audio of each row, as WAV files.
         limit: How many voices to list; 0 for all.
-        unnamed: Only the voices that have no name, given or suggested.
+        unnamed: Only the voices that have no name, given or suggested by their sound.
+        doubts: Print what is most worth checking, in place of the voices. `--json` always holds
+            both.
     """
