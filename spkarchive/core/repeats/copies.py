@@ -11,10 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from spkarchive.core.features.frames import FRAME_RATE, regions
-from spkarchive.core.repeats.matching import MIN_REPEAT_FRAMES, Match
 
+MIN_REPEAT_FRAMES = 5 * FRAME_RATE
 _EDGE_FRAMES = FRAME_RATE
 """Edges that are closer than this are the same edge."""
+
+
+class Match(NamedTuple):
+    """Frames `start` to `end` of a show are the audio of `source` from `source_start` on."""
+
+    show: int
+    start: int
+    end: int
+    source: int
+    source_start: int
 
 
 class Stretch(NamedTuple):

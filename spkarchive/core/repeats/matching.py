@@ -13,14 +13,13 @@ import numpy as np
 from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.jit import kernel
 from spkarchive.core.metrics.annotation import ranges
+from spkarchive.core.repeats.copies import MIN_REPEAT_FRAMES, Match
 from spkarchive.core.repeats.fingerprint import (
     INFORMATIVE,
     SIGN_BITS,
     TRACK_STEP_FRAMES,
     AudioFingerprint,
 )
-
-MIN_REPEAT_FRAMES = 5 * FRAME_RATE
 
 _STEP_RATE = FRAME_RATE // TRACK_STEP_FRAMES
 _BIT_ERROR_RATE = 0.36
@@ -38,16 +37,6 @@ _DRIFT_FRAMES = FRAME_RATE // 4
 _MOST_COPIES = 4
 """Of landmarks with one hash only the earliest are looked at, so that hits grow linearly."""
 _FILTER_BITS = 26
-
-
-class Match(NamedTuple):
-    """Frames `start` to `end` of a show are the audio of `source` from `source_start` on."""
-
-    show: int
-    start: int
-    end: int
-    source: int
-    source_start: int
 
 
 class Landmarks(NamedTuple):
