@@ -11,7 +11,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, NamedTuple
 from uuid import uuid4
 
@@ -25,18 +25,23 @@ from spkarchive.storage.files import (
     TEMPORARY,
     ZIPPED,
     DamagedStore,
+    MissingStore,
     StorageError,
     check_version,
     locate,
     read_bytes,
+    reading,
     remove,
     sizes_in,
     write_bytes,
 )
+from spkarchive.wording import counted
 
 EDITS_FOLDER, CLIPS_FOLDER = "edits", "names"
 COPIES = (EDITS_FOLDER, f"{SPARE_FOLDER}/{EDITS_FOLDER}")
 """The folders that each hold every edit and marker."""
+EDIT_LIST = "edits.txt"
+"""The id and step of each edit that the last writer saw, by which the next one notices a loss."""
 _DATA_FOLDERS = (
     CLIPS_FOLDER,
     "attached",
@@ -64,6 +69,7 @@ Frames = list[list[int]]
 
 _ID = "[0-9a-f]{12}"
 _EDIT, _UNDONE = ".json", ".undone"
+_LONGEST_WRITE = timedelta(days=1)
 
 
 class Span(NamedTuple):
@@ -212,18 +218,42 @@ def remove_edit(root: str, edit: Edit) -> None:
 
 
 def tidy_edits(root: str, note: Callable[[str], None] = lambda _: None) -> None:
-    """Delete the files of edits that no longer hold, and restore lost or damaged copies."""
+    """Delete the files of edits that no longer hold, and restore lost or damaged copies.
+
+    Raises `DamagedStore` if both copies of an edit have gone since the last time.
+    """
+    expected = read_bytes(f"{root}/{EDIT_LIST}") or b""
     listing = _listing(root)
     names = {name for copy in listing.values() for name in copy}
+    _require_all(root, expected, names)
     stored = _stored(root, listing)
-    live = {edit.id for edit in in_force(stored)}
+    edits = in_force(stored)
+    live = {edit.id for edit in edits}
     for edit_id in {edit.id for edit in stored} - live:
         _write(root, edit_id + _UNDONE, b"")
     _delete(root, _ids(names, _UNDONE) | (_ids(names, _EDIT) - live))
+    _delete_strays(root, edits)
     for name in (edit_id + _UNDONE for edit_id in _ids(names, _UNDONE)):
         if not all(name in copy for copy in listing.values()):
             _write(root, name, b"")
-    files = [edit_id + _EDIT for edit_id in live]
+    _restore_copies(root, [edit_id + _EDIT for edit_id in live], note)
+    if (listed := "".join(f"{edit.id} {edit.step}\n" for edit in edits).encode()) != expected:
+        write_bytes(f"{root}/{EDIT_LIST}", listed)
+
+
+def _require_all(root: str, expected: bytes, names: set[str]) -> None:
+    """Each edit in the content of `EDIT_LIST` must have a file or a marker among `names`."""
+    ids = _ids(names, _EDIT) | _ids(names, _UNDONE)
+    lines = re.findall(rf"^({_ID}) (\w*)$", expected.decode(errors="replace"), re.MULTILINE)
+    if lost := [edit_id for edit_id, step in lines if edit_id not in ids and step not in ids]:
+        raise DamagedStore(
+            f"{root}/{EDITS_FOLDER} has lost {counted(len(lost), 'edit')}, such as "
+            f"{lost[0]}{_EDIT}, and has no spare copy: restore the folder from a backup, or "
+            f"delete {root}/{EDIT_LIST} to go on without what is lost"
+        )
+
+
+def _restore_copies(root: str, files: list[str], note: Callable[[str], None]) -> None:
     for name, own, spare in zip(files, *(_contents(root, f, files) for f in COPIES), strict=True):
         if own != spare and (content := _read_any(root, name)[1]):
             _write(root, name, content)
@@ -234,13 +264,19 @@ def tidy_edits(root: str, note: Callable[[str], None] = lambda _: None) -> None:
                 )
 
 
-def remove_strays(root: str) -> None:
-    """Delete half-written files, and the data of no edit. What a user keeps there stays."""
-    files = list(_files(root))
-    live = {edit.id for edit in read_edits(root)}
-    for location, edit_id in files:
-        if edit_id not in live:
-            remove(location)
+def _delete_strays(root: str, edits: Sequence[Edit]) -> None:
+    """Delete half-written files and the data of no edit, unless they may still be in the making.
+
+    Any that is older than a `forget` may hold that person. What a user keeps there stays.
+    """
+    live = {edit.id for edit in edits}
+    forgets = (edit.made for edit in edits if edit.action == "forget")
+    before = max([datetime.now(UTC) - _LONGEST_WRITE, *forgets])
+    for location in (location for location, edit_id in _files(root) if edit_id not in live):
+        fs, path = locate(location)
+        with suppress(MissingStore), reading(location):
+            if fs.modified(path) <= before:
+                remove(location)
 
 
 def _listing(root: str) -> dict[str, dict[str, int]]:

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import model_validator
 
 from spkarchive.archive.labels import Labels
-from spkarchive.archive.reader import Archive, is_archive
+from spkarchive.archive.reader import is_archive
 from spkarchive.compute.preflight import Needs
 from spkarchive.compute.profiles import ClusterOptions
 from spkarchive.compute.startup import open_pool_if
@@ -18,7 +18,6 @@ from spkarchive.formats.discovery import require_audio
 from spkarchive.formats.spreadsheets import read_speakers, read_voice_names
 from spkarchive.identities.enrolment import Enrolled, Enroller, with_totals
 from spkarchive.identities.recordings import (
-    Clip,
     RecordingReader,
     ReferenceReader,
     Request,
@@ -60,7 +59,7 @@ class EnrollJob(Job, AudioOptions, NetworkOptions, ClusterOptions):
     """The id of a voice that is this person."""
     list: Location | None = None
     """A CSV file with the columns `speaker` and `audio`, and perhaps `start`, `end` and `band`; or
-    with `speaker` and `voice`, as `voices --csv` writes it."""
+    the output of `voices --csv`, with names filled in."""
     reference: Location | None = None
     """Annotations of shows, whose speakers become names. Their audio is in the archive, beside
     the annotations, or given in place of a name and its recordings."""
@@ -114,18 +113,25 @@ def run(job: EnrollJob, progress: Progress = SILENT) -> EnrollReport:
     voices = read_voice_names(job.list) if job.list else None
     if job.name and job.voice:
         voices = [(job.voice, job.name, job.archive)]
-    if voices:
-        enroller = Enroller(Labels.open(job.archive), progress)
-        names = enroller.name_voices(voices)
-    else:
-        requests = _requests(job, progress)
-        labels = _open(job, progress)
-        enroller = Enroller(labels, progress, job.force)
-        names = enroller.enrol(_clips(job, requests, labels.archive, enroller, progress))
-    if not names:
-        causes = [f"{problem.path}: {problem.cause}" for problem in enroller.failed]
-        raise UserError("\n".join(causes) or "there is nobody to enrol")
-    tracked = update_unless_busy(job.archive, progress)
+    requests = {} if voices else _requests(job, progress)
+    labels = Labels.open(job.archive) if voices else _open(job, progress)
+    archive, enroller = labels.archive, Enroller(labels, progress, job.force)
+    tasks: Sequence[Any] = list(requests.items())
+    if job.reference:
+        shows = annotated_shows(job.reference, job.audio, job.targets, job, archive, progress.warn)
+        tasks = list(shows)
+    many, needs = len(tasks) >= FILES_FOR_A_CLUSTER, Needs(reads=[(archive.model_location,)])
+    with open_pool_if(many, job, max(len(tasks), len(archive.shows)), needs, progress) as pool:
+        if voices:
+            names = enroller.name_voices(voices)
+        else:
+            progress.stage("Listening", len(tasks))
+            reader = _reader(job, archive.model_location, enroller.known_digests())
+            names = enroller.enrol(enroller.read(pool, reader, tasks))
+        if not names:
+            causes = [f"{problem.path}: {problem.cause}" for problem in enroller.failed]
+            raise UserError("\n".join(causes) or "there is nobody to enrol")
+        tracked = update_unless_busy(job.archive, progress, pool)
     names = with_totals(Labels.open(job.archive), names)
     return EnrollReport(names=names, tracked=tracked, failed=enroller.failed)
 
@@ -160,23 +166,5 @@ def _open(job: EnrollJob, progress: Progress) -> Labels:
     return labels
 
 
-def _clips(
-    job: EnrollJob,
-    requests: dict[str, list[Request]],
-    archive: Archive,
-    enroller: Enroller,
-    progress: Progress,
-) -> list[Clip]:
-    known = enroller.known_digests()
-    reader: RecordingReader | ReferenceReader
-    tasks: Sequence[Any]
-    if job.reference:
-        reader = ReferenceReader(archive.model_location, known)
-        shows = annotated_shows(job.reference, job.audio, job.targets, job, archive, progress.warn)
-        tasks = list(shows)
-    else:
-        reader, tasks = RecordingReader(archive.model_location, job, known), list(requests.items())
-    progress.stage("Listening", len(tasks))
-    needs = Needs(reads=[(archive.model_location,)])
-    with open_pool_if(len(tasks) >= FILES_FOR_A_CLUSTER, job, len(tasks), needs, progress) as pool:
-        return list(enroller.read(pool, reader, tasks))
+def _reader(job: EnrollJob, model: str, known: frozenset[str]) -> RecordingReader | ReferenceReader:
+    return ReferenceReader(model, known) if job.reference else RecordingReader(model, job, known)

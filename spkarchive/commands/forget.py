@@ -5,7 +5,6 @@ from typing import Literal
 
 import numpy as np
 
-from spkarchive.archive.edits import remove_strays
 from spkarchive.archive.labels import Labels
 from spkarchive.archive.writer import ArchiveWriter
 from spkarchive.core.people import Name, voice_id
@@ -102,7 +101,6 @@ def run(job: ForgetJob, progress: Progress = SILENT) -> ForgetReport:
         # What killed commands left may be this person's. It goes before the tombstone is written,
         # so that all that is left to do afterwards follows from the tombstone alone.
         archive.sweep(uncatalogued=True)
-        remove_strays(archive.root)
         erase_from_logs(archive.root, plan.person)
         if tombstone := plan.tombstone():
             Editor(plan.labels).save([tombstone])
@@ -123,14 +121,14 @@ def _preview(job: ForgetJob, progress: Progress) -> Plan:
         if archive:
             return _plan(archive, job.name, progress)
     progress.note("The archive is busy or read-only, so erasing may find more than this.")
-    return plan_forgetting(Labels.open(job.archive), job.name)
+    return plan_forgetting(Labels.open(job.archive), job.name, progress)
 
 
 def _plan(archive: ArchiveWriter, who: str, progress: Progress) -> Plan:
     """Finish what stopped runs left, search every speaker for the person, and plan from that."""
     take_in_finished(archive, progress)
     update_identities(archive, None, progress)
-    return plan_forgetting(Labels.open(archive.root), who)
+    return plan_forgetting(Labels.open(archive.root), who, progress)
 
 
 def _with_reports(report: ForgetReport, folders: dict[str, bool]) -> ForgetReport:

@@ -7,8 +7,6 @@ from typing import Annotated
 import numpy as np
 from pydantic import AfterValidator
 
-LEAST_SECONDS = 10.0
-"""Of speech, for a speaker to get a voice."""
 NO_VOICE = 0
 UNNAMED = -1
 MAX_CONFIDENCE = 0.99

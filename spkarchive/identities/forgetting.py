@@ -16,6 +16,8 @@ from spkarchive.core.turns import MAJORITY
 from spkarchive.core.words import person_key, terms
 from spkarchive.errors import UserError
 from spkarchive.identities.queries import describe_voices
+from spkarchive.identities.tracking import with_exact_matches
+from spkarchive.progress import Progress
 from spkarchive.storage.files import key_of, read_bytes, sizes_in, write_bytes
 
 
@@ -65,7 +67,7 @@ class Plan:
         )
 
 
-def plan_forgetting(labels: Labels, who: str) -> Plan:
+def plan_forgetting(labels: Labels, who: str, progress: Progress) -> Plan:
     """`who` is a name, or a voice id, which also stands for the name that the voice shows."""
     people = labels.people
     if people.index_of(who) == UNNAMED and forgetting(labels.edits, who):
@@ -73,6 +75,8 @@ def plan_forgetting(labels: Labels, who: str) -> Plan:
     person = people.person(who)
     if person.voice:
         person = person._replace(name=_name_shown(labels, person.voice))
+    if person.name != UNNAMED:
+        labels = with_exact_matches(labels, person.name, progress)
     name = people.label(person)
     edits = [edit for edit in labels.edits if edit.name and name_key(edit.name) == name_key(name)]
     turns = _speech_of(labels, person, edits)

@@ -1,8 +1,10 @@
 """The files of edits: their order, their spare copies, and what a backup can bring back."""
 
 import json
+import os
 import shutil
-from datetime import UTC, datetime
+import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from archive_helpers import contents
@@ -67,7 +69,39 @@ def test_a_lost_edit_holds_and_is_restored(root, harm):
     assert read_edits(str(root)) == [edit]
     notes = []
     tidy_edits(str(root), notes.append)
-    assert contents(root) == before and edit.id in notes[0]
+    assert (
+        contents(root) == before | {"edits.txt": f"{edit.id} \n".encode()} and edit.id in notes[0]
+    )
+
+
+def test_an_edit_that_lost_both_copies_is_noticed_and_an_undone_one_is_not(root):
+    undone = add(root, *(Edit(action="assign", name="A", step="5" * 12) for _ in range(2)))
+    [edit] = add(root, Edit(action="assign", name="B"))
+    tidy_edits(str(root))
+    undo_edits(str(root), "5" * 12, undone)
+    for file in list(root.rglob(f"{edit.id}.json")):
+        file.unlink()
+    with pytest.raises(UserError, match=f"lost 1 edit, such as {edit.id}"):
+        tidy_edits(str(root))
+    (root / "edits.txt").unlink()
+    tidy_edits(str(root))
+
+
+def test_what_killed_commands_left_goes_with_a_forget_but_not_what_is_being_written(root):
+    def leave(digit):
+        files = [root / f"edits/.{digit * 32}.part", root / f"names/{digit * 12}.zarr.zip"]
+        for file in files:
+            write_bytes(str(file), b"Anne")
+        return files
+
+    old, new = leave("0"), leave("1")
+    for file in old:
+        os.utime(file, (time.time() - 600,) * 2)
+    tidy_edits(str(root))
+    assert all(file.exists() for file in old)
+    add(root, Edit(action="forget", made=datetime.now(UTC) - timedelta(seconds=300)))
+    tidy_edits(str(root))
+    assert [file.exists() for file in old + new] == [False, False, True, True]
 
 
 @pytest.mark.parametrize(
@@ -95,6 +129,7 @@ def test_a_backup_that_never_deletes_brings_nothing_back(root, tmp_path):
     add(root, Edit(action="assign", name="ZACH", sequence=2))  # Made at the same moment.
     tidy_edits(str(root))
     undo_edits(str(root), forget.id, [forget])
+    tidy_edits(str(root))
     clean = contents(root)
     assert not any(
         word in b"".join(clean.values()) for word in (b"Za", b"ZA", b"Undone", b"speech")

@@ -7,6 +7,7 @@ them equal. Only the disturbed archive is ever restored from its backup, which n
 
 import random
 import shutil
+import zlib
 from contextlib import nullcontext
 from functools import partial
 from itertools import count
@@ -41,13 +42,17 @@ SECONDS = 24
 
 
 def results(archive):
-    """All that a user can see."""
+    """All that a user can see, and the features that later results come from."""
     labels = Labels.open(str(archive))
     turns, names = labels.turns, [*labels.people.names, None]
     columns = turns.show, turns.start, turns.end, turns.voice, turns.name, turns.confidence
     return {
         "shows": {
             show.id: (show.seconds, [file.location for file in show.files], show.problem)
+            for show in labels.archive.shows.values()
+        },
+        "features": {
+            show.id: zlib.crc32(read_features(labels.archive.features_location(show)))
             for show in labels.archive.shows.values()
         },
         "edits": [entry.says for entry in history(labels)],
@@ -74,14 +79,14 @@ class History:
 
     def run(self, command, repeatable=True, **settings):
         """`command` is a function of the Python API."""
-        with faulty(self.calm, Fault()) as counted:
+        with faulty(Fault(), self.calm, self.audio) as counted:
             command(archive=self.calm, **settings)
         expected = results(self.calm)
         kind = self.random.choice(["error", "kill"])
         most = counted.changes if kind == "kill" else counted.operations
         fault = Fault(kind, int(self.random.random() * most))
         try:
-            with faulty(self.disturbed, fault):
+            with faulty(fault, self.disturbed, self.audio):
                 failed = bool(command(archive=self.disturbed, **settings).exit_status())
         except (UserError, OSError, Killed):
             failed = True
@@ -182,6 +187,7 @@ class History:
                 choices.append({"action": "rename", "name": name, "new_name": self.a_name()})
             if voice:
                 choices.append({"action": "ignore", "voices": [f"v{voice}"]})
+                choices.append({"action": "assign", "name": f"v{voice}", **where, "end": None})
             self.run(spkarchive.fix, repeatable=False, **self.random.choice(choices))
 
     def undo(self):

@@ -155,7 +155,7 @@ def test_a_table_of_voices_is_filled_in_and_confirms_only_the_samples(desk, tmp_
     with (tmp_path / "filled.csv").open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.DictWriter(file, rows[0], delimiter=";")
         writer.writeheader()
-        writer.writerows(r | {"speaker": "Zoé" * (r["voice"] == voice["voice"])} for r in rows)
+        writer.writerows(r | {"name": "Zoé" * (r["voice"] == voice["voice"])} for r in rows)
     desk("enroll", "--list", tmp_path / "filled.csv")
     turns = desk.turns("Zoé")
     assert desk.f("john", turns) > 0.9

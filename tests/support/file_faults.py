@@ -1,4 +1,4 @@
-"""An I/O error or a kill at the nth file operation below a folder, within this process."""
+"""An I/O error or a kill at the nth operation of this process on an archive or its audio."""
 
 import builtins
 import errno
@@ -43,13 +43,13 @@ class Fault:
 
 
 @contextmanager
-def faulty(folder, fault):
+def faulty(fault, archive, audio):
     """The lease is left alone: a thread renews it, and a dead process's is taken over at once."""
 
     def guarded(name, function):
         def operation(path, *args, **kwargs):
             text = "" if isinstance(path, int) else os.fsdecode(path)
-            if text.startswith(f"{folder}/") and not text.startswith(f"{folder}/lock"):
+            if text.startswith((f"{archive}/", str(audio))) and f"{archive}/lock" not in text:
                 fault.meet(name, text)
             return function(path, *args, **kwargs)
 
