@@ -276,7 +276,7 @@ def enroll(
         end: Where it ends.
         voice: The id of a voice that is this person.
         list: A CSV file with the columns `speaker` and `audio`, and perhaps `start`, `end` and
-            `band`; or with `speaker` and `voice`, as `voices --csv` writes it.
+            `band`; or the output of `voices --csv`, with names filled in.
         reference: Annotations of shows, whose speakers become names. Their audio is in the archive,
             beside the annotations, or given in place of a name and its recordings.
         targets: A CSV file with the column `speaker`: the only speakers of `reference` to enrol.

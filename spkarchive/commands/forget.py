@@ -1,6 +1,6 @@
 """`forget`: erase a person's speech, and keep only where it was."""
 
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
@@ -12,7 +12,7 @@ from spkarchive.errors import UserError
 from spkarchive.identities.corrections import Editor
 from spkarchive.identities.forgetting import Plan, erase_from_logs, mentions, plan_forgetting
 from spkarchive.identities.update import update_identities, writer_of
-from spkarchive.indexing.cataloguing import take_in_finished
+from spkarchive.indexing.cataloguing import has_uncatalogued, take_in_finished
 from spkarchive.locations import Location
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import LISTED, Report
@@ -91,7 +91,7 @@ def run(job: ForgetJob, progress: Progress = SILENT) -> ForgetReport:
     if not job.yes:
         return _with_reports(_report(_preview(job, progress)), reports_of(job.archive))
     with writer_of(job.archive, progress) as archive:
-        plan = _plan(archive, job.name, progress)
+        plan = plan_forgetting(_caught_up(archive, progress), job.name, progress)
         if job.plan not in (None, plan.key):
             raise UserError(
                 f"what the archive holds of {plan.person} has changed since the preview, so "
@@ -112,23 +112,18 @@ def run(job: ForgetJob, progress: Progress = SILENT) -> ForgetReport:
 
 
 def _preview(job: ForgetJob, progress: Progress) -> Plan:
-    """The plan that erasing would make; or, if the archive cannot be written, what it shows now."""
-    with ExitStack() as stack:
-        archive = None
-        if not is_held(job.archive.rstrip("/")):
-            with suppress(StorageError):
-                archive = stack.enter_context(writer_of(job.archive, progress))
-        if archive:
-            return _plan(archive, job.name, progress)
-    progress.note("The archive is busy or read-only, so erasing may find more than this.")
-    return plan_forgetting(Labels.open(job.archive), job.name, progress)
+    """Writes nothing, except to finish what a stopped run left, as erasing would."""
+    labels = Labels.open(job.archive)
+    if (labels.waiting() or has_uncatalogued(labels.archive)) and not is_held(labels.archive.root):
+        with suppress(StorageError), writer_of(job.archive, progress) as archive:
+            labels = _caught_up(archive, progress)
+    return plan_forgetting(labels, job.name, progress)
 
 
-def _plan(archive: ArchiveWriter, who: str, progress: Progress) -> Plan:
-    """Finish what stopped runs left, search every speaker for the person, and plan from that."""
+def _caught_up(archive: ArchiveWriter, progress: Progress) -> Labels:
     take_in_finished(archive, progress)
     update_identities(archive, None, progress)
-    return plan_forgetting(Labels.open(archive.root), who, progress)
+    return Labels.open(archive.root)
 
 
 def _with_reports(report: ForgetReport, folders: dict[str, bool]) -> ForgetReport:

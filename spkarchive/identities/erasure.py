@@ -3,16 +3,18 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
+from spkarchive.archive.audio_fingerprints import write_fingerprint
 from spkarchive.archive.catalog import Show
 from spkarchive.archive.edits import Frames, tidy_edits, upgrade_edits
 from spkarchive.archive.reader import summary_name
 from spkarchive.archive.shows import SUMMARY, commit_show, read_features, read_summary
-from spkarchive.archive.stores import erase_from_shared, erase_from_show
+from spkarchive.archive.stores import FINGERPRINT_FILES, erase_from_shared, erase_from_show
 from spkarchive.archive.tables import Table, summaries_in, write_part
 from spkarchive.archive.writer import ArchiveWriter
 from spkarchive.core.diarization.erasure import without
+from spkarchive.core.repeats.matching import MIN_REPEAT_FRAMES
 from spkarchive.progress import Progress
-from spkarchive.storage.files import DamagedStore, key_of
+from spkarchive.storage.files import DamagedStore, key_of, size_of
 from spkarchive.storage.models import load_model
 from spkarchive.storage.zarr_store import Store
 
@@ -40,6 +42,7 @@ def erase_forgotten(
         progress.stage("Erasing", len(pending))
     for show, spans in pending:
         archive.claim.check()
+        show = _with_fingerprint(archive, show)
         erased = erase_from_show(archive, show, spans, load_model(archive.model_location))
         if not _is_erased(show, spans):
             successors[summary_name(show)] = erased = _erase_from_summary(archive, erased, spans)
@@ -60,6 +63,20 @@ def erased_key(summary_key: str, spans: Frames) -> str:
 
 def _is_erased(show: Show, spans: Frames) -> bool:
     return show.summary_key == erased_key(show.summary_key, spans)
+
+
+def _with_fingerprint(archive: ArchiveWriter, show: Show) -> Show:
+    """A show of format 1 has none, and needs it for its erased speech to be known if it airs again.
+
+    One that a stopped command wrote is kept, since the features may have been blanked since.
+    """
+    location, features = archive.locate(FINGERPRINT_FILES.name(show)), None
+    if size_of(location) is None and (stored := archive.features_location(show)):
+        with suppress(DamagedStore):
+            features = read_features(stored)
+    if features is not None and len(features) >= MIN_REPEAT_FRAMES:
+        write_fingerprint(location, features)
+    return FINGERPRINT_FILES.with_size(show, size_of(location) or 0)
 
 
 def _erase_from_summary(archive: ArchiveWriter, show: Show, spans: Frames) -> Show:

@@ -18,8 +18,9 @@ from spkarchive.archive.matches import Matches
 from spkarchive.archive.reader import Archive
 from spkarchive.archive.shows import SUMMARY, read_features
 from spkarchive.cli.app import app
+from spkarchive.core.recognition.search import Hits
 from spkarchive.errors import UserError
-from spkarchive.identities import update
+from spkarchive.identities import tracking, update
 from spkarchive.indexing.session import Session
 from spkarchive.storage.lease import Lease
 from spkarchive.storage.zarr_store import load_store
@@ -268,3 +269,32 @@ def test_a_show_that_a_killed_run_left_uncatalogued_is_erased_too(desk, tmp_path
     desk.index(audio)
     assert not desk.turns("--like", desk.clip("john"))
     assert "late" in {turn["show"] for turn in desk.turns("--like", desk.clip("cori"))}
+
+
+def test_forget_searches_the_speakers_that_tracking_passed_over(desk, monkeypatch):
+    with monkeypatch.context() as patch:  # As the shortlist of a large archive may.
+        patch.setattr(tracking, "search", lambda *_, **__: Hits.joined([]))
+        desk("enroll", "John", desk.clip("john"))
+    assert not desk.turns("John")
+    assert desk("forget", "John", "--yes")["shows"] == ["evening", "interview", "morning"]
+
+
+def test_a_repeat_trains_no_name_and_is_erased_though_its_show_had_no_fingerprint(
+    cli, cluster, sample, tmp_path
+):
+    desk = Desk(cli, cluster, sample, tmp_path / "archive")
+    advert = desk.clip("cori"), 1, 13
+
+    def air(n):
+        desk.index(splice(tmp_path / f"{n}.wav", (desk.clip("john"), 8 * n, 8 * n + 4), advert))
+
+    air(0)
+    air(1)
+    desk("fix", "assign", "Cori", "1", "4", "16")
+    assert {turn["show"] for turn in desk.turns("Cori") if turn["confirmed"]} == {"0", "1"}
+    assert 9 < Matches.read(str(desk.archive), voiceprints=True).voiceprints[0].seconds() < 13
+    for folder in ("fingerprints", "repeats", "spare/repeats"):  # As in format 1.
+        shutil.rmtree(desk.archive / folder)
+    desk("forget", "Cori", "--yes")
+    air(2)
+    assert not desk.turns("--like", desk.clip("cori"))
