@@ -96,7 +96,7 @@ def campaign(
     crowd_size: int = 115,
     progress: Progress = ...,
 ) -> CampaignReport:
-    """Train or take a model, tune it on development shows, and report on evaluation shows.
+    """Compare systems on evaluation shows, after any training and tuning. A rerun resumes.
 
     Args:
         workers: Workers of the local cluster; by default, one per core.

@@ -48,7 +48,7 @@ def run(job: TrainJob, progress: Progress = SILENT) -> TrainAndTuneReport:
             model = model.with_segmentation(networks.segmentation)
             speech = [file.location for file in trainer.corpus.files]
             model, trained["tuned"] = tuning.apply(model, pool, both=True, speech=speech)
-            save_model(model.with_network(None).with_segmentation(None), job.output)
+            save_model(model.without_networks(), job.output)
             trained["key"] = load_model(job.output).key
     return TrainAndTuneReport(**trained)
 

@@ -1,19 +1,146 @@
-"""What a campaign's shows hold, and whether the model has heard them before."""
+"""A campaign's sets of shows: what they hold, and whether a model has met their audio before."""
 
 from collections import defaultdict
 from collections.abc import Iterable
-from importlib.metadata import version
-from platform import python_version
+from fnmatch import fnmatchcase
+from functools import partial
+from typing import NamedTuple
 
-from spkarchive import __version__
+import numpy as np
+
 from spkarchive.archive.fingerprint import identify
+from spkarchive.archive.shows import read_features
+from spkarchive.core.diarization.speakers import condition_scores, likeliest, speech_of
+from spkarchive.core.features.frames import BANDS, BLOCK, BLOCK_RATE
+from spkarchive.core.models.classes import GENDERS
+from spkarchive.core.models.model import Model
+from spkarchive.core.parameters import SegmentationParameters
+from spkarchive.core.turns import Turn
+from spkarchive.errors import UserError
 from spkarchive.evaluation.figures import CorpusFigures, Spread
+from spkarchive.evaluation.options import DEV, CampaignOptions
+from spkarchive.evaluation.scoring import pair
+from spkarchive.formats.annotations import read_hypotheses
+from spkarchive.formats.discovery import find_audio
+from spkarchive.formats.spreadsheets import SpeakerRow, read_speakers
 from spkarchive.progress import Progress
-from spkarchive.storage.files import size_of
-from spkarchive.tuning.shows import AnnotatedShow, labels_in
+from spkarchive.storage.files import key_of, size_of
+from spkarchive.tuning.shows import AnnotatedShow, RunContext, decoded, find_shows, labels_in
+from spkarchive.tuning.targets import Names, listed_names, read_targets
 from spkarchive.wording import some
 
-_LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "dask", "av", "soundfile")
+Hypotheses = list[list[Turn]]
+"""One system's turns, show by show."""
+Conditions = dict[str, tuple[str, str]]
+"""The gender and band of each reference speaker of a show."""
+
+CONDITION_BLOCKS = 300
+"""Of a speaker, from which their gender and band are detected."""
+
+
+class Inputs(NamedTuple):
+    shows: dict[str, list[AnnotatedShow]]
+    """By set; the development shows first."""
+    targets: dict[str, list[SpeakerRow]]
+    """Of the sets that have any."""
+    crowd: list[SpeakerRow]
+    others: dict[str, dict[str, Hypotheses]]
+    """By program and set."""
+
+
+def read_inputs(job: CampaignOptions, progress: Progress) -> Inputs:
+    """All but the audio."""
+    given = ({DEV: job.development} if job.development else {}) | job.evaluation_sets
+    shows = {name: find_shows(one, progress) for name, one in given.items()}
+    for name, one in job.evaluation_sets.items():
+        if one.only:
+            shows[name] = [s for s in shows[name] if any(fnmatchcase(s.id, p) for p in one.only)]
+        if not shows[name]:
+            raise UserError(f"set {name!r}: no show of {one.audio} matches {some(one.only)}")
+    evaluation = {name: shows[name] for name in job.evaluation_sets}
+    return Inputs(
+        shows=shows,
+        targets={s: read_targets(one.targets, shows[s]) for s, one in given.items() if one.targets},
+        crowd=read_speakers(job.crowd) if job.crowd else [],
+        others={name: _others_turns(s, evaluation, progress) for name, s in job.others.items()},
+    )
+
+
+def _others_turns(
+    source: str, sets: dict[str, list[AnnotatedShow]], progress: Progress
+) -> dict[str, Hypotheses]:
+    """Of the sets of which the source holds any show. It may hold other shows as well."""
+    read, found = read_hypotheses(source), {}
+    covered = [name for name, shows in sets.items() if any(show.id in read for show in shows)]
+    for name in covered or sets:
+        references = {show.id: show.reference for show in sets[name]}
+        wanted = {show: read[show] for show in read.keys() & references.keys()}
+        pairs, _ = pair(references, wanted or read, source, progress)
+        found[name] = [pairs[show.id][1].turns for show in sets[name]]
+    return found
+
+
+class Sets:
+    """Decodes the shows and enrols the names when first asked, once for all models that agree."""
+
+    def __init__(self, inputs: Inputs, model: Model, context: RunContext) -> None:
+        self.inputs, self.context = inputs, context
+        self._shows: dict[tuple[str, str], list[AnnotatedShow]] = {}
+        self._names: dict[tuple[str, str], Names] = {}
+        self._model = model.without_networks()
+        self.model_key = self._model.key
+        self.plain = {name: self.shows(name, self._model) for name in inputs.shows}
+        """By set, with their features and without any network's output."""
+
+    def shows(self, name: str, model: Model) -> list[AnnotatedShow]:
+        key = name, _networks_key(model) or model.parameters.front_end
+        if key not in self._shows:
+            self._shows[key] = decoded(self.inputs.shows[name], model, self.context)
+        return self._shows[key]
+
+    def names(self, name: str, model: Model) -> Names | None:
+        if name not in self.inputs.targets:
+            return None
+        key = name, _networks_key(model) or model.statistics_key
+        if key not in self._names:
+            self._names[key] = listed_names(self.inputs.targets[name], model, self.context)
+        return self._names[key]
+
+    def key(self, name: str) -> str:
+        """Changes with a set's audio, references and targets."""
+        shows = [(show.id, audio_inputs(show), ascii(show.reference)) for show in self.plain[name]]
+        return key_of(shows, list_inputs(self.inputs.targets.get(name, [])))
+
+    def conditions(self, name: str) -> list[Conditions]:
+        """By show. A gender that the reference does not give, and every band, is the model's."""
+        detect = partial(_conditions, self._model)
+        return self.context.each("Detecting genders and bands", detect, self.plain[name])
+
+    def warn_of_leaks(self, training_files: list[str], tuned_on: Iterable[str]) -> None:
+        """`tuned_on` are fingerprints, which count only if the campaign tunes nothing itself."""
+        tuning = {show.fingerprint for show in self.plain.get(DEV, ())} or set(tuned_on)
+        for name, shows in self.plain.items():
+            enrolled = [str(row.audio) for row in self.inputs.targets.get(name, ())]
+            for use, fingerprints in (
+                ("training", _fingerprints_like(shows, training_files)),
+                ("enrolment", _fingerprints_like(shows, enrolled)),
+                ("tuning", () if name == DEV else tuning),
+            ):
+                if leaked := [show.id for show in shows if show.fingerprint in fingerprints]:
+                    self.context.progress.warn(
+                        f"also {use} audio, so their figures flatter: {some(leaked)}"
+                    )
+
+
+def audio_inputs(show: AnnotatedShow) -> list[object]:
+    """An archive's summary changes when a person is erased from the show."""
+    return [show.fingerprint, show.channel, show.track, show.summary]
+
+
+def list_inputs(rows: list[SpeakerRow]) -> str:
+    """Changes with a list's rows, and with the size or time of its files."""
+    files = [str(row.audio) for row in rows if size_of(str(row.audio)) is not None]
+    return ascii([rows, list(find_audio(files))])
 
 
 def describe_corpus(shows: list[AnnotatedShow]) -> CorpusFigures:
@@ -32,22 +159,29 @@ def describe_corpus(shows: list[AnnotatedShow]) -> CorpusFigures:
     )
 
 
-def fingerprints_like(shows: list[AnnotatedShow], files: Iterable[str]) -> set[str]:
+def _networks_key(model: Model) -> str:
+    """Equal for models that run the same networks on the same stretches; empty without any."""
+    if not (model.network or model.segmentation):
+        return ""
+    segmentation = model.segmentation and model.segmentation.key
+    parameters = model.parameters.non_default(SegmentationParameters)
+    return key_of(model.statistics_key, segmentation, parameters)
+
+
+def _conditions(model: Model, show: AnnotatedShow) -> Conditions:
+    features, spans, found = read_features(show.features), defaultdict(list), {}
+    for start, end, speaker in show.reference.turns:
+        last = min(round(end * BLOCK_RATE), len(features) // BLOCK)
+        spans[speaker].append(np.arange(max(round(start * BLOCK_RATE), 0), last))
+    for speaker, own in spans.items():
+        if len(blocks := np.concatenate(own)):
+            speech = speech_of(features, blocks[:: -(-len(blocks) // CONDITION_BLOCKS)])
+            gender, band = likeliest(condition_scores(speech, model))
+            found[speaker] = show.reference.genders.get(speaker, GENDERS[gender]), BANDS[band]
+    return found
+
+
+def _fingerprints_like(shows: list[AnnotatedShow], files: Iterable[str]) -> set[str]:
     """Of those files that could be one of the shows. Only a file of a show's size is read."""
     sizes = {size_of(show.audio) for show in shows} - {None}
     return {identify(file).fingerprint for file in set(files) if size_of(file) in sizes}
-
-
-def warn_of_leak(
-    shows: list[AnnotatedShow], heard: Iterable[str], use: str, progress: Progress
-) -> None:
-    """`heard` are the fingerprints of audio that had that `use`."""
-    fingerprints = set(heard)
-    if leaked := [show.id for show in shows if show.fingerprint in fingerprints]:
-        progress.warn(f"also {use} audio, so their figures flatter: {some(leaked)}")
-
-
-def versions() -> dict[str, str]:
-    return {"spkarchive": __version__, "python": python_version()} | {
-        library: version(library) for library in _LIBRARIES
-    }

@@ -1,76 +1,169 @@
 """Who spoke when, by every system: the paper's Table 2 and Figure 1, and linking."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from spkarchive.archive.shows import read_features
 from spkarchive.core.diarization.given import GivenTurns
 from spkarchive.core.metrics.changes import ChangeErrors, change_errors
-from spkarchive.core.metrics.der import DiarizationErrors, cross_show_errors
+from spkarchive.core.metrics.der import DiarizationErrors, cross_show_errors, speaker_errors
 from spkarchive.core.models.model import Model
-from spkarchive.core.options import System
+from spkarchive.core.options import DiarizerOptions, System
 from spkarchive.core.recognition.backend import Backend
 from spkarchive.core.turns import Turn, in_frames, labelled_turns
-from spkarchive.evaluation.figures import DerFigures, DiarizationResult, WeightPoint
-from spkarchive.evaluation.options import SystemOptions
-from spkarchive.evaluation.scoring import pair
-from spkarchive.formats.annotations import read_hypotheses
-from spkarchive.progress import Progress
+from spkarchive.errors import UserError
+from spkarchive.evaluation.corpus import (
+    Conditions,
+    Hypotheses,
+    Sets,
+    audio_inputs,
+)
+from spkarchive.evaluation.figures import DerFigures, DiarizationResult, GroupErrors, WeightPoint
+from spkarchive.evaluation.work import Work, model_inputs
+from spkarchive.indexing.diarizing import Decoded, diarize_variants
+from spkarchive.storage.files import key_of
 from spkarchive.tuning.clustering import WRONG, ClusteringSweep, error_columns
-from spkarchive.tuning.linking import diarized, linking_errors
+from spkarchive.tuning.linking import Diarized, linking_errors
 from spkarchive.tuning.selection import SVM_WEIGHTS, choose, interval, loss, nearest, weighted
 from spkarchive.tuning.shows import AnnotatedShow, RunContext
-from spkarchive.tuning.tuner import Tuner
 
-Hypotheses = list[list[Turn]]
-"""One system's turns, show by show."""
+FROM_CLUSTERING_ON = (
+    *("clustering_threshold", "linking_threshold", "cohort_normalisation", "z_norm"),
+    *("map_factor", "map_iterations", "top_gaussians", "nap_rank", "svm_cost", "svm_impostors"),
+)
+"""The parameters that no stage before CLR clustering reads."""
+
+
+class Diarizer(NamedTuple):
+    model: Model
+    options: DiarizerOptions
+    reference_segments: bool
+
+    @property
+    def first_stages(self) -> str:
+        """Equal for diarizers that do the same before CLR clustering."""
+        parameters = self.model.parameters.model_dump(exclude=set(FROM_CLUSTERING_ON))
+        method = set() if self.options.for_interviews else {"method"}
+        options = self.options.model_dump(exclude=method)
+        return key_of(self.model.trained_key, parameters, options, self.reference_segments)
+
+    def inputs(self, show: AnnotatedShow) -> list[object]:
+        segments = self.reference_segments and ascii(show.reference.turns)
+        return [model_inputs(self.model), self.options.model_dump(), audio_inputs(show), segments]
+
+
+class _Task(NamedTuple):
+    show: AnnotatedShow
+    diarizers: list[int]
+    """They share their first stages."""
+
+    def __str__(self) -> str:
+        return self.show.audio
 
 
 def diarize_all(
-    shows: list[AnnotatedShow],
-    systems_options: Mapping[str, SystemOptions],
-    model: Model,
-    context: RunContext,
-) -> dict[str, Hypotheses]:
-    tasks = [
-        (show, system_options) for system_options in systems_options.values() for show in shows
+    diarizers: Sequence[Diarizer], sets: Sets, work: Work
+) -> list[dict[str, Hypotheses]]:
+    """Each diarizer's turns by set. Each show's are stored as soon as they are found."""
+    groups, tasks, places = defaultdict(list), [], []
+    for number, diarizer in enumerate(diarizers):
+        groups[diarizer.first_stages].append(number)
+    found = [
+        {
+            name: [work.read(list[Turn], "turns", one.inputs(s)) for s in shows]
+            for name, shows in sets.plain.items()
+        }
+        for one in diarizers
     ]
-    found = iter(context.each("Diarizing", partial(_diarize, model), tasks))
-    return {name: [next(found) for _ in shows] for name in systems_options}
+    for name, shows in sets.plain.items():
+        for row in range(len(shows)):
+            for group in groups.values():
+                if missing := [n for n in group if found[n][name][row] is None]:
+                    # Networks read the audio, as in `diarize`, unless an archive has their output.
+                    model = diarizers[missing[0]].model
+                    reader = model if shows[row].summary else model.without_networks()
+                    tasks.append(_Task(sets.shows(name, reader)[row], missing))
+                    places.append((name, row))
+    if tasks:
+        work.progress.stage("Diarizing", len(tasks))
+        results = sets.context.pool.map(partial(_diarize, diarizers), tasks, ordered=True)
+        for (name, row), task, hypotheses in zip(places, tasks, results, strict=True):
+            for number, turns in zip(task.diarizers, hypotheses, strict=True):
+                found[number][name][row] = turns
+                work.write(list[Turn], "turns", diarizers[number].inputs(task.show), turns)
+            work.progress.advance(1, task.show.seconds * len(hypotheses))
+    return [
+        {name: [turns or [] for turns in shows] for name, shows in own.items()} for own in found
+    ]
 
 
-def others_turns(source: str, shows: list[AnnotatedShow], progress: Progress) -> Hypotheses:
-    """The source may hold other shows as well."""
-    read, references = read_hypotheses(source), {show.id: show.reference for show in shows}
-    wanted = {show: read[show] for show in read.keys() & references.keys()}
-    pairs, _ = pair(references, wanted or read, source, progress)
-    return [pairs[show.id][1].turns for show in shows]
+def _diarize(diarizers: Sequence[Diarizer], task: _Task) -> list[list[Turn]]:
+    show, chosen = task.show, [diarizers[number] for number in task.diarizers]
+    model, _, reference_segments = chosen[0]
+    given = GivenTurns(in_frames(show.reference.turns), False) if reference_segments else None
+    stored = Decoded(
+        read_features(show.features),
+        show.seconds,
+        show.losses,
+        excerpts=show.excerpts_for(model),
+        windows=show.windows_for(model),
+    )
+    variants = [(one.model, one.options) for one in chosen]
+    try:
+        found = diarize_variants(show.audio, variants, show.channel, show.track, given, stored)
+    except UserError as error:
+        raise UserError(f"{show.audio}: {str(error).removeprefix(f'{show.audio}: ')}") from None
+    return [labelled_turns(turns, show.seconds) for turns in found]
 
 
 def scored(
-    shows: list[AnnotatedShow], found: Hypotheses, collar: float, seed: int
+    shows: list[AnnotatedShow],
+    found: Hypotheses,
+    conditions: list[Conditions],
+    collar: float,
+    seed: int,
 ) -> DiarizationResult:
     pairs = [(show.reference, turns) for show, turns in zip(shows, found, strict=True)]
     errors = [cross_show_errors([one], collar)[0] for one in pairs]
-    return _result(shows, errors, [change_errors(*one) for one in pairs], seed)
+    no_collar = sum((cross_show_errors([one], 0)[0] for one in pairs), DiarizationErrors())
+    seconds: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))  # scored, wrong
+    for one, speakers in zip(pairs, conditions, strict=True):
+        for speaker, own in speaker_errors(one, collar).items():
+            for group in speakers.get(speaker, ()):
+                seconds[group] += own
+    groups = {
+        group: GroupErrors(scored_seconds=round(total, 6), error=wrong / total)
+        for group, (total, wrong) in sorted(seconds.items())
+        if total
+    }
+    result = _result(shows, errors, [change_errors(*one) for one in pairs], seed)
+    return result.model_copy(update={"der_no_collar": no_collar.der, "groups": groups})
 
 
 def linked(
-    shows: list[AnnotatedShow], model: Model, context: RunContext, seed: int
+    shows: list[AnnotatedShow], found: list[Diarized], model: Model, collar: float, seed: int
 ) -> DiarizationResult:
-    found = diarized(shows, model, context)
-    errors = linking_errors(found, model, Backend(model, "linking"), context.collar)
+    errors = linking_errors(found, model, Backend(model, "linking"), collar)
     return _result(shows, errors, [change_errors(s.reference, s.turns) for s in found], seed)
 
 
-def by_weight(tuner: Tuner, evaluation: list[AnnotatedShow], fusion: System) -> list[WeightPoint]:
+def by_weight(
+    development: list[AnnotatedShow],
+    evaluation: list[AnnotatedShow],
+    fusion: System,
+    model: Model,
+    context: RunContext,
+) -> list[WeightPoint]:
     """At each weight, the threshold is chosen on the development shows."""
-    decisions = weighted(tuner.model.tuning.clustering[str(fusion)], SVM_WEIGHTS)
-    sweeps = tuner.clustering_sweep, ClusteringSweep(evaluation, tuner.model, tuner.context)
+    decisions = weighted(model.tuning.clustering[str(fusion)], SVM_WEIGHTS)
+    sweeps = (ClusteringSweep(shows, model, context) for shows in (development, evaluation))
     points = []
     for decision, *errors in zip(
-        decisions, *(s(fusion.scoring, decisions) for s in sweeps), strict=True
+        decisions, *(sweep(fusion.scoring, decisions) for sweep in sweeps), strict=True
     ):
         threshold = choose([decision], errors[0][None]).decision.threshold
         dev, held_out = (float(loss(e[:, nearest(threshold)].sum(axis=0), WRONG)) for e in errors)
@@ -94,9 +187,3 @@ def _result(
         der_interval=interval(columns, lambda sums: float(loss(sums, WRONG)), seed),
         shows=dict(zip((s.id for s in shows), map(DerFigures.of, errors, changes), strict=True)),
     )
-
-
-def _diarize(model: Model, task: tuple[AnnotatedShow, SystemOptions]) -> list[Turn]:
-    show, system_options = task
-    given = GivenTurns(in_frames(show.reference.turns), False) if system_options.segments else None
-    return labelled_turns(show.diarize(model, system_options, given)[1].turns, show.seconds)

@@ -207,6 +207,8 @@ class DiarizationRow(Entry):
     """The system that this is one point of, if it has lists of values."""
     values: dict[str, Any] = {}
     """Of the swept parameters."""
+    model: str | None = None
+    """The file that was given or trained, before any tuning."""
     model_key: str | None = None
     networks: list[str] = []
     results: dict[str, DiarizationResult]
@@ -288,6 +290,7 @@ class TrackingRow(Entry):
     sweep: str | None = None
     values: dict[str, Any] = {}
     """Like `sweep`, as in `DiarizationRow`."""
+    model_key: str | None = None
     results: dict[str, TrackingResult]
 
 

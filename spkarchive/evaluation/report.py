@@ -1,10 +1,16 @@
 """The report of a campaign, and its tables."""
 
 from collections.abc import Iterator
+from itertools import compress
 from typing import Any
 
+from spkarchive.core.features.frames import BANDS
+from spkarchive.core.models.classes import GENDERS
 from spkarchive.evaluation.figures import (
+    CONFIDENT,
     Ablation,
+    Calibration,
+    Comparison,
     CorpusFigures,
     DiarizationResult,
     DiarizationRow,
@@ -13,12 +19,17 @@ from spkarchive.evaluation.figures import (
     TrackingRow,
     WeightPoint,
 )
+from spkarchive.evaluation.options import DEV
 from spkarchive.reports import Report
 from spkarchive.tuning.report import Tuned
 from spkarchive.wording import FigureTable, Printable, duration, percent
 
 WORST_SHOWS = 5
+GROUPS = (*GENDERS, *BANDS)
 UNITS = {"segments": "segments", "bic": "BIC clusters", "speakers": "speakers"}
+
+_ERROR_HEADINGS = ("miss", "FA", "conf", "DER", "95 %")
+_TEST_HEADINGS = ("difference", "from", "to", "p")
 
 
 class CampaignReport(Report):
@@ -28,12 +39,18 @@ class CampaignReport(Report):
     about: str
     output: Printable
     corpus: dict[str, CorpusFigures]
+    """By set."""
+    baseline: str
+    """The system that the others are tested against."""
     tuned: Tuned | None
+    """Like `strangers`, `cross_show`, `ablation` and `model_key`: of the baseline's model."""
     diarization: list[DiarizationRow]
     by_weight: list[WeightPoint]
     """The DER of fusion at each weight, with the threshold chosen on dev for that weight."""
     tracking: list[TrackingRow]
     strangers: list[Strangers]
+    linking: list[DiarizationRow]
+    """The errors across shows, for each model."""
     cross_show: dict[str, DiarizationResult]
     ablation: list[Ablation]
     warnings: list[str]
@@ -44,24 +61,63 @@ class CampaignReport(Report):
     seconds: float
 
     def render(self) -> str:
-        tables = [table.text() for group in self.sections().values() for table in group]
-        written = f"Wrote campaign.html and campaign.json to {self.output}."
+        tables = [table.text() for table in self.tables()]
+        written = f"Wrote campaign.html, campaign.json, tables/ and turns/ to {self.output}."
         return "\n\n".join([self.title, *tables, written])
+
+    @property
+    def evaluation_sets(self) -> list[str]:
+        return [name for name in self.corpus if name != DEV]
+
+    def tables(self) -> list[FigureTable]:
+        return [table for group in self.sections().values() for table in group]
 
     def sections(self) -> dict[str, list[FigureTable]]:
         """The tables that have something to show, under their headings."""
         sections = {
+            "Comparison": [self._comparison()],
             "Corpus": [self._corpus()],
             "Diarization": [*map(self._diarization, self.corpus), self._worst()],
             "Fusion weight": [self._by_weight()],
             "Tracking": [*map(self._tracking, self.corpus)],
+            "Confidence": [self._calibration(), self._confidence_bins()],
             "Strangers": [self._strangers()],
             "Linking": [self._cross_show()],
             "Ablation": [self._ablation()],
             "Tuning": list(self.tuned.tables()) if self.tuned else [],
         }
-        filled = {name: [t for t in tables if t.rows] for name, tables in sections.items()}
+        filled = {
+            name: [_without_empty_columns(t) for t in tables if t.rows]
+            for name, tables in sections.items()
+        }
         return {name: tables for name, tables in filled.items() if tables}
+
+    def _comparison(self) -> FigureTable:
+        rows = [
+            [
+                row.system,
+                name,
+                *map(_percent, (r.der, r.der_no_collar)),
+                *(percent(r.groups[group].error) if group in r.groups else "" for group in GROUPS),
+                *_test(r.against_baseline, 100, 2),
+            ]
+            for name in self.evaluation_sets
+            for row in self.diarization
+            if (r := row.results.get(name))
+        ]
+        note = (
+            f"Errors in %, with a collar of {self.settings['collar']:g} s a side and with none. "
+            "By gender and band: the share of those speakers' time that is missed or confused. "
+            + self._test_note("DER")
+        )
+        headings = ("system", "set", "DER", "no collar", *GROUPS, *_TEST_HEADINGS)
+        return FigureTable("DER by system and set", headings, rows, note)
+
+    def _test_note(self, figure: str) -> str:
+        return (
+            f"Difference: in {figure}, from {self.baseline}, with its 95 % interval and p value "
+            "from a paired bootstrap over shows."
+        )
 
     def _corpus(self) -> FigureTable:
         def spread(of: Spread) -> str:
@@ -82,7 +138,7 @@ class CampaignReport(Report):
         )
 
     def _diarization(self, split: str) -> FigureTable:
-        headings = ("system", "threshold", "purity", "cover", "miss", "FA", "conf", "DER", "95 %")
+        headings = ("system", "threshold", "purity err", "coverage err", *_ERROR_HEADINGS)
         rows = [
             [
                 row.system + " *" * row.is_default,
@@ -95,21 +151,22 @@ class CampaignReport(Report):
             if (r := row.results.get(split))
         ]
         note = (
-            "Errors in %. cover: coverage; FA: false alarm; conf: speaker error; 95 %: the DER's "
+            "Errors in %, so 0 is best. FA: false alarm; conf: speaker error; 95 %: the DER's "
             "bootstrap interval over shows; MDR and FAR: speaker changes missed and false; "
             f"*: the default. Collar {self.settings['collar']:g} s a side, overlap scored."
         )
         title = f"Table 2. Diarization on {split}"
-        return FigureTable(title, (*headings, "MDR", "FAR"), rows, note if split == "eval" else "")
+        return FigureTable(title, (*headings, "MDR", "FAR"), rows, note * (split != DEV))
 
     def _worst(self) -> FigureTable:
-        row = next((row for row in self.diarization if row.is_default), self.diarization[0])
-        shows = sorted(row.results["eval"].shows.items(), key=lambda item: -item[1].der)
+        row = next(row for row in self.diarization if row.system == self.baseline)
+        name = self.evaluation_sets[0]
+        shows = sorted(row.results[name].shows.items(), key=lambda item: -item[1].der)
         rows = [
             [show, *map(percent, (r.miss, r.false_alarm, r.confusion, r.der))]
             for show, r in shows[:WORST_SHOWS]
         ]
-        title = f"The worst shows of eval, for {row.system}"
+        title = f"The worst shows of {name}, for {row.system}"
         return FigureTable(title, ("show", "miss", "FA", "conf", "DER"), rows)
 
     def _by_weight(self) -> FigureTable:
@@ -117,7 +174,7 @@ class CampaignReport(Report):
             [f"{p.svm_weight:.1f}", f"{p.threshold:.2f}", percent(p.dev_der), percent(p.eval_der)]
             for p in self.by_weight
         ]
-        headings = ("SVM weight", "threshold", "dev DER", "eval DER")
+        headings = ("SVM weight", "threshold", "dev DER", f"{self.evaluation_sets[0]} DER")
         return FigureTable("DER against the fusion weight", headings, rows)
 
     def _tracking(self, split: str) -> FigureTable:
@@ -130,28 +187,72 @@ class CampaignReport(Report):
                 *map(_fraction, (r.recall, r.precision, r.f)),
                 "{:.2f} to {:.2f}".format(*r.f_interval),
                 *map(_fraction, (r.mean_f, r.mean_f_speaking)),
-                "" if r.eer is None else percent(r.eer),
+                _percent(r.eer),
                 "" if r.min_dcf is None else f"{r.min_dcf:.4f}",
+                *_test(r.against_baseline, 1, 3),
             ]
             for row in self.tracking
             if (r := row.results.get(split))
         ]
-        note = "In mean-F a name that never speaks counts 1 unless claimed; speaking leaves it out."
-        headings_all = (*headings, "speaking", "EER %", "min DCF")
-        return FigureTable(
-            f"Table 3. Tracking on {split}", headings_all, rows, note * (split == "eval")
+        note = (
+            "In mean-F a name that never speaks counts 1 unless claimed; speaking leaves it out. "
+            + self._test_note("F")
         )
+        headings_all = (*headings, "speaking", "EER %", "min DCF", *_TEST_HEADINGS)
+        return FigureTable(
+            f"Table 3. Tracking on {split}", headings_all, rows, note * (split != DEV)
+        )
+
+    def calibrations(self) -> list[tuple[str, str, Calibration]]:
+        """The system, the evaluation set, and the calibration of its names for speakers."""
+        return [
+            (row.system, name, result.calibration)
+            for name in self.evaluation_sets
+            for row in self.tracking
+            if row.unit == "speakers" and (result := row.results.get(name)) and result.calibration
+        ]
+
+    def _calibration(self) -> FigureTable:
+        rows = [
+            [system, name, *map(_percent, (c.error, c.confident_right, c.confident_share))]
+            for system, name, c in self.calibrations()
+        ]
+        headings = ("system", "set", "calibration err", "confident: right", "right: confident")
+        note = (
+            "In % of named speech. Calibration err: the mean gap between confidence and the share "
+            f"that is right. Confident: with a confidence of {CONFIDENT} or more. The last two are "
+            "the share of confident speech that is right, and of right speech that is confident."
+        )
+        return FigureTable("Calibration of confidence", headings, rows, note)
+
+    def _confidence_bins(self) -> FigureTable:
+        """Of the first system only; the JSON has every system's."""
+        found = self.calibrations()
+        rows = [
+            [name, f"{b.least:.2f}", f"{b.seconds:.0f}", percent(b.confidence), percent(b.right)]
+            for system, name, calibration in found
+            if system == found[0][0]
+            for b in calibration.bins
+        ]
+        headings = ("set", "confidence from", "seconds", "mean confidence %", "right %")
+        return FigureTable(f"Names by confidence, for {found and found[0][0]}", headings, rows)
 
     def _strangers(self) -> FigureTable:
         rows = [[str(figures.names), percent(figures.named)] for figures in self.strangers]
-        note = "None of these names speaks in eval, so every name given is wrong."
-        return FigureTable("Strangers in eval", ("names enrolled", "speech named %"), rows, note)
+        name, headings = self.evaluation_sets[0], ("names enrolled", "speech named %")
+        note = f"None of these names speaks in {name}, so every name given is wrong."
+        return FigureTable(f"Strangers in {name}", headings, rows, note)
 
     def _cross_show(self) -> FigureTable:
-        rows = [[split, *_errors(result)] for split, result in self.cross_show.items()]
-        headings = ("", "miss", "FA", "conf", "DER", "95 %")
+        rows = [
+            [row.system, name, *_errors(r), *_test(r.against_baseline, 100, 2)]
+            for name in self.corpus
+            for row in self.linking
+            if (r := row.results.get(name))
+        ]
+        headings = ("model of", "set", *_ERROR_HEADINGS, *_TEST_HEADINGS)
         return FigureTable(
-            "Cross-show errors", headings, rows, "One label per person across all shows."
+            "Cross-show errors", headings, rows, "In %, with one label per person across all shows."
         )
 
     def _ablation(self) -> FigureTable:
@@ -171,9 +272,26 @@ class CampaignReport(Report):
         )
 
 
+def _without_empty_columns(table: FigureTable) -> FigureTable:
+    used = [any(cells) for cells in zip(*table.rows, strict=True)]
+    headings, *rows = (list(compress(row, used)) for row in (table.headings, *table.rows))
+    return table._replace(headings=headings, rows=rows)
+
+
 def _errors(result: DiarizationResult) -> Iterator[str]:
     yield from map(percent, (result.miss, result.false_alarm, result.confusion, result.der))
     yield "{:.1f} to {:.1f}".format(*(100 * end for end in result.der_interval))
+
+
+def _test(test: Comparison | None, scale: float, decimals: int) -> list[str]:
+    if test is None:
+        return [""] * len(_TEST_HEADINGS)
+    figures = (f"{scale * figure:+z.{decimals}f}" for figure in (test.difference, *test.interval))
+    return [*figures, _fraction(test.p)]
+
+
+def _percent(rate: float | None) -> str:
+    return "" if rate is None else percent(rate)
 
 
 def _fraction(rate: float | None) -> str:

@@ -1,16 +1,30 @@
 """Names: the paper's Table 3 and Figure 3, and how often a stranger gets one."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, replace
+from dataclasses import astuple
 
 import numpy as np
 
-from spkarchive.core.metrics.tracking import TrackingErrors, det_curve, tracking_scores
+from spkarchive.core.metrics.tracking import (
+    TrackingErrors,
+    Trials,
+    det_curve,
+    tracking_scores,
+    tracking_trials,
+)
 from spkarchive.core.models.model import Calibrated, Model
 from spkarchive.core.options import System, Unit
 from spkarchive.core.people import UNNAMED
-from spkarchive.core.recognition.backend import Backend, best_names
-from spkarchive.evaluation.figures import Strangers, TrackingResult, TrackingRow
+from spkarchive.core.recognition.backend import Backend
+from spkarchive.evaluation.corpus import Sets
+from spkarchive.evaluation.figures import (
+    Calibration,
+    Strangers,
+    TrackingFigures,
+    TrackingResult,
+    TrackingRow,
+)
+from spkarchive.evaluation.options import DEV, CampaignOptions
 from spkarchive.formats.nist import as_field
 from spkarchive.formats.pairing import speller
 from spkarchive.formats.spreadsheets import SpeakerRow
@@ -23,39 +37,41 @@ SMALLER_UNITS: tuple[Unit, ...] = ("segments", "bic")
 
 
 def track_all(
-    shows: list[AnnotatedShow],
-    names: Names,
-    systems: dict[str, System],
-    development: TrackingSweep | None,
-    model: Model,
-    context: RunContext,
-    seed: int,
+    sets: Sets, systems: dict[str, System], smaller_units: bool, model: Model, job: CampaignOptions
 ) -> list[TrackingRow]:
-    """Each system on the speakers; the first GMM system on segments and BIC clusters too."""
+    """Each system on the speakers of every set that has targets.
+
+    With `smaller_units`, the first GMM system also names segments and BIC clusters.
+    """
     plan = [
         (name, Tracker(model.tuning.tracking[str(system)], system.scoring))
         for name, system in systems.items()
     ]
-    if first := next((name for name, system in systems.items() if system.method == "gmm"), None):
-        tracker = dict(plan)[first]
-        plan[:0] = [(first, tracker._replace(unit=unit)) for unit in SMALLER_UNITS]
-    on_dev = [_on_development(tracker, development) for _, tracker in plan]
-    on_eval = score_shows(shows, names, [tracker for tracker, _ in on_dev], model, context)
+    gmm = [
+        row for row, system in zip(plan, systems.values(), strict=True) if system.method == "gmm"
+    ]
+    if gmm and smaller_units:
+        name, tracker = gmm[0]
+        plan[:0] = [(name, _for_unit(tracker, unit, sets, model, job)) for unit in SMALLER_UNITS]
+    trackers = [tracker for _, tracker in plan]
+    scored = {
+        name: score_shows(sets.shows(name, model), names, trackers, model, sets.context)
+        for name in sets.plain
+        if (names := sets.names(name, model))
+    }
     return [
         TrackingRow(
-            system=name,
+            system=system,
             unit=unit,
             svm_weight=decision.svm_weight,
             threshold=decision.threshold,
+            model_key=model.key,
             results={
-                split: _result(scored, decision, context.collar, seed)
-                for split, scored in (("dev", dev), ("eval", held_out))
-                if scored
+                name: _result(sets.plain[name], found[row], decision, job)
+                for name, found in scored.items()
             },
         )
-        for (name, _), ((decision, _, unit), dev), held_out in zip(
-            plan, on_dev, on_eval, strict=True
-        )
+        for row, (system, (decision, _, unit)) in enumerate(plan)
     ]
 
 
@@ -74,7 +90,7 @@ def strangers(
     absent = {label: parts for label, parts in names.items() if spell(label) not in present}
     others = sorted({spell(as_field(row.speaker)) for row in crowd} - present - absent.keys())
     room = max(size - len(absent), 0)
-    # Twice as many are heard, since some have too little speech.
+    # Twice as many are tried, since some have too little speech.
     drawn = [others[i] for i in np.random.default_rng(seed).permutation(len(others))[: 2 * room]]
     found = enrollable([row for row in crowd if as_field(row.speaker) in drawn], model, context)
     more = [(label, found[label]) for label in drawn if label in found][:room]
@@ -87,29 +103,49 @@ def strangers(
     return [
         Strangers(
             names=count,
-            named=seconds[best_names(scores[:, :count], decision)[0] != UNNAMED].sum()
+            named=seconds[scores[:, :count].max(axis=1) >= decision.threshold].sum()
             / max(seconds.sum(), 1e-9),
         )
         for count in sorted({len(absent), len(absent) + len(more)} - {0})
     ]
 
 
-def _on_development(tracker: Tracker, sweep: TrackingSweep | None) -> tuple[Tracker, list[Scored]]:
-    """A model holds thresholds for speakers only, so smaller units get theirs here."""
-    if sweep is None:
-        return tracker, []
-    decision, scoring, unit = tracker
-    if unit != sweep.unit:
-        sweep = replace(sweep, unit=unit, scored={})
+def _for_unit(
+    tracker: Tracker, unit: Unit, sets: Sets, model: Model, job: CampaignOptions
+) -> Tracker:
+    """A model holds thresholds for speakers only, so a smaller unit gets its own on dev."""
+    decision, scoring, _ = tracker
+    if names := sets.names(DEV, model):
+        searches = [(names, sets.shows(DEV, model))]
+        sweep = TrackingSweep(searches, model, job.strangers, sets.context, unit)
         decision = choose([decision], np.array(sweep(scoring, [decision]))).decision
-    return tracker._replace(decision=decision), sweep.shows(scoring, decision)
+    return Tracker(decision, scoring, unit)
 
 
-def _result(shows: list[Scored], decision: Calibrated, collar: float, seed: int) -> TrackingResult:
-    names = shows[0].names
-    pairs = [(show.reference, show.named_turns(decision)) for show in shows]
-    scores = tracking_scores(pairs, names, collar)
-    by_show = np.array([astuple(tracking_scores([one], names, collar).pooled) for one in pairs])
-    curve = det_curve(show.trials(collar, every_name=True) for show in shows)
-    f_interval = interval(by_show, lambda sums: TrackingErrors(*sums).f, seed)
-    return TrackingResult.pooling(scores, curve, f_interval=f_interval)
+def _result(
+    shows: list[AnnotatedShow], scored: list[Scored], decision: Calibrated, job: CampaignOptions
+) -> TrackingResult:
+    names, collar = scored[0].names, job.collar
+    pairs = [(show.reference, show.named_turns(decision)) for show in scored]
+    by_show = [tracking_scores([one], names, collar).pooled for one in pairs]
+    columns = np.array([astuple(errors) for errors in by_show])
+    return TrackingResult.pooling(
+        tracking_scores(pairs, names, collar),
+        det_curve(show.trials(collar, every_name=True) for show in scored),
+        f_interval=interval(columns, lambda sums: TrackingErrors(*sums).f, job.seed),
+        shows={s.id: TrackingFigures.of(errors) for s, errors in zip(shows, by_show, strict=True)},
+        calibration=Calibration.of(
+            Trials.joined([_suggestions(s, decision, collar) for s in scored])
+        ),
+    )
+
+
+def _suggestions(show: Scored, decision: Calibrated, collar: float) -> Trials:
+    """The turns that get a name, with the confidence that `track` gives as their score."""
+    names, confidences = (column[show.units].tolist() for column in show.best(decision))
+    scores = {
+        turn._replace(speaker=show.names[name]): confidence
+        for turn, name, confidence in zip(show.turns, names, confidences, strict=True)
+        if name != UNNAMED
+    }
+    return tracking_trials(show.reference, scores, show.names, collar)

@@ -65,14 +65,13 @@ def variant_of(job: CampaignOptions, name: str, values: dict[str, Any]) -> Varia
 
 
 def without_diarizer_sweeps(job: CampaignOptions, variants: list[Variant]) -> list[Variant]:
-    """The variants that track and link: a sweep of `DIARIZER_ONLY` parameters gives only one."""
-    reduced = (
+    """Each variant as it tracks and links: without its values of `DIARIZER_ONLY` parameters."""
+    return [
         variant_of(
             job, v.system_name, {k: x for k, x in v.values.items() if k not in DIARIZER_ONLY}
         )
         for v in variants
-    )
-    return list({variant.name: variant for variant in reduced}.values())
+    ]
 
 
 def baseline_among(job: CampaignOptions, variants: list[Variant]) -> Variant:

@@ -69,8 +69,11 @@ class Parts:
 
     def discard(self) -> None:
         """Remove what this and earlier runs left in the work folder."""
-        work = self.folder.rpartition("/")[0]
-        _remove_all_but(work, None)
+        discard_work(self.folder.rpartition("/")[0])
+
+
+def discard_work(work: str) -> None:
+    _remove_all_but(work, None)
 
 
 def prepare_parts(

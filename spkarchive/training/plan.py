@@ -27,7 +27,7 @@ class Plan:
             parameters = (base.parameters if base else DEFAULTS).changed(options.changes)
         except ValueError as error:
             raise UserError(str(error)) from None
-        plan = cls(parameters, base and base.with_network(None).with_segmentation(None))
+        plan = cls(parameters, base and base.without_networks())
         if base and not plan.can_be_read_by(base.parameters):
             raise UserError(
                 f"{options.model} reads other cepstra ({base.parameters.front_end}), so it cannot "

@@ -8,7 +8,6 @@ from spkarchive.core.models.classes import SPACES
 from spkarchive.core.models.model import Model
 from spkarchive.reports import Entry, FileProblem, FilesReport, problem_lines
 from spkarchive.storage.models import load_model, save_model
-from spkarchive.training.options import CorpusOptions
 from spkarchive.training.parts import Parts
 from spkarchive.wording import Printable, duration, table
 
@@ -51,18 +50,18 @@ class TrainReport(FilesReport):
 
 
 def publish(
-    model: Model, base: Model | None, parts: Parts, options: CorpusOptions, history: dict[str, Any]
+    model: Model, base: Model | None, parts: Parts, seed: int, history: dict[str, Any], output: str
 ) -> TrainReport:
     provenance = {
         "spkarchive": __version__,
         "started_from": base and base.key,
-        "seed": options.seed,
+        "seed": seed,
         "speech_seconds": parts.speech_seconds(),
     }
-    save_model(replace(model, provenance=provenance), options.output)
+    save_model(replace(model, provenance=provenance), output)
     return TrainReport(
-        output=options.output,
-        key=load_model(options.output).key,
+        output=output,
+        key=load_model(output).key,
         speech_seconds=parts.speech_seconds(),
         impostors=dict(zip(SPACES, map(len, model.impostors), strict=True)),
         history=history,

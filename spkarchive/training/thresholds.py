@@ -15,7 +15,7 @@ from spkarchive.compute.pool import Pool
 from spkarchive.core.models.classes import COMMON
 from spkarchive.core.models.model import Decision, Model, Tuning
 from spkarchive.core.options import Scoring
-from spkarchive.core.recognition.backend import NETWORK_SHARE, fuse
+from spkarchive.core.recognition.fusion import NETWORK_SHARE, fuse
 from spkarchive.core.recognition.voiceprint import Voiceprint
 from spkarchive.progress import Progress
 from spkarchive.training.examples import Examples

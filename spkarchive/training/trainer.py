@@ -5,11 +5,13 @@ from dataclasses import replace
 
 from spkarchive.compute.pool import Pool
 from spkarchive.compute.preflight import Needs, some_of
+from spkarchive.compute.profiles import ClusterOptions
 from spkarchive.compute.startup import open_pool
 from spkarchive.core.models.model import Model
 from spkarchive.errors import UserError
 from spkarchive.progress import Progress
-from spkarchive.storage.model_choice import apply_networks
+from spkarchive.storage.files import key_of
+from spkarchive.storage.model_choice import NetworkOptions, apply_networks
 from spkarchive.storage.models import check_output
 from spkarchive.training.classifiers import train_classifiers
 from spkarchive.training.codebooks import train_world
@@ -39,7 +41,7 @@ class Trainer:
         self_tuned: bool = False,
     ) -> None:
         check_output(options.output)
-        self._options, self._progress = options, progress
+        self._options, self._progress, self.output = options, progress, options.output
         self._work, self._shares_work = work or f"{options.output}.work", work is not None
         self.corpus = find_corpus(options, progress)
         self._from_scratch = isinstance(options, TrainOptions) and options.from_scratch
@@ -51,6 +53,20 @@ class Trainer:
         if labeller and self.corpus.has_unlabelled_audio():
             labeller = apply_networks(labeller, options, progress)
         self._preparer = Preparer(options, self.plan, labeller)
+
+    @property
+    def key(self) -> str:
+        """Equal for the runs that give the same model."""
+        others = {
+            "output",
+            "model",
+            "model_parameters",
+            *ClusterOptions.model_fields,
+            *NetworkOptions.model_fields,
+        }
+        settings = self._options.model_dump(mode="json", exclude=others)
+        base, parameters = self.plan.base and self.plan.base.key, self.plan.parameters.non_default()
+        return key_of(settings, base, parameters, self._preparer.key, self.corpus.fingerprint())
 
     def open_pool(self) -> AbstractContextManager[Pool]:
         """A pool whose workers have shown that they see the corpus and the work folder."""
@@ -109,7 +125,9 @@ class Trainer:
             model = replace(model, cmllr_impostors=transforms)
         if base is not None:
             model = derive_thresholds(model, base, parts, pool, progress)
-        report = publish(model, None if self._independent else base, parts, options, history)
+        report = publish(
+            model, None if self._independent else base, parts, options.seed, history, self.output
+        )
         if not self._shares_work:
             parts.discard()
         return report

@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 from spkarchive.core.models.classes import COMMON
 from spkarchive.core.models.statistics import Impostors, Statistics
 from spkarchive.core.recognition import clustering, svm
-from spkarchive.core.recognition.backend import Fusion, Term, fuse
+from spkarchive.core.recognition.fusion import Fusion, Term, fuse
 from spkarchive.core.recognition.gmm import SPREAD, FramesScorer, StatisticsScorer
 from spkarchive.core.recognition.scorer import EmbeddingScorer, Space
 from spkarchive.core.recognition.voiceprint import Voiceprint

@@ -124,7 +124,7 @@ def test_the_page_stands_alone_and_keeps_text_as_text(report, folder, tmp_path):
         assert MARKUP in browser.find_element("tag name", "body").text
         assert not browser.find_elements("css selector", "script, b")
         images = browser.find_elements("tag name", "img")
-        assert [image.get_property("naturalWidth") > 0 for image in images] == [True, True]
+        assert [image.get_property("naturalWidth") > 0 for image in images] == [True] * 3
         assert browser.get_log("browser") == []
 
 

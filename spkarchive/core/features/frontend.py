@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.fft
 
+from spkarchive.core.features.frame_buffer import FrameBuffer
 from spkarchive.core.features.frames import BANDS, FRAME_RATE, SAMPLE_RATE
 from spkarchive.core.jit import kernel
 from spkarchive.core.parameters import DEFAULTS, Parameters
@@ -94,15 +95,12 @@ class Analysis(NamedTuple):
 def analyse(blocks: Iterable[np.ndarray], analyses: Sequence[Analysis]) -> list[np.ndarray]:
     """The frames of each analysis, from one pass over blocks of mono samples."""
     framers = [Framer(analysis.window) for analysis in analyses]
-    stored = [bytearray() for _ in analyses]  # They grow in place, so a show is never held twice.
+    stored = [FrameBuffer(analysis.shape) for analysis in analyses]
     for block in chain(blocks, [None]):
         for framer, analysis, frames in zip(framers, analyses, stored, strict=True):
             for power in framer.flush() if block is None else framer.feed(block):
-                frames.extend(analysis.transform(power).data.cast("B"))
-    return [
-        np.frombuffer(frames, np.float16).reshape(-1, *analysis.shape)
-        for analysis, frames in zip(analyses, stored, strict=True)
-    ]
+                frames.extend(analysis.transform(power))
+    return [frames.array() for frames in stored]
 
 
 @kernel

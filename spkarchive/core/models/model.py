@@ -154,6 +154,9 @@ class Model:
     def with_segmentation(self, network: SegmentationNetwork | None) -> "Model":
         return self if network is self.segmentation else replace(self, segmentation=network)
 
+    def without_networks(self) -> "Model":
+        return self.with_network(None).with_segmentation(None)
+
     def with_parameters(self, changes: Mapping[str, Any]) -> "Model":
         """The model with other values for parameters that need no training."""
         changes = checked_changes(changes)
@@ -195,6 +198,11 @@ class Model:
     def statistics_key(self) -> str:
         """Statistics and embeddings can be compared only if they were made under the same key."""
         return _digest((self.ubms, self.network))
+
+    @cached_property
+    def trained_key(self) -> str:
+        """Equal for models that differ only in their parameters."""
+        return replace(self, parameters=DEFAULTS).key
 
     @cached_property
     def key(self) -> str:
