@@ -148,7 +148,7 @@ def demo(
     folder: str | Path | None = None,
     progress: Progress = ...,
 ) -> DemoReport:
-    """Index the bundled synthetic sample, name a voice, find it, and write the report.
+    """Index the bundled synthetic sample, name a voice, ask questions, and write the report.
 
     Args:
         workers: Workers of the local cluster; by default, one per core.
@@ -217,7 +217,7 @@ def diarize(
         channel: The one channel to read, counted from 1; by default, a mix that loses none of them.
         audio_track: The audio track to read in a file that has several, counted from 1.
         format: The format of each show's file.
-        gender: Add each speaker's guessed gender.
+        gender: Add each speaker's gender, which is a guess unless a list of people declares it.
         uem: Write each show's length beside it, as a UEM file.
         overwrite: Replace any file that is in the way. By default only unchanged earlier results
             are.
@@ -322,7 +322,7 @@ def export(
         limit: Keep only this many rows, the first ones; 0 for all.
         format: One file per show; or, as parquet or zarr, one for all. vtt, srt, txt and json hold
             the words of attached transcripts. Only json and parquet take the filters of `find`.
-        gender: Add each speaker's guessed gender.
+        gender: Add each speaker's gender, which is a guess unless a list of people declares it.
         uem: Write each show's length beside it, as a UEM file.
         overwrite: Replace any file that is in the way. By default only unchanged earlier results
             are.

@@ -40,7 +40,7 @@ class Source(NamedTuple):
 
     path: str
     digest: str
-    """A hash of what was read, by which an unchanged file is passed over."""
+    """A transcript's hash, by which an unchanged file is passed over."""
     files: dict[str, list[str]]
     """The stored files that hold it, each with the ids of the shows whose words it has."""
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 import spkarchive
-from spkarchive.commands import enroll, export, find, index, report, score_der, voices
+from spkarchive.commands import attach, enroll, export, find, index, report, score_der, voices
+from spkarchive.commands.attach import AttachJob
 from spkarchive.commands.enroll import EnrollJob
 from spkarchive.commands.export import ExportJob
 from spkarchive.commands.find import FindJob, FindReport
@@ -22,19 +23,18 @@ from spkarchive.locations import Location, is_url
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import Entry, Report
 from spkarchive.settings import Job
-from spkarchive.storage.model_choice import (
-    NetworkOptions,
-)
+from spkarchive.storage.model_choice import NetworkOptions
 from spkarchive.wording import Printable, counted, duration, percent, short_clock, table
 
 _SECONDS_PER_COLUMN = 2
 
 SAMPLE = Path(spkarchive.__file__).parent / "data" / "sample"
 _MARK = ".spkarchive-demo"
+_PROGRAMME, _WORDS = "Open Lines", "the ferry"
 
 
 class DemoJob(Job, NetworkOptions, ClusterOptions):
-    """Index the bundled synthetic sample, name a voice, find it, and write the report."""
+    """Index the bundled synthetic sample, name a voice, ask questions, and write the report."""
 
     ARGUMENTS = ("folder",)
     command: Literal["demo"] = "demo"
@@ -77,6 +77,10 @@ class DemoReport(Report):
     name: Printable
     found: FindReport
     """Where that name speaks."""
+    programme: FindReport
+    """Who speaks for how long in one programme of the sample's schedule."""
+    words: FindReport
+    """Who says one phrase, by the sample's transcripts."""
 
     def render(self) -> str:
         voices = (
@@ -102,7 +106,19 @@ class DemoReport(Report):
             "",
             self.found.render(),
             "",
-            "4. Look and listen",
+            "4. Attach a schedule, and sum up a programme",
+            "$ spkarchive attach schedule schedule.csv --archive archive",
+            f"$ spkarchive find --programme '{_PROGRAMME}' --by person --archive archive",
+            "",
+            self.programme.render(),
+            "",
+            "5. Attach transcripts, and find who said what",
+            "$ spkarchive attach transcripts transcripts --archive archive",
+            f"$ spkarchive find --text '{_WORDS}' --archive archive",
+            "",
+            self.words.render(),
+            "",
+            "6. Look and listen",
             "$ spkarchive report --archive archive -o report",
             "",
         ]
@@ -160,6 +176,8 @@ def _demonstrate(job: DemoJob, folder: Path, progress: Progress) -> DemoReport:
     if not voice.confirmed:
         enroll.run(EnrollJob(archive=archive, name=name, voice=voice.voice), progress)
     found = find.run(FindJob(archive=archive, name=name))
+    attach.run(AttachJob(archive=archive, action="schedule", files=[f"{folder}/schedule.csv"]))
+    attach.run(AttachJob(archive=archive, action="transcripts", files=[f"{folder}/transcripts"]))
     report.run(ReportJob(archive=archive, output=pages, title="The spkarchive sample"))
     return DemoReport(
         folder=job.folder,
@@ -175,6 +193,8 @@ def _demonstrate(job: DemoJob, folder: Path, progress: Progress) -> DemoReport:
         voices=heard,
         name=name,
         found=found,
+        programme=find.run(FindJob(archive=archive, programme=_PROGRAMME, by="person")),
+        words=find.run(FindJob(archive=archive, text=_WORDS)),
     )
 
 

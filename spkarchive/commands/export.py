@@ -1,12 +1,13 @@
 """`export`: write an archive's turns, reading its tables a part at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
+from spkarchive.archive.attachments import read_documents
 from spkarchive.archive.catalog import Show
 from spkarchive.archive.edits import read_edits
 from spkarchive.archive.labels import NOBODY, LabelledTurns, Labels
@@ -23,13 +24,17 @@ from spkarchive.exports.output_folder import OutputFolder, SomeonesWork
 from spkarchive.exports.subtitles import WITH_WORDS
 from spkarchive.exports.turn_files import OutputOptions, show_rows, write_turns
 from spkarchive.formats.writers import LabelKind, Row, TurnFormat
+from spkarchive.identities.gender import voice_genders
 from spkarchive.identities.queries import open_labels
 from spkarchive.locations import Folder, Location
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import LISTED, Report
 from spkarchive.settings import Job
+from spkarchive.station.attributes import Attributes
 from spkarchive.station.filters import TurnFilter
 from spkarchive.wording import Printable, counted, printable
+
+_GenderOf = Callable[[int, int, str | None], str | None]
 
 
 class ExportJob(Job, OutputOptions, TurnFilter):
@@ -148,13 +153,14 @@ def _turns(
         else None
     )
     unlinked = {show.id for show in labels.waiting()} if labels else set()
+    gender_of = _genders(labels, job) if labels and job.gender else _speakers_gender
     for table in _tables(archive, ["turns", "gender"], progress, comparable=False):
         labelled = _labelled(labels, table.shows, job) if labels else {}
         for (show, turns), (_, genders) in zip(
             table.by_show("turns"), table.by_show("gender"), strict=True
         ):
             if labels and show.id not in unlinked:
-                rows = list(_rows(show, labelled.get(show.id), genders, labels))
+                rows = list(_rows(show, labelled.get(show.id), genders, labels, gender_of))
             else:
                 rows = show_rows(
                     show.id, show.location, show.seconds, Turns.from_rows(turns), genders
@@ -174,8 +180,29 @@ def _labelled(labels: Labels, shows: list[Show], job: ExportJob) -> dict[str, La
     return {labels.shows[place].id: own for place, own in turns.grouped(turns.show)}
 
 
+def _speakers_gender(name: int, voice: int, guess: str | None) -> str | None:
+    return guess
+
+
+def _genders(labels: Labels, job: ExportJob) -> _GenderOf:
+    """The gender that a list of people declares, or else the voice's, or else the speaker's."""
+    attributes = Attributes(read_documents(labels.archive.root, labels.edits, "people"))
+    declared = dict(enumerate(attributes.values(labels.people.names, "gender")))
+    of_voice = voice_genders(labels)
+
+    def gender_of(name: int, voice: int, guess: str | None) -> str | None:
+        gender = declared.get(name) or (GENDERS[n] if (n := of_voice[voice]) >= 0 else guess)
+        return gender if job.format == "csv" or gender in GENDERS else None  # NIST has only two.
+
+    return gender_of
+
+
 def _rows(
-    show: Show, turns: LabelledTurns | None, genders: np.ndarray, labels: Labels
+    show: Show,
+    turns: LabelledTurns | None,
+    genders: np.ndarray,
+    labels: Labels,
+    gender_of: _GenderOf,
 ) -> Iterator[Row]:
     if turns is None:
         return
@@ -193,7 +220,7 @@ def _rows(
             name=None if name == UNNAMED else labels.people.names[name],
             confidence=None if name == UNNAMED else round(confidence, 4),
             confirmed=confirmed,
-            gender=None if speaker == NOBODY else GENDERS[genders[speaker]],
+            gender=gender_of(name, voice, None if speaker == NOBODY else GENDERS[genders[speaker]]),
         )
 
 

@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from spkarchive.core.people import Name
+from spkarchive.core.people import Name, voice_id, voice_number
 from spkarchive.exports.listing import SUGGESTIONS, Listing, ListingOptions, entries_csv, shown_name
 from spkarchive.formats.dates import Moment, shown
 from spkarchive.identities.queries import open_labels
@@ -16,6 +16,7 @@ from spkarchive.reports import Entry, FileProblem, problem_lines
 from spkarchive.settings import AudioOptions, Job, Time
 from spkarchive.station.airtime import PERIODS, airtime, grouping
 from spkarchive.station.filters import TurnFilter
+from spkarchive.station.proposals import proposed_names
 from spkarchive.station.selection import Query, Selection
 from spkarchive.station.table import Station, records
 from spkarchive.wording import Printable, clock, counted, duration, printable, table
@@ -182,7 +183,10 @@ def run(job: FindJob, progress: Progress = SILENT) -> FindReport:
     station = Station(open_labels(job.archive, progress))
     by = job.by and grouping(station, job.by)
     # One row more than the limit shows whether there are more.
-    wanted = TurnFilter.of(job, limit=job.limit + 1 if job.limit and not by else 0)
+    most = job.limit + 1 if job.limit and not by else 0
+    wanted = TurnFilter.of(
+        job, limit=most, name=job.name and _known_as(station, job.name, progress)
+    )
     query = Query(station, wanted, progress, split=by in (None, "programme"))
     found = query.run(_likeness(job, station, query, progress) if job.like else None)
     limit, turns, sums = job.limit or None, [], []
@@ -208,6 +212,21 @@ def run(job: FindJob, progress: Progress = SILENT) -> FindReport:
         more=0 < job.limit < count,
         failed=failed,
     )
+
+
+def _known_as(station: Station, name: str, progress: Progress) -> str:
+    """The name itself or, if only the schedule suggests it for a voice, the id of that voice."""
+    key = station.attributes.key
+    if voice_number(name) is None and key(name) not in map(key, station.labels.people.names):
+        for voice, proposal in proposed_names(station).items():
+            if key(proposal.name) == key(name):
+                progress.note(
+                    f"{name} is not enrolled, but the schedule suggests {voice_id(voice)}, which "
+                    f"is heard in {proposal.programmes:,} of their "
+                    + counted(proposal.of_programmes, "programme")
+                )
+                return voice_id(voice)
+    return name
 
 
 def _likeness(job: FindJob, station: Station, query: Query, progress: Progress) -> np.ndarray:
@@ -248,6 +267,6 @@ def _with_clips(
         for turn, airing in zip(turns, found.airing.tolist(), strict=True)
     ]
     cuts, numbers = plan_clips(station, spoken, job.margin)
-    files, failed = cut_clips(cuts, folder, progress)
+    files, failed = cut_clips(cuts, folder, progress, replace=False)
     pairs = zip(turns, numbers, strict=True)
     return [FoundTurn(**vars(turn) | {"clip": files[number]}) for turn, number in pairs], failed

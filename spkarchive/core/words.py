@@ -133,10 +133,11 @@ class Words:
         folded = "\n".join(self.text).translate(_FOLDING)
         first, *rest = map(re.escape, phrase)
         # The first term leads the pattern, since `re` then finds it by a fast scan.
-        pattern = r"[ \n]+".join([rf"{first}(?<![^ \n]{first})", *rest]) + r"(?![^ \n])"
+        further = "".join(rf"[ \n]+{term}" for term in rest)
+        pattern = rf"{first}(?<![^ \n]{first})(?=({further})(?![^ \n]))"
         for found in re.finditer(pattern, folded):
             word = folded.count("\n", 0, found.start())
-            yield slice(word, word + found[0].count("\n") + 1)
+            yield slice(word, word + found[1].count("\n") + 1)
 
 
 def turn_of_words(words: np.ndarray, turns: np.ndarray) -> np.ndarray:

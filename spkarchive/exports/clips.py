@@ -1,5 +1,6 @@
 """Cuts clips out of the shows' audio, as WAV files at the source's own rate and channels."""
 
+import filecmp
 import re
 import wave
 from collections import defaultdict
@@ -7,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from datetime import datetime
 from itertools import chain
+from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -23,7 +25,7 @@ from spkarchive.formats.paths import clean_id, output_path
 from spkarchive.locations import is_url
 from spkarchive.progress import Progress
 from spkarchive.reports import FileProblem
-from spkarchive.storage.files import commit
+from spkarchive.storage.files import commit, writing
 
 BLOCK_SECONDS = 120
 """Read at a time, so that memory does not follow a clip's length."""
@@ -73,9 +75,12 @@ def write_clip(file: IO[bytes], show: Show, start: float, end: float) -> None:
 
 
 def cut_clips(
-    cuts: Sequence[Cut], folder: str, progress: Progress
+    cuts: Sequence[Cut], folder: str, progress: Progress, replace: bool = True
 ) -> tuple[list[str | None], list[FileProblem]]:
-    """Each cut's file, if its audio is still there; and the shows for which it is not."""
+    """Each cut's file, if its audio is still there; and the shows for which it is not.
+
+    Without `replace`, a file of that name with other content stays, and the clip gets a number.
+    """
     if is_url(folder):
         raise UserError(f"{folder}: clips need a local folder")
     by_show = defaultdict(list)
@@ -96,13 +101,24 @@ def cut_clips(
                         downloads.enter_context(downloaded_once(show.location))
                         _check(show)
                         opened.add(show.id)
-                    with commit(path := str(output_path(folder, cut.stem, ".wav")), False) as file:
-                        _write(file, pieces)
-                    files[cut.stem] = path
+                    files[cut.stem] = _save(output_path(folder, cut.stem, ".wav"), pieces, replace)
                 except _Unreadable as error:
                     failed[error.problem.show] = error.problem
         progress.advance()
     return [files.get(cut.stem) for cut in cuts], list(failed.values())
+
+
+def _save(path: Path, pieces: Sequence[Piece], replace: bool) -> str:
+    stem, earlier = path.stem, []
+    with writing(str(path)):
+        while not replace and path.exists():
+            earlier.append(path)
+            path = path.with_stem(f"{stem}~{len(earlier) + 1}")
+        with commit(str(path), durable=False) as file:
+            _write(file, pieces)
+        if same := next((one for one in earlier if filecmp.cmp(one, path, shallow=False)), None):
+            path.unlink()
+    return str(same or path)
 
 
 def _check(show: Show) -> None:

@@ -78,7 +78,9 @@ def plain_table(table: pd.DataFrame) -> pd.DataFrame:
         texts = pd.Index(column.cat.categories, dtype=str).array
         return pd.Series(texts.take(column.cat.codes.to_numpy(), allow_fill=True), column.index)
 
-    return table.assign(**{name: as_text(table[name]) for name in table.select_dtypes("category")})
+    texts = {name: as_text(table[name]) for name in table.select_dtypes("category")}
+    # Parquet has no times in seconds.
+    return table.assign(**texts).astype(dict.fromkeys(("date", "broadcast"), "datetime64[ms]"))
 
 
 def write_parquet(

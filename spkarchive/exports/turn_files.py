@@ -28,7 +28,7 @@ class OutputOptions(Settings):
     format: str
     """Each job says which formats it can write."""
     gender: bool = False
-    """Add each speaker's guessed gender."""
+    """Add each speaker's gender, which is a guess unless a list of people declares it."""
     uem: bool = False
     """Write each show's length beside it, as a UEM file."""
     overwrite: bool = False

@@ -60,7 +60,7 @@ _DATE_AND_CLOCK = re.compile(
 _RANGE = re.compile(r"(\d\d?[:.h]\d\d[^-\u2013]*?)\s*[-\u2013]\s*(\d\d?[:.h]\d\d.*)")
 _YEAR_FIRST = re.compile(r"((?:19|20)\d\d)(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)\b")
-_SERIAL = re.compile(r"(?:\d{5}|0(?=[.,]\d{3}|[.,]\d$))(?:[.,]\d+)?")
+_SERIAL = re.compile(r"(?:[1-5]\d{4}|0(?=[.,]\d{3}|[.,]\d$))(?:[.,]\d+)?")
 """Days since `_SERIAL_EPOCH`, as a spreadsheet shows a date or time without its format."""
 _SERIAL_EPOCH = datetime(1899, 12, 30)
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s*")
@@ -246,7 +246,7 @@ def _length(text: str, unit: str) -> float:
         if ":" in plain:
             in_minutes = plain.count(":") == 2 or unit.startswith("m")
             seconds = parse_seconds(plain) * (1 if in_minutes else 60)
-        elif re.fullmatch(r"[\d.]+", plain):
+        elif re.fullmatch(r"[\d.]+(e[+-]\d+)?", plain):
             if unit not in SECONDS_PER_UNIT and re.fullmatch(r"0\.\d{3,}", plain):
                 seconds = round(float(plain) * 86400)  # A time that has lost its format.
             else:

@@ -40,7 +40,7 @@ _PEOPLE_HEADINGS = {
     ),
     "first name": ("first name", "given name", "forename", "prenom", "vorname"),
     "aliases": ("aliases", "alias", "also known as", "aka", "other names"),
-    "gender": ("gender", "sex"),
+    "gender": ("gender", "sex", "sexe", "geschlecht"),
 }
 SECONDS_PER_UNIT = {
     **dict.fromkeys(("ms", "msec", "milliseconds"), 0.001),
@@ -50,13 +50,18 @@ SECONDS_PER_UNIT = {
 }
 _UNKNOWN = {"", "-", "?", "u", "unknown", "na", "n/a"}
 _GENDERS = {
-    **dict.fromkeys(("f", "female", "w", "woman", "adult_female", "femme"), "female"),
-    **dict.fromkeys(("m", "male", "man", "adult_male", "homme"), "male"),
+    **dict.fromkeys(
+        ("f", "female", "w", "woman", "adult_female", "femme", "feminin", "weiblich"), "female"
+    ),
+    **dict.fromkeys(
+        ("m", "male", "man", "adult_male", "h", "homme", "masculin", "mannlich"), "male"
+    ),
 }
 _BANDS = {
     **dict.fromkeys(("studio", "s", "wide", "wideband"), "studio"),
     **dict.fromkeys(("telephone", "t", "tel", "phone", "narrow", "narrowband"), "telephone"),
 }
+_YES = {"true", "yes", "y", "x", "1", "vrai", "oui", "wahr", "ja", "verdadero", "sí"}
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -105,17 +110,22 @@ def read_names(path: str | Path) -> list[str]:
 def read_voice_names(path: str | Path) -> list[tuple[str, str, str]] | None:
     """(voice id, name, where) of each filled-in row of `voices --csv`; None for a list of audio.
 
-    Only `speaker` is read if there is one, since `name` then holds the archive's suggestions.
+    A name that is still the row's suggestion counts only once `confirmed` is set.
     """
-    sheets = read_sheets(path, _SPEAKER_HEADINGS | {"voice": ("voice", "voice id")}, ("speaker",))
+    headings = {column: (column,) for column in ("suggested", "confirmed")}
+    headings |= _SPEAKER_HEADINGS | {"voice": ("voice", "voice id")}
+    sheets = read_sheets(path, headings, ("speaker",))
     if any("audio" in sheet.units or "voice" not in sheet.units for sheet in sheets):
         return None
     named = []
     for row in (row for sheet in sheets for row in sheet.rows if "speaker" in row.cells):
+        confirmed = row.cells.get("confirmed", "").casefold() in _YES
+        if row.cells["speaker"] == row.cells.get("suggested") and not confirmed:
+            continue
         with _checked(row, "voice"):
             named.append((row.cells["voice"], plain_name(row.cells["speaker"]), row.where))
     if not named:
-        raise UserError(f"{path}: no voice has a name; write them in the column speaker")
+        raise UserError(f"{path}: no voice has a new name; write them in the column name")
     return named
 
 
@@ -192,8 +202,8 @@ def read_people(
             name = plain_name(name if first in name.split() else f"{first} {name}")
             attributes = {attribute_name(key): plain_name(text) for key, text in row.others.items()}
             attributes.pop("", None)
-            if (gender := row.cells.get("gender", "").lower()) not in _UNKNOWN:
-                attributes["gender"] = _GENDERS.get(gender, gender)
+            if (gender := plain_name(row.cells.get("gender", "")).lower()) not in _UNKNOWN:
+                attributes["gender"] = _GENDERS.get(attribute_name(gender), gender)
             aliases = names_in(row.cells.get("aliases", ""))
             yield row.where, ListedPerson([name, *aliases], attributes)
 

@@ -42,7 +42,7 @@ class Row(NamedTuple):
     confirmed: bool = False
     """Whether a person gave or confirmed the name."""
     gender: str | None = None
-    """A guess, `female` or `male`. It is written only when asked for."""
+    """A guess, `female` or `male`, unless a list declares it. It is written only when asked for."""
 
 
 def format_csv(rows: Iterable[Row], gender: bool) -> str:

@@ -15,6 +15,7 @@ from spkarchive.archive.attachments import (
     Source,
     file_name,
     forgotten_names,
+    read_file,
     remove_file,
     sources_of,
     without_names,
@@ -32,10 +33,10 @@ from spkarchive.identities.lookup import ShowFinder
 from spkarchive.reports import FileProblem
 from spkarchive.station.attached import Attached
 from spkarchive.station.attributes import Attributes
-from spkarchive.station.programmes import Programmes, Schedule, zone_of
+from spkarchive.station.programmes import Programmes, Schedule, programme_times, zone_of
 from spkarchive.station.table import RESERVED
 from spkarchive.station.timeline import Timeline
-from spkarchive.storage.files import key_of
+from spkarchive.storage.files import DamagedStore
 from spkarchive.wording import printable
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm")
@@ -82,13 +83,14 @@ class Attachment:
         if not document["rows"]:
             return
         document = without_names(self.kind, document, forgotten_names(edits))
-        digest, earlier = key_of(document), self.earlier.get(path)
-        if earlier and earlier.digest == digest:
-            self.unchanged += len(document["rows"])
-            return
-        name, header = self.new_file(), Header(self.kind, names_erased(edits))
-        write_file(self.root, name, header, json.dumps(document).encode())
-        self.sources.append(Source(path, digest, {name: []}))
+        data = json.dumps(document).encode()
+        for name in self.earlier[path].files if path in self.earlier else ():
+            with suppress(DamagedStore):
+                if read_file(self.root, name)[1] == data:
+                    self.unchanged += len(document["rows"])
+                    return
+        write_file(self.root, name := self.new_file(), Header(self.kind, names_erased(edits)), data)
+        self.sources.append(Source(path, "", {name: []}))
         self.taken += len(document["rows"])
 
     def save(self, says: str) -> Edit:
@@ -142,13 +144,18 @@ def add_schedules(
 ) -> None:
     """Rows that match no show are kept, since their shows may be indexed later."""
     labels = attachment.labels
-    timeline = Timeline(labels, zone_of([*Attached(labels).schedules, Schedule([], zone, only)]))
+    with suppress(DamagedStore):  # Attaching a lost schedule again is what mends it.
+        zone = zone or zone_of(Attached(labels).schedules)
+    timeline = Timeline(labels, zone)
     if only and len(timeline) and not timeline.with_path(only).any():
         raise UserError(f"no show's id or path holds {only!r}")
     finder = ShowFinder(labels.archive)
     for file, _ in files_at(attachment, paths, TABLE_SUFFIXES):
         with attachment.reading(file):
             rows = list(read_schedule(file, order, attachment.refuse))
+            times = programme_times([row for _, row in rows], timeline.zone)
+            for number in np.flatnonzero(times[:, 1] <= times[:, 0])[::-1].tolist():
+                attachment.refuse(rows.pop(number)[0], "the end is not after the start")
             schedule = Schedule([_in_show(row, finder) for _, row in rows], zone, only)
             placed = Programmes([schedule], timeline).placed[0]
             for number in np.setdiff1d(np.arange(len(rows)), placed).tolist():

@@ -3,9 +3,10 @@
 import hashlib
 import re
 from collections.abc import Container, Iterable, Sequence
+from functools import cache, partial
 from pathlib import Path
 
-from spkarchive.archive.attachments import Source
+from spkarchive.archive.attachments import Source, read_file
 from spkarchive.archive.edits import forgotten_spans
 from spkarchive.archive.transcripts import (
     SHOWS_PER_FILE,
@@ -22,7 +23,7 @@ from spkarchive.formats.text import read_bytes
 from spkarchive.formats.transcripts import SUFFIXES, ids_in, read_transcripts
 from spkarchive.progress import Progress
 from spkarchive.station.attaching import Attachment, files_at
-from spkarchive.storage.files import key_of
+from spkarchive.storage.files import DamagedStore, key_of
 from spkarchive.wording import clock, printable
 
 MAX_OVERRUN_SECONDS = 30
@@ -40,20 +41,22 @@ def add_transcripts(attachment: Attachment, paths: Sequence[str], progress: Prog
     pairs = _paired(attachment, files_at(attachment, paths, SUFFIXES))
     forgotten = forgotten_spans(labels.edits)
     stored = Transcripts(attachment.root, labels.edits).file_of
+    erased_in = cache(partial(_erased_in, attachment.root))
+
+    def holds(source: Source, show: str) -> bool:
+        """Not if it was replaced or lost, or erased by a `remove` or a `forget` since undone."""
+        name = stored.get(show, "")
+        return name in source.files and erased_in(name).get(show) == erasure_key(forgotten, show)
+
     held: dict[str, Words] = {}  # What the newest of `attachment.files` is to hold.
     progress.stage("Reading transcripts", len(pairs))
     for file, ids in pairs.items():
         progress.advance()
         with attachment.reading(file):
-            erased = {show: erasure_key(forgotten, show) for show in ids}
-            digest = key_of(hashlib.sha256(read_bytes(file)).hexdigest(), erased)
+            digest = key_of(hashlib.sha256(read_bytes(file)).hexdigest())
             source = Source(printable(str(file)), digest, {})
             earlier = attachment.earlier.get(source.path)
-            if (
-                earlier
-                and earlier.digest == digest
-                and all(stored.get(s) in earlier.files for s in ids)
-            ):
+            if earlier and earlier.digest == digest and all(holds(earlier, show) for show in ids):
                 attachment.unchanged += len(ids)
                 continue
             read = read_transcripts(file, own_id=next(iter(ids.values())))
@@ -74,14 +77,23 @@ def add_transcripts(attachment: Attachment, paths: Sequence[str], progress: Prog
         write_transcripts(attachment.root, attachment.files[-1], held, forgotten)
 
 
+def _erased_in(root: str, name: str) -> dict[str, str]:
+    try:
+        return read_file(root, name)[0].erased
+    except DamagedStore:
+        return {}
+
+
 def _fits(attachment: Attachment, file: Path, show: str, words: Words, progress: Progress) -> bool:
     """Subtitles for broadcast often count from 10:00:00, and would put no word in the show."""
     seconds = attachment.labels.archive.shows[show].seconds
-    if len(words) and (first := words.start.min() / FRAME_RATE) >= seconds:
+    if not len(words):
+        progress.warn(f"{file} holds no words, so {show} has none")
+    elif (first := words.start.min() / FRAME_RATE) >= seconds:
         cause = f"its words start at {clock(first)}, but {show} ends at {clock(seconds)}"
         attachment.refuse(str(file), f"{cause}; count times from the start of the recording")
         return False
-    if len(words) and (last := words.start.max() / FRAME_RATE) > seconds + MAX_OVERRUN_SECONDS:
+    elif (last := words.start.max() / FRAME_RATE) > seconds + MAX_OVERRUN_SECONDS:
         progress.warn(
             f"{file}: its words go on to {clock(last)}, but {show} ends at {clock(seconds)}"
         )

@@ -7,7 +7,6 @@ from datetime import datetime, tzinfo
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, NamedTuple
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -38,9 +37,9 @@ class Schedule(NamedTuple):
         return self._asdict() | {"rows": [row._asdict() for row in self.rows]}
 
 
-def zone_of(schedules: Sequence[Schedule]) -> tzinfo | None:
+def zone_of(schedules: Sequence[Schedule]) -> str | None:
     """The station's time zone: the one that was last given. None stands for this machine's."""
-    return next((ZoneInfo(one.zone) for one in reversed(schedules) if one.zone), None)
+    return next((one.zone for one in reversed(schedules) if one.zone), None)
 
 
 def programme_times(rows: Sequence[Programme], zone: tzinfo | None) -> np.ndarray:

@@ -13,6 +13,7 @@ from fnmatch import translate
 from functools import cached_property
 from os.path import commonprefix
 from typing import Self
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -83,8 +84,8 @@ def cut(spans: np.ndarray, edges: np.ndarray, margin: int = 0) -> tuple[np.ndarr
 class Timeline:
     """Arrays with one entry for each airing. Those without a date come last."""
 
-    def __init__(self, labels: Labels, zone: tzinfo | None) -> None:
-        self.zone, shows = zone, labels.shows
+    def __init__(self, labels: Labels, zone: str | None) -> None:
+        self.zone, shows = ZoneInfo(zone) if zone else None, labels.shows
         found = [
             (row, airing, number)
             for row, own in airings(labels).items()

@@ -42,6 +42,9 @@ def test_demo_shows_who_spoke_when_and_can_be_run_again(cli, cluster, tmp_path):
     found = sorted((turn["show"], turn["start"]) for turn in report["found"]["turns"])
     assert found == [(show, pytest.approx(start, abs=1)) for show, start in theirs]
     assert report["name"] in (tmp_path / "d/report/index.html").read_text()
+    assert [turn["show"] for turn in report["words"]["turns"]] == ["evening"] * 3 + ["morning"]
+    assert all("the ferry" in turn["text"] for turn in report["words"]["turns"])
+    assert report["programme"]["airtime"][0]["person"] == report["name"] == "john"
     again = cli("demo", tmp_path / "d", "--cluster", cluster)
     assert again.exit_code == 0
     assert "interview: 2 speakers" in again.stdout
