@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from spkarchive.cli.flags import flag, in_flags
+from spkarchive.compute.launch.fork_server import allow_fork_server, start_fork_server
 from spkarchive.errors import UserError
 from spkarchive.logs import printing_log
 from spkarchive.wording import printable
@@ -58,16 +59,25 @@ def execute(
             print_json_error(message)
         raise typer.Exit(128 + (stop.args[0] if stop.args else signal.SIGINT)) from None
     progress.clear()
-    _print(report, as_json)
+    try:
+        _print(report, as_json)
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):  # As after `| head`.
+            progress.note(f"error: cannot write the output: {_cause(error)}")
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python tries again as it exits.
+        raise typer.Exit(1) from None
     raise typer.Exit(report.exit_status())
 
 
 def warm_up(arguments: list[str]) -> None:
-    """Before any heavy import: let another core load what the workers of `index` will need."""
-    flags = {argument.partition("=")[0] for argument in arguments}
-    if arguments[:1] == ["index"] and flags.isdisjoint({"--cluster", "--dry-run", "--help", "-h"}):
-        from spkarchive.compute.launch.fork_server import start_fork_server
+    """Before any heavy import: let another core load what local workers will need.
 
+    The other commands often need no workers, and start that process once they do.
+    """
+    words = {argument.partition("=")[0] for argument in arguments}
+    allow_fork_server()
+    always_parallel = {"demo", "impostors", "index", "train", "tune"}.intersection(arguments[:1])
+    if always_parallel and words.isdisjoint({"--cluster", "--dry-run", "--help", "-h"}):
         start_fork_server()
 
 

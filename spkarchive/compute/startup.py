@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
+from spkarchive.compute.launch.fork_server import start_fork_server
 from spkarchive.compute.pool import InProcessPool, Pool
 from spkarchive.compute.preflight import Needs
-from spkarchive.compute.profiles import ClusterOptions, chosen_profile
+from spkarchive.compute.profiles import ClusterOptions, LocalProfile, chosen_profile
 from spkarchive.progress import SILENT, Progress
 
 
@@ -21,6 +22,8 @@ def open_pool(
     Workers of any other are checked for this version of spkarchive, and for the `needs`.
     """
     profile = chosen_profile(options)
+    if isinstance(profile, LocalProfile):
+        start_fork_server()
 
     from spkarchive.compute.cluster_pool import ClusterPool
     from spkarchive.compute.launch.client import connect

@@ -15,6 +15,7 @@ from scoring_helpers import REPOSITORY
 
 from spkarchive.archive.reader import Archive
 from spkarchive.indexing import session
+from spkarchive.storage import lease
 from spkarchive.storage.models import load_model, save_model
 
 
@@ -58,8 +59,7 @@ def test_a_file_that_crashes_or_hangs_the_decoder_fails_alone(station, faults, u
     assert causes.keys() == {"a.wav", "b.wav"}
     assert "worker died" in causes["a.wav"] and "decoder hung" in causes["b.wav"]
     assert faults.decoders("c.wav")
-    assert station.index(status=3)["new"] == 0
-    assert station.counts("--retry-failed") == {"new": 2}
+    assert station.counts() == {"new": 2}  # Neither fault was the file's own.
     assert station.export() == undisturbed
 
 
@@ -89,6 +89,27 @@ def test_a_killed_worker_a_second_run_and_files_that_change_meanwhile(station, f
     assert station.counts() == {"new": 1, "redone": 1}
     shows = Archive(str(station.archive)).shows.values()
     assert {show.id: show.seconds for show in shows} == {"a": 12, "b": 8, "c": 8}
+
+
+def test_the_workers_of_a_suspended_run_write_nothing_after_a_takeover(
+    station, faults, monkeypatch
+):
+    monkeypatch.setattr(lease, "LEASE_SECONDS", 0.3)
+    for name in SHOWS:
+        faults.set(name, "wait")
+
+    def begun():
+        return [name for name in SHOWS if faults.decoders(name)]
+
+    with start_index(station, faults) as run:
+        (first,) = wait_until(begun, run)
+        os.kill(run.pid, signal.SIGSTOP)
+        with lease.Lease(str(station.archive)):
+            faults.clear(first)
+            wait_until(lambda: begun()[1:], run)
+            os.kill(run.pid, signal.SIGCONT)
+            assert "taken over" in json.loads(run.finish(status=1))["error"]
+    assert not list(station.archive.rglob("*/*/*.zip"))
 
 
 def test_an_unmounted_share_costs_no_show(station, undisturbed):

@@ -1,6 +1,11 @@
 """`score der` on files and folders, and what it says when they do not match."""
 
+import re
+import shutil
+import subprocess
+
 import pytest
+from archive_helpers import record
 from scoring_helpers import invoke, score
 
 from spkarchive.core.turns import Turn
@@ -34,6 +39,30 @@ def test_a_uem_beside_the_reference_is_used_unless_another_is_given(tmp_path):
     assert score("der", reference, hypothesis, "--uem", tmp_path / "other.uem")["der"] == 1
 
 
+@pytest.mark.parametrize("name", ["news", "news.sph", "audio/news.sph", "/corpus/audio/news.wav"])
+def test_a_uem_may_name_the_audio_file(tmp_path, name):
+    reference = write(tmp_path / "ref", news=TALK)
+    hypothesis = write(tmp_path / "hyp", news=TALK[:1])
+    (tmp_path / "all.uem").write_text(f"{name} 1 10 20\n")
+    assert score("der", reference, hypothesis, "--uem", tmp_path / "all.uem")["der"] == 1
+
+
+@pytest.mark.skipif(not shutil.which("sctk"), reason="needs md-eval, from sctk")
+@pytest.mark.parametrize("path", ["2026/03/news.wav", "news 12.30.wav", "v1.2/a.b.wav"])
+def test_an_export_scores_the_same_in_md_eval(cli, tmp_path, path):
+    record(tmp_path / "audio" / path, 10)
+    assert cli("diarize", tmp_path / "audio", "-o", tmp_path / "hyp", "--uem").exit_code == 0
+    (rttm,), (uem,) = (list(tmp_path.glob(f"hyp/**/*.{suffix}")) for suffix in ("rttm", "uem"))
+    reference = tmp_path / "reference.rttm"
+    # Without the UEM, md-eval would not see the false alarms after this turn.
+    reference.write_text(format_rttm(uem.read_text().split()[0], [Turn(0, 4, "Anne")]))
+    printed = subprocess.check_output(["sctk", "md-eval", "-r", reference, "-s", rttm, "-u", uem])
+    theirs = float(re.search(rb"DIARIZATION ERROR = ([\d.]+)", printed)[1]) / 100
+    for hypothesis in (rttm, tmp_path / "hyp"):
+        ours = score("der", reference, hypothesis, "--uem", uem, "--collar", 0)
+        assert ours["false_alarm"] > 0.5 and ours["der"] == pytest.approx(theirs, abs=1e-3)
+
+
 def test_cross_show_wants_one_label_for_a_person(tmp_path):
     reference = write(tmp_path / "ref", a=TALK, b=TALK[:1])
     hypothesis = write(tmp_path / "hyp", a=TALK, b=[Turn(0, 9.9, "someone")])
@@ -65,7 +94,7 @@ def test_ids_that_do_not_match_are_reported(tmp_path):
     [
         ("hyp/a.rttm", format_rttm("a.wav", TALK), "no show id matches"),
         ("hyp/copy.rttm", format_rttm("a", TALK), "'a' is also in"),
-        ("ref/a.uem", "a.wav 1 0 20\n", "names no show of the reference"),
+        ("ref/a.uem", "b.wav 1 0 20\n", "names no show of the reference"),
         ("ref/a.uem", "a 1 20 10\n", "a.uem, line 1: the end, 10, comes before"),
         ("ref/a.rttm", "\nSPEAKER a 1 0 -1 <NA> <NA> x <NA>", "a.rttm, line 2: the time '-1'"),
     ],

@@ -96,6 +96,8 @@ def _client(address: str, security: Security | None) -> Client:
             return Client(address, security=security, timeout=CONNECT_SECONDS, set_as_default=False)
     except ssl.SSLError as error:
         cause = f"the profile's certificates or key cannot be used ({error})"
+    except FileNotFoundError:
+        cause = "a certificate or key that Dask's configuration names is missing"
     except TypeError as error:
         is_tls = address.startswith("tls:")
         cause = "TLS needs a profile that names the certificates" if is_tls else str(error)

@@ -23,12 +23,13 @@ WORKER_ENVIRONMENT = {
 }
 _PRELOADED = [
     "spkarchive.compute.submission",
-    "spkarchive.indexing.show_task",
+    "spkarchive.indexing.file_task",
     "spkarchive.formats.audio.compressed",
 ]
-"""None of these may start a thread as it is imported."""
+"""None of these may start a thread as it is imported, as ONNX Runtime does."""
 
 _server: Any = forkserver._forkserver  # type: ignore[attr-defined]
+_allowed = False
 
 
 @contextmanager
@@ -45,19 +46,27 @@ def quiet_spawning() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
+def allow_fork_server() -> None:
+    global _allowed
+    _allowed = True
+
+
 def start_fork_server() -> None:
-    """Returns at once. If the server cannot start, workers are spawned as usual."""
+    """Returns at once. If the server is not allowed or cannot start, workers are spawned."""
+    if not _allowed or has_fork_server():
+        return
     before = dict(os.environ)
     # Before 3.13 the server would import from the working folder, and not from our `sys.path`.
     paths = {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
-    os.environ.update(WORKER_ENVIRONMENT | paths)
+    os.environ.update(changed := WORKER_ENVIRONMENT | paths)
     forkserver.set_forkserver_preload(_PRELOADED)
     try:
         with suppress(OSError), quiet_spawning():  # TMPDIR may be too long for a socket's name.
             forkserver.ensure_running()
             atexit.register(_stop)
     finally:
-        os.environ.clear()
+        for name in changed.keys() - before.keys():
+            del os.environ[name]
         os.environ.update(before)
 
 
