@@ -9,12 +9,13 @@ from spkarchive.archive.catalog import Show
 from spkarchive.core.diarization.excerpts import ExcerptEmbeddings
 from spkarchive.core.diarization.result import Diarization
 from spkarchive.core.diarization.windows import LocalActivity
+from spkarchive.core.features.frame_buffer import FrameBuffer
 from spkarchive.core.features.frames import ENERGY, FRAME_RATE, FRONT_END
 from spkarchive.core.models.statistics import Statistics
 from spkarchive.core.turns import Turns
 from spkarchive.storage.files import size_of
 from spkarchive.storage.layout import Layout, Variable
-from spkarchive.storage.zarr_store import load_store, write_store
+from spkarchive.storage.zarr_store import Store, load_store, write_store
 
 if TYPE_CHECKING:
     from spkarchive.core.models.model import Model
@@ -156,7 +157,12 @@ def blank_features(location: str, spans: Sequence[Sequence[int]], model: "Model"
 
 
 def read_features(location: str) -> np.ndarray:
-    return load_store(location, FEATURES)[0]["features"]
+    with Store(location, FEATURES) as store:
+        grid = store.grid("features")
+        frames = FrameBuffer(grid.shape[1:])
+        for piece in store.pieces(grid):
+            frames.extend(piece)
+    return frames.array()
 
 
 def speech_seconds(diarization: Diarization) -> np.ndarray:

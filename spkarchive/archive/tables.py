@@ -14,7 +14,7 @@ from spkarchive.archive.reader import REPAIR, Archive, fingerprint_in, summary_n
 from spkarchive.archive.shows import STATISTICS_KEY, SUMMARY
 from spkarchive.storage.files import ZIPPED, DamagedStore, size_of
 from spkarchive.storage.layout import Layout, Variable
-from spkarchive.storage.zarr_store import Store, write_store
+from spkarchive.storage.zarr_store import Store, checksum_variable, row_checksums, write_store
 
 TABLES_FOLDER = "tables"
 ROWS_PER_PART = 4096
@@ -22,10 +22,13 @@ ROWS_PER_PART = 4096
 
 _GATHERED = [variable for variable in SUMMARY.variables if not variable.optional]
 _DIM_OF = {variable.name: variable.dims[0] for variable in _GATHERED}
+_CHECKSUMS = {
+    variable.name: checksum_variable(variable) for variable in _GATHERED if variable.chunk
+}
 
 TABLE = Layout(
     "table",
-    1,
+    2,
     "The summaries of many shows, end to end.",
     (
         Variable("summary", ("show",), "string", "The show's summary, within the archive."),
@@ -34,6 +37,7 @@ TABLE = Layout(
             for dim in dict.fromkeys(_DIM_OF.values())
         ),
         *_GATHERED,
+        *_CHECKSUMS.values(),
     ),
     STATISTICS_KEY,
 )
@@ -59,9 +63,10 @@ class Table:
     def of_part(cls, location: str, live: Mapping[str, Show], names: Sequence[str] = ()) -> Self:
         """The rows of the shows in `live`, which goes by summary name; others are superseded."""
         with Store(location, TABLE) as store:
-            summaries = store["summary"][...].tolist()
+            summaries = _summaries(store)
             arrays = store.load(*(names or _DIM_OF))
-            owners = {dim: store[f"{dim}_show"][...] for dim in {_DIM_OF[name] for name in arrays}}
+            dims = {_DIM_OF[name] for name in arrays}
+            owners = {dim: store.load(f"{dim}_show")[f"{dim}_show"] for dim in dims}
         kept = np.array([summary in live for summary in summaries])
         if not kept.all():
             arrays = {name: rows[kept[owners[_DIM_OF[name]]]] for name, rows in arrays.items()}
@@ -99,6 +104,7 @@ def write_part(root: str, table: Table) -> Part:
         "summary": [summary_name(show) for show in table.shows],
         **{f"{dim}_show": owners for dim, owners in table.owners.items()},
         **table.arrays,
+        **{crc.name: row_checksums(table.arrays[name]) for name, crc in _CHECKSUMS.items()},
     }
     location = f"{root}/{name}"
     write_store(location, TABLE, arrays, {"statistics_key": table.shows[0].statistics_key})
@@ -107,7 +113,17 @@ def write_part(root: str, table: Table) -> Part:
 
 def summaries_in(location: str) -> list[str]:
     with Store(location, TABLE) as store:
-        return store["summary"][...].tolist()
+        return _summaries(store)
+
+
+def _summaries(store: Store) -> list[str]:
+    return store.load("summary")["summary"].tolist()
+
+
+def lacks_checksums(location: str) -> bool:
+    """Whether a part is of format 1."""
+    with Store(location, TABLE) as store:
+        return store.attrs["format_version"] == 1
 
 
 def drop_superseded_rows(archive: Archive, fingerprints: Container[str]) -> list[Part]:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from spkarchive.archive.catalog import failures, partial_shows
 from spkarchive.archive.reader import Archive, has_lost_its_manifest, is_archive, no_archive
+from spkarchive.archive.reports import known_reports
 from spkarchive.compute.profiles import chosen_profile
 from spkarchive.errors import UserError
 from spkarchive.formats.discovery import AudioFile, find_audio
@@ -17,14 +18,13 @@ from spkarchive.indexing.dry_run import Plan, dry_run
 from spkarchive.indexing.ingest import Ingest
 from spkarchive.indexing.options import IndexOptions
 from spkarchive.indexing.recipe import chosen_model, open_writer, require_apart
-from spkarchive.indexing.repair import find_damage, redo_shows, take_sound_prints
+from spkarchive.indexing.repair import find_damage, redo_shows, take_prints
 from spkarchive.indexing.session import Session
 from spkarchive.logs import traceback_without_message
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import LISTED, FileProblem, FilesReport, UnmatchedSegments, problem_lines
 from spkarchive.settings import Job
 from spkarchive.storage.lease import Lease
-from spkarchive.web.publish import rewrite_reports
 from spkarchive.wording import Printable, counted, pace, printable
 
 _log = logging.getLogger(__name__)
@@ -158,7 +158,10 @@ def run(job: IndexJob, progress: Progress = SILENT) -> IndexReport:
         session.commit(finished=True)
         session.archive.sweep()
         session.log.remove_oldest()
-        rewrite_reports(job.archive, progress)  # A `forget` or `remove` may have been stopped.
+        if known_reports(session.archive.root):  # A `forget` or `remove` may have been stopped.
+            from spkarchive.web.publish import rewrite_reports  # Brings pandas.
+
+            rewrite_reports(job.archive, progress)
         return _report(session, ingest, files).model_copy(update={"excluded": excluded})
 
 
@@ -172,7 +175,7 @@ def _index(session: Session, files: list[AudioFile]) -> Ingest:
         archive.shows if whole_archive else archive.outdated()
     )
     damaged = find_damage(session, stored)
-    take_sound_prints(session)
+    take_prints(session, damaged)
     ingest = Ingest(session, files)
     ingest.run(stored)
     redo_shows(session, damaged, ingest.named())

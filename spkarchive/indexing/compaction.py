@@ -1,4 +1,4 @@
-"""After diarizing: compacts new summaries into tables, then updates voices and names."""
+"""After diarizing: finds repeats, compacts new summaries into tables, updates voices and names."""
 
 from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from functools import partial
@@ -11,10 +11,18 @@ from spkarchive.archive.ledger import VOICES_FOLDER
 from spkarchive.archive.manifest import Part
 from spkarchive.archive.reader import Archive, summary_name
 from spkarchive.archive.repeats import REPEATS_FOLDER
-from spkarchive.archive.tables import ROWS_PER_PART, Table, rows_of, summaries_in, write_part
+from spkarchive.archive.tables import (
+    ROWS_PER_PART,
+    Table,
+    lacks_checksums,
+    rows_of,
+    summaries_in,
+    write_part,
+)
 from spkarchive.archive.writer import ArchiveWriter
 from spkarchive.compute.pool import Crash
 from spkarchive.errors import UserError
+from spkarchive.identities.repeat_search import search_repeats
 from spkarchive.identities.update import update_identities
 from spkarchive.indexing.session import Session
 from spkarchive.progress import Progress
@@ -46,12 +54,13 @@ def complete(session: Session, damaged: Collection[str]) -> None:
 def _update(session: Session, damaged: set[str]) -> int:
     """Gives the number of shows left. A table that proves damaged on the way is made again."""
     archive, progress, until = session.archive, session.progress, session.stop + GRACE_SECONDS
-    mended = 0
+    pool, mended = session.staffed_pool(), 0
+    unsearched = search_repeats(archive, pool, progress, until=until, verify=session.job.verify)
     while True:
         compact_tables(archive, progress, damaged, session.attempt)
         pool = session.staffed_pool()
         try:
-            return update_identities(archive, pool, progress, until=until)
+            return max(unsearched, update_identities(archive, pool, progress, until=until))
         except DamagedStore as error:
             tables = {archive.locate(part.name): part.name for part in archive.manifest.tables}
             if error.location not in tables or (mended := mended + 1) > len(tables):
@@ -98,8 +107,11 @@ def compact_tables(
             parts[part] = shows
     archive.change(tables=list(parts))
     batches = list(_batches([show for show in ungathered.values() if show.summary_bytes]))
+    old = [part for part in parts if lacks_checksums(archive.locate(part.name))]
+    upgrades = [_Batch({part: parts.pop(part)}, []) for part in old]
     if batches:
         _absorb_small_parts(batches[-1], parts)
+    if batches := upgrades + batches:
         _build_parts(archive, batches, progress, attempt)
 
 

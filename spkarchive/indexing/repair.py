@@ -1,15 +1,18 @@
 """Finds the stores that are damaged and the shows that are out of date, and redoes them."""
 
 from collections.abc import Container, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from spkarchive.archive.catalog import Show
+from spkarchive.archive.edits import read_edits
 from spkarchive.archive.mending import damaged_clips
 from spkarchive.archive.reader import features_name, summary_name
 from spkarchive.archive.sound import SoundPrint
 from spkarchive.archive.stores import (
     FEATURE_FILES,
+    FINGERPRINT_FILES,
     SHARED_STORES,
     SHOW_STORES,
     SUMMARY_FILES,
@@ -18,6 +21,7 @@ from spkarchive.archive.stores import (
 )
 from spkarchive.archive.tables import TABLES_FOLDER
 from spkarchive.compute.isolation import log_failure
+from spkarchive.identities.linking import enter_shows
 from spkarchive.indexing.options import SEGMENTS, Asked, revised
 from spkarchive.indexing.session import Session
 from spkarchive.indexing.show_task import Indexer, Redo
@@ -122,18 +126,26 @@ def _tell(session: Session, damaged: set[str]) -> None:
         session.lost += [FileProblem(path=path, cause=f"it {lost[path]}") for path in sorted(lost)]
 
 
-def take_sound_prints(session: Session) -> None:
-    """Completes the shows of format 1, so that they are recognised after a retag too."""
+def take_prints(session: Session, damaged: Container[str]) -> None:
+    """Give sound prints and audio fingerprints to shows of format 1, and mend damaged ones."""
     archive = session.archive
-    if shows := [show for show in archive.shows.values() if not show.sound]:
-        session.progress.stage("Upgrading the archive", len(shows))
-        sound_of = session.indexer().sound_of
-        for show, sound in session.attempt_in_time(sound_of, shows, lambda s: s.features_bytes):
-            if isinstance(sound, SoundPrint):
-                archive.shows.put(archive.shows[show.id]._replace(sound=sound))
-            else:
-                log_failure(show.location, sound)
-            session.progress.advance()
+    shows = [
+        FINGERPRINT_FILES.with_size(show, 0) if lost else show
+        for show in archive.shows.values()
+        if (lost := bool(damaged) and FINGERPRINT_FILES.name(show) in damaged) or not show.sound
+    ]
+    if not shows:
+        return
+    with suppress(DamagedStore):  # The ledger must note their channels before a redo changes any.
+        enter_shows(archive, read_edits(archive.root))
+    session.progress.stage("Taking fingerprints", len(shows))
+    with_prints = session.indexer().with_prints
+    for show, result in session.attempt_in_time(with_prints, shows, lambda s: s.features_bytes):
+        if isinstance(result, Show):
+            archive.shows.put(result)
+        else:
+            log_failure(show.location, result)
+        session.progress.advance()
 
 
 def redo_shows(session: Session, damaged: Container[str], named: Mapping[str, Asked]) -> None:
@@ -162,7 +174,7 @@ def redo_shows(session: Session, damaged: Container[str], named: Mapping[str, As
 
 def _without_damaged(show: Show, damaged: Container[str]) -> Show:
     """With no size for a damaged store, so that damage which only `verify` sees is remembered."""
-    for store in SHOW_STORES:
+    for store in (FEATURE_FILES, SUMMARY_FILES):
         if store.name(show) in damaged:
             show = store.with_size(show, 0)
     return show

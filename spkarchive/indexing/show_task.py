@@ -33,7 +33,7 @@ from spkarchive.core.diarization.result import Diarization
 from spkarchive.core.diarization.windows import LocalActivity
 from spkarchive.core.features.frames import regions
 from spkarchive.core.models.model import Model
-from spkarchive.core.repeats.matching import MIN_REPEAT_FRAMES
+from spkarchive.core.repeats.copies import MIN_REPEAT_FRAMES
 from spkarchive.core.turns import Turns
 from spkarchive.errors import UserError
 from spkarchive.formats.audio.source import downloaded_once
@@ -42,7 +42,7 @@ from spkarchive.indexing.changes import is_gone
 from spkarchive.indexing.diarizing import Decoded, decode, diarize_audio, needs_audio
 from spkarchive.indexing.options import SEGMENTS, Choices
 from spkarchive.indexing.recipe import diarizer_options, features_key, summary_key
-from spkarchive.storage.files import DamagedStore, size_of
+from spkarchive.storage.files import DamagedStore, remove, size_of
 from spkarchive.storage.lease import Claim
 from spkarchive.storage.models import load_model
 from spkarchive.storage.zarr_store import Store
@@ -133,19 +133,18 @@ class Indexer:
         """Write a show's stores, without what is forgotten. The summary comes last."""
         model, features = self.model(), decoded.features
         show = draft._replace(seconds=decoded.seconds, losses=decoded.losses)
-        self.claim.check()
-        if len(features) >= MIN_REPEAT_FRAMES and not FINGERPRINT_FILES.size(show):
-            size = write_fingerprint(self.locate(FINGERPRINT_FILES.name(show)), features)
-            show = FINGERPRINT_FILES.with_size(show, size)
+        show = self._fingerprinted(show, features)
         if spans := self.forgotten.get(grown_from or show.fingerprint, []):
             features = erasure.blanked(features, spans, model)
             found = erasure.without(found, spans, features, model)
         if self.keep_features or features_kept:
             location = self.locate(features_name(show))
             if spans or not features_kept:
+                self.claim.check()
                 write_features(location, features, self.recipe.front_end, spans)
             show = show._replace(features_bytes=size_of(location) or 0)
         attrs = {"grown_from": grown_from, **network_keys(model)}
+        self.claim.check()
         return commit_show(self.locate(summary_name(show)), show, found, attrs)
 
     def redo(self, task: Redo) -> Show | Failure:
@@ -193,20 +192,30 @@ class Indexer:
             excerpts, windows = read_network_outputs(self.locate(summary_name(show)), model)
         return Decoded(features, show.seconds, show.losses, excerpts=excerpts, windows=windows)
 
-    def sound_of(self, show: Show) -> SoundPrint | Failure:
-        """The print of a show of format 1: from its features, or else from its audio."""
-
-        def take() -> SoundPrint:
-            with suppress(DamagedStore):
-                features = read_features(self.locate(features_name(show)))
-                erased = regions(self.erased_frames(show, len(features)))
-                return SoundPrint.of(features, erased.tolist())
-            if not has_audio(show):
-                return SoundPrint()
-            return SoundPrint.of(decode(show.location, *reading_in(show.choices)).features)
-
+    def with_prints(self, show: Show) -> Show | Failure:
+        """With its sound print and audio fingerprint, from its features or else from its audio."""
         with downloaded_once(show.location):
-            return isolated(show.location, take)
+            return isolated(show.location, partial(self._with_prints, show))
+
+    def _with_prints(self, show: Show) -> Show:
+        try:
+            features = read_features(self.locate(features_name(show)))
+            erased = regions(self.erased_frames(show, len(features))).tolist()
+        except DamagedStore:
+            if not has_audio(show):
+                if not FINGERPRINT_FILES.size(show):
+                    remove(self.locate(FINGERPRINT_FILES.name(show)))
+                return show._replace(sound=show.sound or SoundPrint())
+            features, erased = decode(show.location, *reading_in(show.choices)).features, []
+        show = self._fingerprinted(show, features)
+        return show._replace(sound=show.sound or SoundPrint.of(features, erased))
+
+    def _fingerprinted(self, show: Show, features: np.ndarray) -> Show:
+        if len(features) < MIN_REPEAT_FRAMES or FINGERPRINT_FILES.size(show):
+            return show
+        self.claim.check()
+        size = write_fingerprint(self.locate(FINGERPRINT_FILES.name(show)), features)
+        return FINGERPRINT_FILES.with_size(show, size)
 
 
 _RESULTS = (

@@ -1,27 +1,25 @@
 """One dataset as one zipped Zarr v3 store, in xarray's conventions, whole or absent.
 
-Zarr's own API does the reading and writing: xarray's costs more per store than a short show's
-numerics, and every worker would have to import pandas. So does making and parsing the arrays'
-metadata, which is therefore cached, and a trip to Zarr's thread, of which a store needs only one.
+Arrays are uncompressed, and chunked along their first dimension only, so a chunk is just the
+bytes of some rows. Whole arrays are therefore written and read with NumPy: Zarr's own API costs
+more for a short show than diarizing it. Zarr does the slicing. Zip checks each member's CRC.
 """
 
 import json
 import math
 import zipfile
-from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+import zlib
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import lru_cache
 from itertools import pairwise
-from typing import Any, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-import zarr
-from zarr.abc.store import Store as ZarrStore
-from zarr.buffer.cpu import Buffer
-from zarr.core.sync import sync
-from zarr.storage import MemoryStore, StorePath
 
 from spkarchive.errors import UserError
+from spkarchive.locations import is_url
 from spkarchive.storage.files import (
     DamagedStore,
     MissingStore,
@@ -33,112 +31,131 @@ from spkarchive.storage.files import (
 )
 from spkarchive.storage.layout import Layout, Variable
 
+if TYPE_CHECKING:
+    import zarr
+    from zarr.abc.store import Store as ZarrStore
+
 _METADATA = "zarr.json"
 _HEADER_BYTES = 30  # of a zip member, before its name
-_EVERY_CHUNK: Any = {"write_empty_chunks": True}
 _READ_AHEAD_BYTES = 512 << 10
 """By default, S3 would send 50 MB of a table for one of its columns."""
-_ZIP_ERRORS = (zipfile.BadZipFile, EOFError, OSError, ValueError, RuntimeError)
+_ZIP_ERRORS = (zipfile.BadZipFile, EOFError, OSError, ValueError, RuntimeError, zlib.error)
 
 
-class _Members(MutableMapping[str, Buffer]):
-    """A zip file's members as Zarr's keys. Zip checks each member's CRC as it is read."""
+class Grid(NamedTuple):
+    """How an array lies in a store."""
 
-    def __init__(self, zipped: zipfile.ZipFile, location: str) -> None:
-        self._zipped, self._location = zipped, location
+    name: str
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    chunk_rows: int
 
-    def __getitem__(self, key: str) -> Buffer:
-        if self._zipped.mode == "w":
-            raise KeyError(key)
-        try:
-            return Buffer.from_bytes(self._zipped.read(key))
-        except KeyError:
-            if "/c/" in key or key.endswith("/c"):  # Zarr would fill a missing chunk with zeros.
-                raise DamagedStore.at(self._location, f"chunk {key} is missing") from None
-            raise
-        except _ZIP_ERRORS as error:
-            raise DamagedStore.at(self._location, error) from None
+    @classmethod
+    def of(cls, variable: Variable, shape: tuple[int, ...]) -> Self:
+        rows = max(1, shape[0])
+        if variable.chunk:  # Evened out, since the last chunk is stored at full size.
+            rows = math.ceil(rows / math.ceil(rows / variable.chunk))
+        return cls(variable.name, shape, variable.numpy_dtype, rows)
 
-    def __setitem__(self, key: str, value: Buffer) -> None:
-        # A bare ZipInfo has a fixed date, not the time of writing.
-        self._zipped.writestr(zipfile.ZipInfo(key), value.as_numpy_array().data)
+    @property
+    def chunk_shape(self) -> tuple[int, ...]:
+        return self.chunk_rows, *(max(1, size) for size in self.shape[1:])
 
-    def __delitem__(self, key: str) -> None:
-        raise TypeError("a zipped store is written once")
+    def key(self, number: int) -> str:
+        return f"{self.name}/c/{number}" + "/0" * (len(self.shape) - 1)
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._zipped.namelist())
-
-    def __len__(self) -> int:
-        return len(self._zipped.namelist())
+    def chunks(self) -> Iterator[tuple[str, slice]]:
+        """Each chunk's key and rows."""
+        rows = self.shape[0] if all(self.shape) else 0
+        for number, first in enumerate(range(0, rows, self.chunk_rows)):
+            yield self.key(number), slice(first, min(first + self.chunk_rows, rows))
 
 
-def create_group(store: ZarrStore, layout: Layout, attrs: Mapping[str, Any]) -> None:
-    attributes = {**attrs, "kind": layout.kind, "format_version": layout.version}
-    zarr.create_group(store, attributes=attributes, zarr_format=3)
+def _array_metadata(variable: Variable, grid: Grid) -> dict[str, Any]:
+    is_text = variable.dtype == "string"
+    codec = ("vlen-utf8", {}) if is_text else ("bytes", {"endian": "little"})
+    return {
+        "shape": grid.shape,
+        "data_type": variable.dtype,
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": grid.chunk_shape}},
+        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/"}},
+        "fill_value": "" if is_text else grid.dtype.type(0).item(),
+        "codecs": [{"name": codec[0], "configuration": codec[1]}],
+        "attributes": {"long_name": variable.meaning},
+        "dimension_names": variable.dims,
+        "zarr_format": 3,
+        "node_type": "array",
+    }
 
 
-def create_array(store: ZarrStore, variable: Variable, shape: tuple[int, ...]) -> zarr.Array:
-    chunks = [max(1, size) for size in shape]
-    if variable.chunk:
-        # Evened out, since the last chunk is stored at full size.
-        chunks[0] = math.ceil(chunks[0] / math.ceil(chunks[0] / variable.chunk))
-    return zarr.create_array(
-        store,
-        name=variable.name,
-        shape=shape,
-        dtype=variable.numpy_dtype,
-        chunks=tuple(chunks),
-        compressors=None,
-        dimension_names=variable.dims,
-        attributes={"long_name": variable.meaning},
-        config=_EVERY_CHUNK,
-        zarr_format=3,
-    )
+def _group_attributes(layout: Layout, attrs: Mapping[str, Any]) -> dict[str, Any]:
+    return {**attrs, "kind": layout.kind, "format_version": layout.version}
 
 
-@lru_cache(maxsize=1024)
-def _document(variable: Variable, shape: tuple[int, ...]) -> bytes:
-    """The metadata of such an array, as Zarr writes it."""
-    written: dict[str, Any] = {}
-    create_array(MemoryStore(written), variable, shape)
-    return written[f"{variable.name}/{_METADATA}"].to_bytes()
+def _encode(rows: np.ndarray, grid: Grid) -> bytes | memoryview:
+    """Strings are a count, then each one's length and bytes: Zarr's `vlen-utf8`."""
+    if len(rows) < grid.chunk_rows:
+        padding = np.zeros((grid.chunk_rows - len(rows), *grid.shape[1:]), grid.dtype)
+        rows = np.concatenate([rows, padding])
+    if grid.dtype.kind != "T":
+        return np.ascontiguousarray(rows).reshape(-1).view(np.uint8).data
+    texts = [text.encode() for text in rows.ravel().tolist()]
+    pieces = (len(text).to_bytes(4, "little") + text for text in texts)
+    return b"".join([len(texts).to_bytes(4, "little"), *pieces])
 
 
-@lru_cache(maxsize=1024)
-def _parsed(document: bytes) -> Any:
-    return zarr.Array.from_dict(StorePath(MemoryStore()), json.loads(document)).metadata
-
-
-def _array(store: ZarrStore, name: str, document: bytes) -> zarr.AsyncArray:
-    return zarr.AsyncArray(_parsed(document), StorePath(store, name), _EVERY_CHUNK)
-
-
-async def _write(arrays: list[tuple[zarr.AsyncArray, np.ndarray]]) -> None:
-    for array, values in arrays:
-        if values.size:
-            await array.setitem(..., values)
-
-
-async def _read(arrays: dict[str, zarr.AsyncArray]) -> dict[str, np.ndarray]:
-    return {name: np.asarray(await array.getitem(...)) for name, array in arrays.items()}
+def _decode(chunk: bytes, grid: Grid) -> np.ndarray:
+    if grid.dtype.kind != "T":
+        return np.frombuffer(chunk, grid.dtype).reshape(grid.chunk_shape)
+    texts, end = [], 4
+    while (start := end + 4) <= len(chunk):
+        end = start + int.from_bytes(chunk[end:start], "little")
+        texts.append(chunk[start:end].decode())
+    return np.array(texts, grid.dtype).reshape(grid.chunk_shape)
 
 
 def write_store(
     location: str, layout: Layout, arrays: Mapping[Any, Any], attrs: Mapping[str, Any]
 ) -> None:
     """Commit `arrays` (arrays by name, or an xarray Dataset) with JSON attributes."""
+    group = {"attributes": _group_attributes(layout, attrs), "zarr_format": 3, "node_type": "group"}
+    documents, filled = {_METADATA: group}, []
+    for variable in layout.variables:
+        if variable.name in arrays or not variable.optional:
+            values = np.asarray(arrays[variable.name], variable.numpy_dtype)
+            filled.append((grid := Grid.of(variable, values.shape), values))
+            documents[f"{variable.name}/{_METADATA}"] = _array_metadata(variable, grid)
     with commit(location, private=layout.private) as file, zipfile.ZipFile(file, "w") as zipped:
-        members, filled = _Members(zipped, location), []
-        store = MemoryStore(members)  # type: ignore[arg-type]
-        create_group(store, layout, attrs)
-        for variable in layout.variables:
-            if variable.name in arrays or not variable.optional:
-                values = np.asarray(arrays[variable.name], variable.numpy_dtype)
-                document = _document(variable, values.shape)
-                members[f"{variable.name}/{_METADATA}"] = Buffer.from_bytes(document)
-                filled.append((_array(store, variable.name, document), values))
-        sync(_write(filled))
+        # A bare ZipInfo has a fixed date, not the time of writing.
+        for key, document in documents.items():
+            zipped.writestr(zipfile.ZipInfo(key), json.dumps(document))
+        for grid, values in filled:
+            for key, rows in grid.chunks():
+                zipped.writestr(zipfile.ZipInfo(key), _encode(values[rows], grid))
+
+
+def create_group(store: "ZarrStore", layout: Layout, attrs: Mapping[str, Any]) -> None:
+    """For a dataset that is not zipped, and is written through Zarr."""
+    import zarr
+
+    zarr.create_group(store, attributes=_group_attributes(layout, attrs), zarr_format=3)
+
+
+def create_array(store: "ZarrStore", variable: Variable, shape: tuple[int, ...]) -> "zarr.Array":
+    import zarr
+
+    return zarr.create_array(
+        store,
+        name=variable.name,
+        shape=shape,
+        dtype=variable.numpy_dtype,
+        chunks=Grid.of(variable, shape).chunk_shape,
+        compressors=None,
+        dimension_names=variable.dims,
+        attributes={"long_name": variable.meaning},
+        config={"write_empty_chunks": True},
+        zarr_format=3,
+    )
 
 
 class Store:
@@ -147,16 +164,10 @@ class Store:
     def __init__(self, location: str, layout: Layout) -> None:
         self.location, self.layout = location, layout
         with ExitStack() as stack:
-            zipped = stack.enter_context(_open_zip(location))
-            self._zipped, members = zipped, _Members(zipped, location)
-            self._store = MemoryStore(members, read_only=True)  # type: ignore[arg-type]
-            self._documents = {
-                key.rpartition("/")[0]: members[key].to_bytes()
-                for key in members
-                if key.endswith(_METADATA)
-            }
-            group = json.loads(self._documents.pop("", "{}"))
-            self.attrs: dict[str, Any] = group.get("attributes", {})
+            self._zipped = stack.enter_context(_open_zip(location))
+            keys = (key.rpartition("/") for key in self._zipped.namelist())
+            self._names = [name for name, _, last in keys if name and last == _METADATA]
+            self.attrs: dict[str, Any] = json.loads(self.member(_METADATA)).get("attributes", {})
             self._check()
             self.close = stack.pop_all().close
 
@@ -175,20 +186,55 @@ class Store:
         self.close()
 
     def __contains__(self, name: str) -> bool:
-        return name in self._documents
+        return name in self._names
+
+    def member(self, key: str) -> bytes:
+        """A missing chunk is damage, where Zarr would fill it with zeros."""
+        try:
+            return self._zipped.read(key)
+        except KeyError:
+            raise DamagedStore.at(self.location, f"{key} is missing") from None
+        except _ZIP_ERRORS as error:
+            raise DamagedStore.at(self.location, error) from None
+
+    def _metadata(self, name: str) -> dict[str, Any]:
+        return json.loads(self.member(f"{name}/{_METADATA}"))
 
     def __getitem__(self, name: str) -> Any:
-        return zarr.Array(self._array(name))
+        import zarr
+        from zarr.storage import MemoryStore, StorePath
 
-    def _array(self, name: str) -> zarr.AsyncArray:
-        return _array(self._store, name, self._documents[name])
+        members: Any = _Members(self)
+        path = StorePath(MemoryStore(members, read_only=True), name)
+        return zarr.Array.from_dict(path, self._metadata(name))
+
+    def grid(self, name: str) -> Grid:
+        found = self._metadata(name)
+        if [codec["name"] for codec in found["codecs"]] not in (["bytes"], ["vlen-utf8"]):
+            raise DamagedStore.at(self.location, f"another program has compressed {name}")
+        dtype = Variable(name, (), found["data_type"], "").numpy_dtype
+        rows = found["chunk_grid"]["configuration"]["chunk_shape"][0]
+        return Grid(name, tuple(found["shape"]), dtype, rows)
+
+    def pieces(self, grid: Grid) -> Iterator[np.ndarray]:
+        """A variable's rows, a chunk at a time. They are read-only."""
+        for key, rows in grid.chunks():
+            try:
+                yield _decode(self.member(key), grid)[: rows.stop - rows.start]
+            except ValueError:
+                raise DamagedStore.at(self.location, f"{key} has the wrong size") from None
 
     def load(self, *names: str) -> dict[str, np.ndarray]:
         """The named variables, or all."""
-        return sync(_read({name: self._array(name) for name in names or self._documents}))
+        arrays = {}
+        for grid in map(self.grid, names or self._names):
+            arrays[grid.name] = values = np.empty(grid.shape, grid.dtype)
+            for (_, rows), piece in zip(grid.chunks(), self.pieces(grid), strict=True):
+                values[rows] = piece
+        return arrays
 
     def offsets(self) -> dict[str, int]:
-        """Where each chunk begins in the file, by its key. Nothing is compressed."""
+        """Where each chunk begins in the file, by its key."""
         return {
             member.filename: member.header_offset + _HEADER_BYTES + len(member.filename)
             for member in self._zipped.infolist()
@@ -196,10 +242,20 @@ class Store:
 
     def verify(self) -> None:
         """Read every chunk, holding one at a time."""
-        for name in self._documents:
-            array = self[name]
-            for start in range(0, array.shape[0], array.chunks[0]):
-                array[start : start + array.chunks[0]]
+        for grid in map(self.grid, self._names):
+            deque(self.pieces(grid), maxlen=0)
+
+
+class _Members:
+    """As much of a dict as Zarr needs to read a store's chunks."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def __getitem__(self, key: str) -> Any:
+        from zarr.buffer.cpu import Buffer
+
+        return Buffer.from_bytes(self._store.member(key))
 
 
 class _Source:
@@ -210,16 +266,22 @@ class _Source:
         self.seek, self.tell, self.seekable = file.seek, file.tell, file.seekable
 
     def read(self, size: int = -1) -> bytes:
-        with reading(self._location):
+        try:
             return self._file.read(size)
+        except Exception:
+            with reading(self._location):
+                raise
 
 
 @contextmanager
 def _open_zip(location: str) -> Iterator[zipfile.ZipFile]:
-    fs, path = locate(location)
-    with reading(location):
-        file = fs.open(path, "rb", block_size=_READ_AHEAD_BYTES)
-    with file:
+    with ExitStack() as stack:
+        with reading(location):
+            if is_url(location):
+                fs, path = locate(location)
+                file = stack.enter_context(fs.open(path, "rb", block_size=_READ_AHEAD_BYTES))
+            else:
+                file = stack.enter_context(Path(location).open("rb"))
         try:
             zipped = zipfile.ZipFile(_Source(file, location))
         except _ZIP_ERRORS as error:
@@ -239,41 +301,60 @@ def verify_store(location: str, layout: Layout) -> None:
         store.verify()
 
 
-class RowReader:
-    """Chunks lie in the zip file uncompressed, so a row is a range of bytes.
+def checksum_variable(variable: Variable) -> Variable:
+    """Holds the `row_checksums` of a variable, by which a `RowReader` checks single rows."""
+    meaning = f"The CRC-32 of each row of {variable.name}."
+    return Variable(f"{variable.name}_crc", variable.dims[:1], "uint32", meaning, optional=True)
 
-    No checksum covers a part of a chunk: `index --verify` is what finds damage there.
+
+def row_checksums(values: np.ndarray) -> np.ndarray:
+    return np.array([zlib.crc32(row.tobytes()) for row in values], np.uint32)
+
+
+class RowReader:
+    """Reads a few rows of a large store, each as a range of the file's bytes.
+
+    The CRC of a chunk does not cover a part of it, so a variable that has no `checksum_variable`
+    is read by whole chunks.
     """
 
     def __init__(self, location: str, layout: Layout, names: Sequence[str]) -> None:
-        self._location = location
+        self._location, self._layout = location, layout
         with Store(location, layout) as store:
-            arrays = {name: store[name] for name in names}
-            self._small = {name: array[...] for name, array in arrays.items() if array.ndim == 1}
+            self._grids = [store.grid(name) for name in names]
+            small = [grid.name for grid in self._grids if len(grid.shape) == 1]
+            small += [f"{name}_crc" for name in names if f"{name}_crc" in store]
+            self._small = store.load(*small) if small else {}
             self._offsets = store.offsets()
-        self._arrays = {n: (a.dtype, a.shape[1:], a.chunks[0]) for n, a in arrays.items()}
 
     def read(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """`rows` are in rising order."""
-        return {name: self._read(name, rows) for name in self._arrays}
+        try:
+            return {grid.name: self._read(grid, rows) for grid in self._grids}
+        except MissingStore:
+            raise UserError(f"a run replaced {self._location} as it was read: try again") from None
 
-    def _read(self, name: str, rows: np.ndarray) -> np.ndarray:
+    def _read(self, grid: Grid, rows: np.ndarray) -> np.ndarray:
+        name, (_, *shape), dtype, chunk = grid
         if name in self._small:
             return self._small[name][rows]
-        dtype, shape, chunk = self._arrays[name]
         size = dtype.itemsize * math.prod(shape)
         if not size:
             return np.zeros((len(rows), *shape), dtype)
+        if f"{name}_crc" not in self._small:
+            with Store(self._location, self._layout) as store:
+                return store[name].oindex[rows]
         breaks = np.flatnonzero((np.diff(rows) != 1) | (rows[1:] % chunk == 0)) + 1
         ranges = []
         for first, last in pairwise([0, *breaks.tolist(), len(rows)]):
             number, within = divmod(int(rows[first]), chunk)
-            start = self._offsets[f"{name}/c/{number}" + "/0" * len(shape)] + within * size
-            ranges.append((start, start + (last - first) * size))
-        try:
-            pieces = read_ranges(self._location, ranges)
-        except MissingStore:
-            raise UserError(f"a run replaced {self._location} as it was read: try again") from None
-        if sum(map(len, pieces)) != len(rows) * size:
+            if (offset := self._offsets.get(grid.key(number))) is None:
+                raise DamagedStore.at(self._location, f"{grid.key(number)} is missing")
+            ranges.append((offset + within * size, offset + (within + last - first) * size))
+        content = b"".join(read_ranges(self._location, ranges))
+        if len(content) != len(rows) * size:
             raise DamagedStore.at(self._location, "it is cut short")
-        return np.frombuffer(b"".join(pieces), dtype).reshape(-1, *shape)
+        values = np.frombuffer(content, dtype).reshape(-1, *shape)
+        if not np.array_equal(row_checksums(values), self._small[f"{name}_crc"][rows]):
+            raise DamagedStore.at(self._location, f"a row of {name} fails its checksum")
+        return values

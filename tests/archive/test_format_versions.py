@@ -1,37 +1,122 @@
 """An archive and a model of each format version, which every later version must open."""
 
+import gzip
+import json
+import os
+import re
 import shutil
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import pytest
-from archive_helpers import Station, contents, describe, record
+from archive_helpers import Station, contents, describe, record, results_in
+from file_faults import Fault, Killed, faulty
 from generate import layouts
+from make_format_fixture import SAMPLE, write_start
 
+import spkarchive
 from spkarchive.archive.manifest import VERSION
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+EVERY_FIXTURE = sorted(path.stem for path in FIXTURES.glob("format-*.zip"))
 
 
-@pytest.mark.parametrize("fixture", sorted(FIXTURES.glob("format-*.zip")), ids=lambda p: p.stem)
-def test_an_earlier_archive_is_read_and_added_to(cli, cluster, tmp_path, fixture):
-    shutil.unpack_archive(fixture, tmp_path)
-    station = Station(cli, cluster, tmp_path)
-    status = station.report("status")
-    assert (status["shows"], len(status["failed"])) == (2, 1)
-    for labels in ("speaker", "voice", "name"):
-        assert station.export("--labels", labels) == contents(tmp_path / labels)
-    assert station.report("index", "--verify")["redone"] == 0
+def unpacked(cli, fixture, folder):
+    shutil.unpack_archive(FIXTURES / f"{fixture}.zip", folder)
+    return Station(cli, None, folder)
 
-    show = record(station.audio / "new.wav", 6, seconds=20)
+
+def put_audio_back(station):
+    """The shows' files, with the places and times of change that the catalog has for them."""
+    for part in station.archive.glob("**/catalog/*"):
+        text = gzip.decompress(part.read_bytes()).decode()
+        text = re.sub(r"/tmp/radio-\w+/shows", str(station.audio), text)
+        part.write_bytes(gzip.compress(text.encode()))
+        if (document := json.loads(text))["columns"][0] == "location":
+            for location, size, modified, *_ in document["rows"]:
+                (file := Path(location)).touch()
+                if size:
+                    write_start(SAMPLE / f"shows/{file.stem}.opus", file)
+                os.utime(file, (modified, modified))
+
+
+def assert_whole(station):
+    """Turns and voice ids are as they were, and so is each name that a person confirmed."""
+    speakers, voices, names = station.results()
+    assert [speakers, voices] == [results_in(station.folder / n) for n in ("speaker", "voice")]
+    assert names["morning.rttm"] == (station.folder / "name/morning.rttm").read_bytes()
+    edits = station.report("fix", "list")["edits"]
+    assert [edit["action"] for edit in edits] == ["enroll", "assign", "assign", "forget"]
+
+
+@pytest.mark.parametrize("fixture", EVERY_FIXTURE)
+def test_reading_writes_nothing(cli, tmp_path, fixture):
+    station = unpacked(cli, fixture, tmp_path)
+    before, clip = contents(station.archive), record(tmp_path / "clip.wav", 6, 12)
+    with faulty(station.archive, Fault()) as counted:
+        status = station.report("status")
+        assert (status["shows"], len(status["failed"])) == (2, 1)
+        assert status["networks"] == ["embedding"] * ("network" in fixture)
+        assert_whole(station)
+        assert station.export("--labels", "name") == results_in(tmp_path / "name")
+        assert station.report("find", "guest")["turns"]
+        assert station.report("find", "--like", clip)["turns"]
+        assert station.report("voices")["voices"]
+        assert station.report("repeats")["items"] == []
+        assert station.index("--dry-run")["plan"]["redo"] == 0
+        assert len(spkarchive.open_archive(station.archive).shows) == 2
+    assert counted.changes == 0 and contents(station.archive) == before
+
+
+@pytest.mark.parametrize("with_audio", [True, False])
+@pytest.mark.parametrize("fixture", EVERY_FIXTURE)
+def test_an_earlier_archive_is_upgraded_whole_and_added_to(cli, tmp_path, fixture, with_audio):
+    station = unpacked(cli, fixture, tmp_path)
+    if with_audio:
+        put_audio_back(station)
+    assert station.counts() == {}
+    assert json.loads((station.archive / "archive.json").read_text())["format_version"] == VERSION
+    assert describe(station.stores("tables")[0])["attributes"]["format_version"] == 2
+    assert_whole(station)
+    verified = station.run("index", "--verify")
+    assert (verified.exit_code, verified.stderr) == (0, "")
+
+    # The erased person does not come back with other bytes of the same sound.
+    file = write_start(SAMPLE / "shows/morning.opus", station.audio / "morning.wav")
+    file.write_bytes(file.read_bytes() + b"junk\4\0\0\0tags")
+    assert "new" not in station.counts()
+    assert_whole(station)
+
+    show = record(station.audio / "new.wav", 40, seconds=12)
     assert station.counts() == {"new": 1}
     (model,) = station.stores("models")
     cli("diarize", show, "--model", model, "-o", tmp_path / "alone")
     assert station.export()["new.rttm"] == (tmp_path / "alone/new.rttm").read_bytes() != b""
 
 
+@pytest.mark.parametrize("stride", [9, pytest.param(1, marks=pytest.mark.slow)])
+def test_an_upgrade_that_is_killed_anywhere_is_finished_by_the_next_run(cli, tmp_path, stride):
+    station = unpacked(cli, "format-1", tmp_path)
+    original = station.archive.rename(tmp_path / "original")
+    for change in count(stride // 2, stride):
+        shutil.rmtree(station.archive, ignore_errors=True)
+        shutil.copytree(original, station.archive)
+        with suppress(Killed), faulty(station.archive, Fault("kill", change)) as fault:
+            station.run("index", station.audio)
+        if not fault.struck:
+            break
+        assert_whole(station)
+        assert station.counts() == {}
+        assert_whole(station)
+        assert all(show.sound for show in station.shows().values())
+    assert change > 20
+
+
 def test_the_present_formats_have_a_fixture(tmp_path):
     """A store's new version needs a new version of the archive: tools/make_format_fixture.py."""
-    shutil.unpack_archive(FIXTURES / f"format-{VERSION}.zip", tmp_path)
-    stores = [describe(str(store))["attributes"] for store in tmp_path.rglob("*.zip")]
+    shutil.unpack_archive(FIXTURES / f"format-{VERSION}-network.zip", tmp_path)
+    stores = [describe(str(store))["attributes"] for store in tmp_path.rglob("*.zarr.zip")]
+    stores += [describe(str(model))["attributes"] for model in tmp_path.glob("*/models/*")]
     assert {"model", "features", "summary", "table", "ledger"} <= {s["kind"] for s in stores}
     assert all(store["format_version"] == layouts()[store["kind"]].version for store in stores)

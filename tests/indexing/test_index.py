@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import soundfile
-from archive_helpers import RATE, Station, flip_a_bit, record, speech
+from archive_helpers import RATE, Station, contents, record, speech
+from tiny_network import write_network
 
 from spkarchive.archive.reader import Archive
 from spkarchive.storage.lease import Lease
@@ -16,8 +17,8 @@ from spkarchive.storage.models import load_model, model_file, save_model
 
 
 @pytest.fixture
-def station(cli, cluster, tmp_path):
-    return Station(cli, cluster, tmp_path)
+def station(cli, tmp_path):
+    return Station(cli, None, tmp_path)
 
 
 @pytest.fixture
@@ -45,40 +46,6 @@ def test_running_again_does_only_what_is_new(indexed):
     assert (status["last_run"]["state"], status["last_run"]["shows"]) == ("finished", 1)
 
 
-def test_two_nights_with_the_same_names_keep_both(indexed):
-    first = indexed.export()
-    record(indexed.audio / "a.wav", 47)
-    record(indexed.audio / "b.wav", 67, seconds=9)
-    assert indexed.counts() == {"new": 2}
-    both = indexed.export()
-    assert set(both) == {"a.rttm", "b.rttm", "a~2.rttm", "b~2.rttm"}
-    assert first.items() <= both.items()
-
-
-def test_a_grown_file_is_redone_under_its_id(indexed):
-    record(indexed.audio / "b.wav", 20, seconds=14)
-    assert indexed.counts() == {"redone": 1}
-    assert {s.id: s.seconds for s in Archive(str(indexed.archive)).shows.values()} == {
-        "a": 8,
-        "b": 14,
-    }
-    assert len(indexed.stores("summaries")) == len(indexed.stores("features")) == 2
-    assert indexed.counts() == {}
-
-
-def test_moved_copied_and_deleted_audio_stays_one_show(indexed):
-    before = indexed.export()
-    (indexed.audio / "a.wav").rename(indexed.audio / "0.wav")
-    record(indexed.audio / "a.wav", 47)
-    shutil.copy(indexed.audio / "b.wav", indexed.audio / "c.wav")
-    assert indexed.counts() == {"new": 1, "moved": 1, "copies": 1}
-    assert Archive(str(indexed.archive)).shows["a"].location == str(indexed.audio / "0.wav")
-    for path in indexed.audio.iterdir():
-        path.unlink()
-    assert indexed.index()["shows"] == 3
-    assert before.items() < indexed.export().items()
-
-
 def test_bad_files_fail_alone_and_partial_ones_are_kept(station):
     record(station.audio / os.fsdecode(b"caf\xe9.wav"), 6)
     cut = record(station.audio / "cut.wav", 20)
@@ -92,7 +59,8 @@ def test_bad_files_fail_alone_and_partial_ones_are_kept(station):
     assert [problem["show"] for problem in status["partial"]] == ["cut"]
     shown = station.run("status").stdout
     assert f"[red]\\x1b\\udce9.mp3: {report['failed'][0]['cause']}" in shown
-    assert station.index(status=3)["unchanged"] == 2
+    again = station.index()
+    assert (again["unchanged"], again["failed"], again["newly_failed"]) == (2, status["failed"], [])
     page.unlink()
     assert station.counts() == {}
     assert station.report("status")["failed"] == []
@@ -121,10 +89,12 @@ def test_choices_redo_a_show_and_are_remembered(station):
     assert station.counts() == {}
     assert len(speakers(station.export()["a.rttm"])) == 1
     assert features.stat().st_mtime_ns == written
+    assert station.counts("--mix-channels") == {"redone": 1}
+    assert station.shows()["a"].choices == {"speakers": 1}
 
 
-def test_other_settings_need_redo_which_needs_no_audio(indexed, cli, cluster, tmp_path):
-    fresh = Station(cli, cluster, tmp_path / "fresh")
+def test_other_settings_need_redo_which_needs_no_audio(indexed, cli, tmp_path):
+    fresh = Station(cli, None, tmp_path / "fresh")
     fresh.report("index", indexed.audio, "--scoring", "frames")
     refused = indexed.run("index", indexed.audio, "--scoring", "frames")
     assert refused.exit_code == 1
@@ -167,25 +137,6 @@ def test_without_features_redo_names_the_shows_whose_audio_is_gone(station):
     assert (report["redone"], [problem["show"] for problem in report["failed"]]) == (1, ["a"])
     assert station.report("status")["outdated"] == 1
     assert "earlier settings" in station.run("export", "-o", station.folder / "out").stderr
-
-
-@pytest.mark.parametrize("folder", ["features", "summaries", "tables", "catalog"])
-def test_damage_is_named_and_mended(indexed, folder):
-    before = indexed.export()
-    if folder == "catalog":
-        for part in indexed.stores(folder):
-            part.write_bytes(b"")
-        assert "--verify" in indexed.run("status").stderr
-    else:
-        cut = indexed.stores(folder)[0]
-        os.truncate(cut, 100)
-        assert str(cut) in indexed.run("index", indexed.audio).stderr
-        flip_a_bit(indexed.stores(folder)[0])
-    damaged = indexed.stores(folder)[0]
-    result = indexed.run("index", indexed.audio, "--verify")
-    assert result.exit_code == 0 and str(damaged) in result.stderr
-    assert indexed.run("index", "--verify").stderr == ""
-    assert indexed.export() == before
 
 
 def test_summaries_that_the_catalog_missed_are_found_without_their_audio(indexed):
@@ -245,8 +196,33 @@ def test_an_archive_may_lie_in_the_audios_folder_but_not_around_it(station):
     assert station.index()["unchanged"] == 1
 
 
-def test_a_folder_that_has_become_empty_is_named(cli, archive, tmp_path):
+def test_a_folder_that_has_become_empty_is_named(indexed, tmp_path):
     (tmp_path / "share").mkdir()
-    result = cli("index", tmp_path / "share", "--archive", archive)
+    result = indexed.run("index", tmp_path / "share")
     assert result.exit_code == 0
     assert f"no audio files in {tmp_path / 'share'}" in result.stderr
+
+
+@pytest.mark.parametrize("command", ["index", "enroll"])
+def test_a_new_archive_and_a_model_are_closed_to_other_users(station, command):
+    show, umask = record(station.audio / "a.wav", 6, seconds=12), os.umask(0o002)
+    try:
+        station.report(command, *(["Ann"] * (command == "enroll")), show)
+        save_model(load_model(None), str(model := station.folder / "model.zip"))
+    finally:
+        os.umask(umask)
+    assert [path.stat().st_mode & 0o777 for path in (station.archive, model)] == [0o770, 0o660]
+
+
+def test_another_network_spares_the_embeddings_of_shows_without_audio(station):
+    one, other = (write_network(station.folder / f"{seed}.onnx", seed) for seed in (0, 1))
+    record(station.audio / "a.wav", 6)
+    gone = record(station.audio / "b.wav", 20)
+    station.index("--embedding", one)
+    gone.unlink()
+    before = contents(station.archive / "summaries")
+    refused = station.run("index", "--redo", "--embedding", other)
+    assert refused.exit_code == 1 and "1 show whose audio is gone" in refused.stderr
+    assert contents(station.archive / "summaries") == before
+    assert station.report("status")["networks"] == ["embedding"]
+    assert station.counts("--redo", "--embedding", other, "--accept-loss") == {"redone": 2}

@@ -1,6 +1,9 @@
-"""Fitting a run into a night: `--dry-run`, `--newest-first` and `--stop-at`."""
+"""A night's run: its plan, its stop, its retries, and what `status` and the log say of it."""
 
+import errno
+import math
 import os
+import re
 import shutil
 import time
 from datetime import UTC, datetime
@@ -11,9 +14,13 @@ from archive_helpers import Station, contents, record
 from cluster_helpers import record_shows, write_profile
 from distributed import LocalCluster
 
+import spkarchive
+from spkarchive import logs
+from spkarchive.archive import run_log
 from spkarchive.archive.reader import Archive
 from spkarchive.compute.launch.local import LOOPBACK, NO_HTTP
-from spkarchive.indexing import session
+from spkarchive.indexing import compaction, file_task, session
+from spkarchive.indexing.changes import MAX_TRIES
 
 
 @pytest.fixture
@@ -85,13 +92,91 @@ def test_a_stop_that_is_no_time_is_refused(cli, text):
     assert result.exit_code == 2 and "24-hour" in result.stderr
 
 
-def test_linking_stops_too_and_the_next_run_goes_on(cli, cluster, archive, sample, tmp_path):
-    station, index = Station(cli, cluster, tmp_path), ("index", sample / "shows")
+def test_linking_stops_too_and_the_next_run_goes_on(station, monkeypatch):
+    station.cluster = None
+    with monkeypatch.context() as patch:
+        patch.setattr(compaction, "GRACE_SECONDS", -math.inf)
+        assert station.index("--stop-at", "6:30")["left"] == 2
+    assert station.index()["left"] == 0
     voices = station.export("--labels", "voice")
-    station.report(*index)
-    shutil.rmtree(archive / "voices")  # Which a run with no new audio must notice.
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(session, "next_time", lambda *_: 0)
-        assert station.report(*index)["left"] == 2
-    assert station.report(*index)["left"] == 0
+    station.archive = station.folder / "undisturbed"
+    station.index()
     assert station.export("--labels", "voice") == voices
+
+
+def failing_with(error, monkeypatch):
+    """Makes decoding b.wav fail. Gives the list of the tries."""
+    decoding, tries = file_task.decoding, []
+
+    def decode(location, *arguments):
+        if location.endswith("b.wav"):
+            tries.append(location)
+            raise error
+        return decoding(location, *arguments)
+
+    monkeypatch.setattr(file_task, "decoding", decode)
+    return tries
+
+
+@pytest.mark.parametrize("error", [OSError(errno.EIO, "Input/output error"), MemoryError()])
+def test_a_passing_fault_heals_on_the_next_night(station, monkeypatch, error):
+    station.cluster = None
+    with monkeypatch.context() as patch:
+        failing_with(error, patch)
+        assert station.index(status=3)["new"] == 2
+    assert station.counts() == {"new": 1}
+    assert station.report("status")["failed"] == []
+
+
+def test_retries_are_bounded_and_only_tonights_failures_give_status_3(station, monkeypatch):
+    station.cluster, tries = None, failing_with(MemoryError(), monkeypatch)
+    statuses = [station.run("index", station.audio).exit_code for _ in range(MAX_TRIES + 2)]
+    assert (statuses, len(tries)) == ([3] * MAX_TRIES + [0, 0], MAX_TRIES)
+    (station.audio / "new.mp3").touch()
+    (tonight,) = station.index(status=3)["newly_failed"]
+    assert tonight["path"].endswith("new.mp3") and len(station.report("status")["failed"]) == 2
+    monkeypatch.undo()
+    assert station.index("--retry-failed", status=3)["new"] == 1
+
+
+def test_status_knows_the_total_the_time_left_and_a_kill(station, monkeypatch):
+    station.cluster, seen = None, []
+    station.report("index", station.audio / "a.wav")
+    take = file_task.FileReader.take
+
+    def watched(reader, arrival):
+        seen.append(spkarchive.status(archive=station.archive).last_run)
+        unlocked = shutil.ignore_patterns("lock")
+        shutil.copytree(station.archive, station.folder / f"killed{len(seen)}", ignore=unlocked)
+        return take(reader, arrival)
+
+    monkeypatch.setattr(file_task.FileReader, "take", watched)
+    station.index()
+    assert [(run.state, run.total, run.left) for run in seen[:1]] == [("running", 2, 2)]
+    assert seen[0].seconds_left is not None
+    assert not station.report("status")["last_run"]["killed"]
+    station.archive = station.folder / "killed1"
+    assert "killed: 0 shows; 2 left of 2" in station.run("status").stdout
+
+
+def test_a_failed_file_points_to_a_log_with_the_workers_traceback_and_no_name(station):
+    station.index()
+    station.report("enroll", "Zebedee", record(station.folder / "clip.wav", 8, 11))
+    (station.audio / "bad.mp3").write_text("<html>")
+    loud = station.run("index", station.audio, "--verbose")
+    (failed,) = station.report("status")["failed"]
+    for text in (loud.stderr, (station.archive / failed["log"]).read_text()):
+        assert re.search(r"bad.mp3 failed.*Traceback.*file_task.py", text, re.DOTALL)
+    assert "Traceback" not in station.run("index", station.audio, "--retry-failed").output
+    assert not any(b"Zebedee" in log for log in contents(station.archive / "logs").values())
+
+
+def test_logs_are_bounded_in_size_and_number(station, monkeypatch):
+    station.cluster = None
+    monkeypatch.setattr(logs, "MAX_LOG_BYTES", 400)
+    monkeypatch.setattr(run_log, "MAX_LOGS", 2)
+    for _ in range(3):
+        station.index()
+        assert all(0 < log.stat().st_size <= 400 for log in station.stores("logs"))
+    latest = station.archive / station.report("status")["last_run"]["log"]
+    assert station.stores("logs")[1:] == [latest]

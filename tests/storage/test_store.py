@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
+import zarr
 from zarr.storage import ZipStore
 
 from spkarchive.archive.catalog import Journal, SeenFile
@@ -22,7 +23,14 @@ from spkarchive.storage.files import (
     write_bytes,
 )
 from spkarchive.storage.layout import Layout, Variable
-from spkarchive.storage.zarr_store import Store, load_store, write_store
+from spkarchive.storage.zarr_store import (
+    RowReader,
+    Store,
+    checksum_variable,
+    load_store,
+    row_checksums,
+    write_store,
+)
 
 LAYOUT = Layout(
     "test",
@@ -63,6 +71,33 @@ def test_a_store_reads_back_here_and_in_plain_xarray(path):
         dataset = xr.open_zarr(zipped, consolidated=False).load()
     assert dataset["values"].dims == ("row", "column")
     assert_intact({name: variable.values for name, variable in dataset.items()})
+
+
+def test_any_array_reads_the_same_through_zarr(tmp_path):
+    rng, location = np.random.default_rng(0), str(tmp_path / "store.zip")
+    for dtype in 6 * ["string", "bool", "int8", "uint64", "float16", "float64"]:
+        shape = tuple(rng.integers(0, 7, rng.integers(1, 4)).tolist())
+        variable = Variable("a", tuple("xyz"[: len(shape)]), dtype, "", int(rng.integers(4)))
+        values = rng.choice(["", "é", "a\0b"] if dtype == "string" else [0, 1, 77], shape[::-1]).T
+        values, layout = values.astype(variable.numpy_dtype), Layout("test", 1, "", (variable,))
+        write_store(location, layout, {"a": values}, {})
+        with ZipStore(location) as zipped, Store(location, layout) as store:
+            found = zarr.open_array(zipped, path="a", mode="r")[...]
+            for read in (found, store.load()["a"], store["a"][...]):
+                np.testing.assert_array_equal(read, values, strict=True)
+
+
+@pytest.mark.parametrize("with_checksums", [True, False])
+def test_single_rows_are_checked_too(tmp_path, with_checksums):
+    file, values, variable = tmp_path / "store.zip", ARRAYS["values"], LAYOUT.variables[0]
+    layout = replace(LAYOUT, variables=(variable, checksum_variable(variable)))
+    checksums = {"values_crc": row_checksums(values)} if with_checksums else {}
+    write_store(str(file), layout, {"values": values, **checksums}, {})
+    file.write_bytes(file.read_bytes().replace(values[9].tobytes(), values[8].tobytes()))
+    reader, sound = RowReader(str(file), layout, ["values"]), np.array([0, 3, 4, 5, 7])
+    np.testing.assert_array_equal(reader.read(sound)["values"], values[sound])
+    with pytest.raises(DamagedStore, match=r"store\.zip is damaged"):
+        reader.read(np.array([9]))
 
 
 def test_a_store_works_at_a_url():

@@ -6,6 +6,7 @@ import zipfile
 from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import soundfile
@@ -13,6 +14,8 @@ import zarr
 from scoring_helpers import validate
 
 import spkarchive
+from spkarchive.archive.reader import Archive
+from spkarchive.compute.pool import InProcessPool
 from spkarchive.formats.audio import AudioReader
 
 RATE = 16000
@@ -28,10 +31,14 @@ def speech(start, seconds=8):
     return _speech()[start * RATE : (start + seconds) * RATE]
 
 
-def record(path, start, seconds=8):
-    """A WAV file of the sample's speech. Each `start` gives other content."""
+def record(path, start, seconds=8, title=None):
+    """A WAV or FLAC file of the sample's speech. Each `start` gives other content."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    soundfile.write(os.fsencode(path), speech(start, seconds), RATE, "PCM_16")
+    kind = path.suffix[1:]
+    with soundfile.SoundFile(os.fsencode(path), "w", RATE, 1, "PCM_16", format=kind) as file:
+        if title:
+            file.title = title
+        file.write(np.round(speech(start, seconds).clip(-1, 1) * 32767).astype(np.int16))
     return path
 
 
@@ -67,16 +74,23 @@ def results_in(folder):
 
 
 class Station:
-    """A folder of audio and its archive. Every report is checked against its schema."""
+    """A folder of audio and its archive. Every report is checked against its schema.
+
+    Without a `cluster`, the workers' tasks run in this process.
+    """
 
     def __init__(self, cli, cluster, folder):
         self.cli, self.cluster, self.folder = cli, cluster, folder
         self.audio, self.archive = folder / "audio", folder / "archive"
-        self.audio.mkdir(parents=True)
+        self.audio.mkdir(parents=True, exist_ok=True)
 
     def run(self, command, *flags):
-        where = ("--cluster", self.cluster) if command == "index" else ()
-        return self.cli(command, "--archive", self.archive, *where, *flags)
+        where = ("--cluster", self.cluster) if command == "index" and self.cluster else ()
+        own = patch(
+            "spkarchive.indexing.session.open_pool", lambda *_: nullcontext(InProcessPool())
+        )
+        with nullcontext() if self.cluster else own:
+            return self.cli(command, "--archive", self.archive, *where, *flags)
 
     def report(self, command, *flags, status=0):
         result = self.run(command, *flags, "--json")
@@ -91,7 +105,15 @@ class Station:
     def counts(self, *flags):
         """What a run of `index` did."""
         report = self.index(*flags)
-        return {key: report[key] for key in ("new", "redone", "moved", "copies") if report[key]}
+        keys = ("new", "redone", "moved", "copies", "retagged", "removed", "excluded")
+        return {key: report[key] for key in keys if report[key]}
+
+    def shows(self):
+        return dict(Archive(str(self.archive)).shows)
+
+    def results(self):
+        """The turns with each kind of label."""
+        return [self.export("--labels", labels) for labels in ("speaker", "voice", "name")]
 
     def export(self, *flags):
         output = self.folder / f"export-{os.urandom(4).hex()}"

@@ -1,0 +1,150 @@
+"""Stores that are absent, unreadable or damaged: after a repair, all is as it was."""
+
+import errno
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from archive_helpers import Station, contents, flip_a_bit, record
+
+from spkarchive.archive.repeats import REPEATS_NAME
+from spkarchive.archive.shows import read_features
+from spkarchive.archive.stores import SHARED_STORES, SHOW_STORES
+from spkarchive.archive.tables import TABLE
+from spkarchive.storage.zarr_store import Store
+
+
+@pytest.fixture(scope="module")
+def original(cli, tmp_path_factory):
+    station = Station(cli, None, tmp_path_factory.mktemp("original"))
+    for name, start in (("a", 6), ("b", 47)):
+        record(station.audio / f"{name}.wav", start, 14)
+    station.index()
+    station.report("enroll", "Ann", record(station.folder / "ann.wav", 8, 11))
+    station.report("fix", "assign", "Bob", "b", 1, 8)
+    station.index()
+    return station, station.results()
+
+
+@pytest.fixture
+def station(cli, original, tmp_path):
+    copy = Station(cli, None, tmp_path)
+    copy.audio, copy.expected = original[0].audio, original[1]
+    shutil.copytree(original[0].archive, copy.archive)
+    return copy
+
+
+def damage(path):
+    if path.suffix == ".zip":
+        flip_a_bit(path)
+    else:
+        content = bytearray(path.read_bytes())
+        content[len(content) // 2] ^= 1
+        path.write_bytes(content)
+
+
+KEPT_TWICE = ["archive.json", "catalog/*", "voices/ledger*", "edits/*", "names/*", REPEATS_NAME]
+COMPUTED = ["features/*/*", "fingerprints/*/*", "summaries/*/*", "tables/*"]
+
+
+@pytest.mark.parametrize("pattern", KEPT_TWICE + COMPUTED)
+def test_loss_and_damage_are_named_and_mended(station, pattern):
+    for harm, flags in ((Path.unlink, ()), (damage, ("--verify",))):
+        harm(file := min(station.archive.glob(pattern)))
+        result = station.run("index", station.audio, *flags)
+        assert result.exit_code == 0 and str(file) in result.stderr
+    assert station.run("index", "--verify").stderr == ""
+    assert station.results() == station.expected
+
+
+def test_a_lost_manifest_and_catalog_are_made_again_without_a_redo(station):
+    stores = contents(station.archive / "summaries")
+    for copy in (station.archive, station.archive / "spare"):
+        (copy / "archive.json").unlink()
+        shutil.rmtree(copy / "catalog")
+    for refused in (station.run("index", station.audio), station.run("status")):
+        assert refused.exit_code == 1 and "archive.json is gone" in refused.stderr
+    station.index("--verify")
+    assert contents(station.archive / "summaries") == stores
+    assert station.results() == station.expected
+
+
+def test_a_lost_ledger_stops_the_run_until_the_loss_is_accepted(station):
+    for ledger in station.archive.rglob("ledger*"):
+        ledger.unlink()
+    refused = station.run("index", station.audio)
+    assert refused.exit_code == 1 and "ledger.zarr.zip does not exist" in refused.stderr
+    station.index("--accept-loss")
+    assert station.export() == station.expected[0]
+
+
+def test_a_clip_without_a_sound_copy_is_named_and_can_be_restored(station):
+    clips = {path: path.read_bytes() for path in station.archive.glob("**/names/*")}
+    for path in clips:
+        flip_a_bit(path)
+    (lost,) = station.index("--verify", status=3)["newly_failed"]
+    assert Path(lost["path"]) in clips
+    for path, content in clips.items():
+        path.write_bytes(content)
+    station.index("--verify")
+    assert station.results() == station.expected
+
+
+@pytest.mark.parametrize("code", [errno.EIO, errno.ESTALE])
+@pytest.mark.parametrize(("call", "part"), [("stat", "ledger"), ("scandir", "summaries/")])
+def test_what_cannot_be_read_is_not_taken_for_absent(station, monkeypatch, code, call, part):
+    real, before = getattr(os, call), contents(station.archive / "voices")
+
+    def failing(path, **keywords):
+        if part in str(path).removeprefix(str(station.archive)):
+            raise OSError(code, os.strerror(code))
+        return real(path, **keywords)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, call, failing)
+        result = station.run("index", station.audio)
+    assert result.exit_code == 1 and os.strerror(code) in result.stderr
+    assert contents(station.archive / "voices") == before
+    assert station.counts() == {}
+
+
+def test_damaged_rows_of_a_table_give_no_names(station):
+    (table,) = station.stores("tables")
+    with Store(str(table), TABLE) as store:
+        starts = [start for key, start in store.offsets().items() if "supervector/c" in key]
+    with table.open("r+b") as file:
+        for start in starts:
+            file.seek(start)
+            file.write(bytes(4000))
+    (station.archive / "voices/matches.zarr.zip").unlink()
+    refused = station.run("track")
+    assert refused.exit_code == 1 and f"{table} is damaged" in refused.stderr
+    assert str(table) in station.run("index", station.audio).stderr
+    assert station.results() == station.expected
+
+
+def test_features_that_were_away_are_used_again_without_what_was_forgotten(cli, tmp_path):
+    station = Station(cli, None, tmp_path)
+    show = record(station.audio / "a.wav", 6, 12)
+    station.index()
+    station.report("fix", "assign", "Bob", "a", 6, 9)
+    show.unlink()
+    (file,) = station.stores("features")
+    before, away = read_features(str(file)), tmp_path / "away"
+    (station.archive / "features").rename(away)
+    station.index(status=3)
+    station.report("forget", "Bob", "--yes")
+    away.rename(station.archive / "features")
+    assert station.index()["failed"] == []
+    assert station.report("status")["shows_with_features"] == 1
+    after = read_features(str(file))
+    assert (after[:500] == before[:500]).all() and (after[600:900] != before[600:900]).any(
+        (1, 2)
+    ).all()
+
+
+def test_every_folder_that_holds_something_of_a_show_is_in_the_table_of_stores(station):
+    folders = {path.name for path in station.archive.iterdir() if path.is_dir()}
+    others = {"catalog", "edits", "names", "spare", "models", "logs", "lock"}
+    assert folders - others <= {store.folder for store in (*SHOW_STORES, *SHARED_STORES)}

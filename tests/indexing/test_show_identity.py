@@ -1,0 +1,250 @@
+"""A show is its sound: whatever happens to its file, it stays one show, or stays removed."""
+
+import os
+import shutil
+from contextlib import contextmanager
+
+import av
+import numpy as np
+import pytest
+import soundfile
+from archive_helpers import RATE, Station, contents, record, speech
+
+import spkarchive
+from spkarchive.archive.reader import Archive, summary_name
+from spkarchive.archive.sound import SoundIndex, SoundPrint
+from spkarchive.archive.stores import SHOW_STORES
+from spkarchive.indexing import file_task
+
+
+@pytest.fixture
+def station(cli, tmp_path):
+    return Station(cli, None, tmp_path)
+
+
+@pytest.fixture
+def indexed(station):
+    record(station.audio / "a.wav", 6)
+    record(station.audio / "b.wav", 20)
+    assert station.counts() == {"new": 2}
+    return station
+
+
+def test_two_nights_with_the_same_names_keep_both(indexed):
+    first = indexed.export()
+    record(indexed.audio / "a.wav", 47)
+    record(indexed.audio / "b.wav", 67, seconds=9)
+    assert indexed.counts() == {"new": 2}
+    both = indexed.export()
+    assert set(both) == {"a.rttm", "b.rttm", "a~2.rttm", "b~2.rttm"}
+    assert first.items() <= both.items()
+
+
+def test_a_grown_file_is_redone_under_its_id(indexed):
+    record(indexed.audio / "b.wav", 20, seconds=14)
+    assert indexed.counts() == {"redone": 1}
+    assert {s.id: s.seconds for s in Archive(str(indexed.archive)).shows.values()} == {
+        "a": 8,
+        "b": 14,
+    }
+    assert len(indexed.stores("summaries")) == len(indexed.stores("features")) == 2
+    assert indexed.counts() == {}
+
+
+def test_moved_copied_and_deleted_audio_stays_one_show(indexed):
+    before = indexed.export()
+    (indexed.audio / "a.wav").rename(indexed.audio / "0.wav")
+    record(indexed.audio / "a.wav", 47)
+    shutil.copy(indexed.audio / "b.wav", indexed.audio / "c.wav")
+    assert indexed.counts() == {"new": 1, "moved": 1, "copies": 1}
+    assert Archive(str(indexed.archive)).shows["a"].location == str(indexed.audio / "0.wav")
+    for path in indexed.audio.iterdir():
+        path.unlink()
+    assert indexed.index()["shows"] == 3
+    assert before.items() < indexed.export().items()
+
+
+def without_sizes(file):
+    """As a recorder leaves a WAV file until it closes it."""
+    content = bytearray(file.read_bytes())
+    content[4:8] = content[40:44] = b"\xff" * 4
+    file.write_bytes(content)
+
+
+CHANGES = {
+    "a tag": lambda file: record(file, 6, 12, title="The news"),
+    "the sizes": without_sizes,
+    "the container": lambda file: (file.unlink(), record(file.with_suffix(".flac"), 6, 12)),
+    "finished and renamed": lambda file: (file.unlink(), record(file.with_stem("done"), 6, 14)),
+    "finished, tagged and renamed": lambda file: (
+        file.unlink(),
+        record(file.with_stem("done"), 6, 14, title="The news"),
+    ),
+    "half copied over itself": lambda file: os.truncate(file, file.stat().st_size // 2),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_show_keeps_its_id_corrections_and_erasures(station, change):
+    file = record(station.audio / "current.wav", 6, 12)
+    station.index()
+    station.report("fix", "assign", "Ann", "current", 1, 4)
+    station.report("fix", "assign", "Bob", "current", 6, 9)
+    station.report("forget", "Bob", "--yes")
+    CHANGES[change](file)
+    assert "new" not in station.counts()
+    assert station.counts() == {}
+    (show,) = station.shows().values()
+    assert (show.id, show.seconds) == ("current", 14 if "finished" in change else 12)
+    rows = [row.split() for row in station.export("--labels", "name")["current.rttm"].splitlines()]
+    assert [b"1.000", b"3.000", b"Ann"] in [[*row[3:5], row[7]] for row in rows]
+    rows = [row.split() for row in station.export()["current.rttm"].splitlines()]
+    assert all(float(row[3]) >= 9 or float(row[3]) + float(row[4]) < 6.01 for row in rows)
+
+
+def test_a_tag_of_an_mp3_is_no_new_show(station):
+    mp3 = station.audio / "a.mp3"
+    soundfile.write(mp3, speech(6), RATE)
+    station.index()
+    tagged = station.folder / "tagged.mp3"
+    title = b"\0" + b"x" * 99
+    frame = b"TIT2" + len(title).to_bytes(4) + b"\0\0" + title
+    tagged.write_bytes(b"ID3\3\0\0" + len(frame).to_bytes(4) + frame + mp3.read_bytes())
+    with av.open(tagged) as container:
+        assert container.metadata["title"] == "x" * 99
+    tagged.replace(mp3)
+    assert station.counts() == {"retagged": 1}
+
+
+def test_a_file_copied_over_itself_while_it_is_read_is_one_show(station, monkeypatch):
+    file = record(station.audio / "a.wav", 6, 12)
+    whole, decoding, cuts = file.read_bytes(), file_task.decoding, [200_000]
+
+    @contextmanager
+    def copied_meanwhile(*arguments):
+        if cuts:
+            os.truncate(file, cuts.pop())
+        with decoding(*arguments) as decoded:
+            if file.stat().st_size < len(whole):
+                file.write_bytes(whole)
+            yield decoded
+
+    monkeypatch.setattr(file_task, "decoding", copied_meanwhile)
+    station.index()
+    station.index()
+    assert [(show.id, show.seconds) for show in station.shows().values()] == [("a", 12)]
+
+
+def test_a_bleeped_word_makes_another_show(station):
+    samples = speech(6).copy()
+    soundfile.write(station.audio / "raw.wav", samples, RATE)
+    samples[5 * RATE : 5 * RATE + RATE // 5] = 0
+    soundfile.write(station.audio / "clean.wav", samples, RATE)
+    assert station.counts() == {"new": 2}
+
+
+def test_prints_match_through_rounding_and_only_then():
+    rng, index = np.random.default_rng(0), SoundIndex()
+    shows = rng.normal(size=(40, 3000, 2, 16)).astype(np.float16)
+    for number, features in enumerate(shows):
+        index.add(str(number), SoundPrint.of(features))
+    for number, features in enumerate(shows):
+        rounded = np.where(rng.random(features.shape) < 0.002, np.nextafter(features, 9), features)
+        assert list(index.keys_of(SoundPrint.of(rounded))) == [str(number)]
+        assert SoundPrint.of(features[: rng.integers(100, 2900)]).agrees_with(features)
+        start = rng.integers(2980)
+        features[start : start + 20] += 1
+        assert not list(index.keys_of(SoundPrint.of(features)))
+
+
+def test_one_recording_under_two_dates_has_two_airings(station):
+    first = record(station.audio / "2026-03-01_0600.wav", 6, 12)
+    station.index()
+    station.report("fix", "assign", "Ann", first.stem, 1, 5)
+    shutil.copy(first, station.audio / "2026-03-01_0600 copy.wav")
+    record(station.audio / "2026-04-01_0600.wav", 6, 12, title="Repeat")
+    assert station.counts() == {"copies": 2}
+    first.unlink()
+    station.index()
+
+    def turns(*flags):
+        return len(station.report("find", "Ann", *flags)["turns"])
+
+    assert turns("--until", "2026-03-15") == turns("--since", "2026-03-15") == turns() / 2 > 0
+
+
+def test_only_folders_from_the_given_one_downwards_date_a_show(station):
+    station.audio /= "backup-2027-01-02/tapes"
+    for start, name in ((6, "tape17"), (20, "2026-03-31/news")):
+        record(station.audio / f"{name}.wav", start)
+    station.index()
+    for show in station.shows():
+        station.report("fix", "assign", "Ann", show, 1, 5)
+    dates = {turn["show"]: turn["broadcast"] for turn in station.report("find", "Ann")["turns"]}
+    assert dates == {"tape17": None, "2026-03-31/news": "2026-03-31"}
+
+
+def test_audio_on_another_disk_is_recognised_without_reading_it(indexed, monkeypatch):
+    before = indexed.export()
+    indexed.audio = indexed.audio.rename(indexed.folder / "disk2")
+    os.utime(indexed.audio / "a.wav")
+    plan = indexed.index("--dry-run")["plan"]
+    assert (plan["files"], plan["moved"], plan["hours"]) == ([], 2, 0)
+    monkeypatch.delattr(file_task.FileReader, "take")
+    assert indexed.counts() == {"moved": 2}
+    assert indexed.shows()["a"].location == str(indexed.audio / "a.wav")
+    assert indexed.export() == before
+
+
+def test_excluded_files_are_not_indexed(station):
+    for start, name in enumerate(["news", "news.tmp", "rushes/a", "2026/rushes/b", "brushes/c"]):
+        record(station.audio / f"{name}.wav", 6 + start, 2)
+    flags = ("--exclude", "rushes", "--exclude", "*.tmp.wav", "--exclude", station.audio.name)
+    assert station.counts(*flags) == {"new": 2, "excluded": 3}
+    assert set(station.shows()) == {"news", "brushes/c"}
+    assert "No file matches" in station.run("index", station.audio, "--exclude", "rush").stderr
+
+
+def test_a_removed_show_stays_out_until_it_is_taken_back(indexed):
+    indexed.report("fix", "assign", "Ann", "b", 1, 5)
+    before, show = contents(indexed.archive), indexed.shows()["b"]
+    results, backup = indexed.results(), shutil.copytree(indexed.archive, indexed.folder / "backup")
+    preview = spkarchive.remove(archive=indexed.archive, shows=["b"])
+    assert (preview.removed, preview.shows, preview.corrections) == (False, ["b"], 1)
+    assert contents(indexed.archive) == before
+    assert indexed.report("remove", indexed.audio / "b.wav", "--yes")["removed"]
+
+    def assert_gone():
+        assert set(indexed.export()) == {"a.rttm"}
+        assert not any((indexed.archive / store.name(show)).exists() for store in SHOW_STORES)
+        stores = (c for name, c in contents(indexed.archive).items() if name.endswith("zarr.zip"))
+        assert not any(summary_name(show).encode() in content for content in stores)
+
+    assert_gone()
+    shutil.copytree(indexed.archive, backup, dirs_exist_ok=True)
+    shutil.copytree(backup, indexed.archive, dirs_exist_ok=True)
+    assert indexed.counts() == {"removed": 1}
+    (indexed.audio / "b.wav").unlink()
+    record(indexed.audio / "c.wav", 20, title="Retagged and renamed")
+    assert indexed.counts() == {"removed": 1}
+    assert_gone()
+    assert indexed.report("remove", "b", "--yes")["already_removed"] == ["b"]
+    assert indexed.counts("--include-removed") == {"new": 1}
+    assert indexed.export() == results[0]
+    assert b"Ann" in indexed.export("--labels", "name")["b.rttm"]
+
+
+def test_remove_takes_patterns_and_folders_and_refuses_what_it_does_not_know(station):
+    for start, name in enumerate(["2019/a", "2019/b", "2020/a"]):
+        record(station.audio / f"{name}.wav", 6 + start, 4)
+    station.index()
+    for typed in ("2019/*", "2019", "2019/", f"{station.audio}/2019/"):
+        preview = spkarchive.remove(archive=station.archive, shows=[typed])
+        assert preview.shows == ["2019/a", "2019/b"]
+    for typed in ("201", ""):
+        refused = station.run("remove", "2020/a", typed, "--yes")
+        assert refused.exit_code == 1 and f"no show {typed!r}" in refused.stderr
+    assert len(station.report("remove", "*", "--yes")["shows"]) == 3
+    assert (station.report("status")["removed"], station.shows()) == (3, {})
+    record(station.audio / "2019/a.wav", 47)
+    assert station.counts() == {"new": 1, "removed": 2}
