@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from spkarchive.archive.edits import Edit, Span
 from spkarchive.archive.labels import Labels
 from spkarchive.core.features.frames import FRAME_RATE
+from spkarchive.core.people import voice_number
 from spkarchive.errors import UserError
 from spkarchive.identities.corrections import Editor
 from spkarchive.station.items import ignoring, item_named, labelling
@@ -46,6 +47,8 @@ def apply(change: Change, editor: Editor, archive: LiveArchive) -> list[Edit]:
     name, voices, spans = change.name, change.voices, change.spans
     _check_spans(spans, editor.labels)
     match change.action:
+        case "name_voice" if voice_number(name) is not None:
+            return editor.merge([name, *voices])
         case "name_voice":
             return editor.name_voice(name, " ".join(voices), spans)
         case "deny_voices":

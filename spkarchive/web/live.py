@@ -12,16 +12,13 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import PurePosixPath
 from typing import Generic, TypeVar
 
-from spkarchive.archive.labels import Labels
 from spkarchive.archive.ledger import VOICES_FOLDER
 from spkarchive.archive.manifest import MANIFEST
 from spkarchive.progress import Progress
 from spkarchive.storage.files import ZIPPED, locate, read_bytes, reading, sizes_in
-from spkarchive.web.queues import Queues
-from spkarchive.web.site import ShowInfo, Shows, Site
+from spkarchive.web.queues import LiveSite, Queues
 
 QUICK_CPU_SECONDS = 0.2
 """A request waits for a computation that took less than this the last time."""
@@ -47,12 +44,12 @@ class Latest(Generic[Key, Value]):
         self._pending: Future[tuple[Key, Value, float]] | None = None
         self.key, self._value, self._cpu_seconds = self._timed(key)
 
-    def get(self, key: Key) -> Value:
+    def get(self, key: Key, wait: bool = False) -> Value:
         """An error of the computation is raised once, and the next call tries again."""
         with self._lock:
             while self._pending or key != self.key:
                 self._pending = self._pending or self._worker.submit(self._timed, key)
-                if self._cpu_seconds > QUICK_CPU_SECONDS and not self._pending.done():
+                if not (wait or self._cpu_seconds <= QUICK_CPU_SECONDS or self._pending.done()):
                     break
                 pending, self._pending = self._pending, None
                 self.key, self._value, self._cpu_seconds = pending.result()
@@ -122,36 +119,33 @@ class LiveArchive:
     def __init__(self, location: str, progress: Progress) -> None:
         self.root = location.rstrip("/")
         self._lock = threading.Lock()
-        self._opened = Latest(self._open, self._stamp())
-        self._base = self._site = self._opened.get(self._stamp())
-        self._queues = Latest(Queues, self._site)
+        self._opened = Latest(lambda _: LiveSite.open(self.root), stamp := self._stamp())
+        self._base = self.last_site = self._opened.get(stamp)
+        """What `site` last gave."""
+        self._queues = Latest(Queues, self.last_site)
         self.tracker = Tracker(self.root, progress)
         self.reopening = False
 
-    def site(self) -> Site:
+    def site(self) -> LiveSite:
         """With every edit that is stored by now, whoever made it."""
         with self._lock:
             stamp = self._stamp()
             opened = self._opened.get(stamp)
             self.reopening = self._opened.key != stamp
             if opened is not self._base:
-                self._base = self._site = opened
-            before = self._site
-            if (labels := before.labels.refreshed()) is not before.labels:
-                redated = _dating(labels) != _dating(before.labels)
-                self._site = self._site_of(labels, Shows(labels) if redated else before.shows)
-            return self._site
+                self._base = self.last_site = opened
+            self.last_site = self.last_site.with_labels(self.last_site.labels.refreshed())
+            return self.last_site
 
-    def queues(self, site: Site) -> Queues:
-        """Of `site` or, while those are being computed, of an earlier one."""
-        return self._queues.get(site)
+    def queues(self, site: LiveSite) -> Queues:
+        """Of `site` or, while those are being computed, of an earlier one.
 
-    def _open(self, _stamp: object) -> Site:
-        labels = Labels.open(self.root)
-        return self._site_of(labels, Shows(labels))
-
-    def _site_of(self, labels: Labels, shows: Shows) -> Site:
-        return Site(labels, shows, PurePosixPath(self.root).name, _audio_url)
+        An earlier one that holds someone who has been forgotten since is never given.
+        """
+        queues = self._queues.get(site)
+        if queues.site.edit_ids("forget") != site.edit_ids("forget"):
+            return self._queues.get(site, wait=True)
+        return queues
 
     def _stamp(self) -> object:
         """Changes whenever a run commits shows, voices or matches."""
@@ -161,11 +155,3 @@ class LiveArchive:
         with reading(folder):
             times = [fs.modified(f"{path}/{name}") for name in stores if name.endswith(ZIPPED)]
         return read_bytes(f"{self.root}/{MANIFEST}"), times
-
-
-def _dating(labels: Labels) -> list[str]:
-    return [edit.id for edit in labels.edits if edit.action == "dates"]
-
-
-def _audio_url(show: ShowInfo) -> str:
-    return f"/audio/{show.key}.wav"

@@ -50,6 +50,8 @@ class Pages:
         """`linked` are the keys of the people who have a page, unless all have."""
         self.site, self.query, self._linked = site, query, linked
         self.live, self.made = query is not None, datetime.now()
+        self.is_stale = False
+        """Whether `site` lacks the latest changes, which are still being summed."""
 
     def has_page(self, who: Who) -> bool:
         return bool(who.key) and (self._linked is None or who.key in self._linked)

@@ -1,14 +1,16 @@
 """The review page's work queues, each by falling airtime at stake."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from itertools import islice
-from typing import Any, NamedTuple
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from spkarchive.archive.edits import Edit, Span
-from spkarchive.archive.labels import LabelledTurns
+from spkarchive.archive.edits import Action, Edit, Span
+from spkarchive.archive.labels import LabelledTurns, Labels
 from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.people import NO_VOICE, UNNAMED
 from spkarchive.identities.doubts import Suggestion, VoicePair, doubtful_suggestions, voice_pairs
@@ -16,7 +18,7 @@ from spkarchive.identities.samples import sample_spans, samples_of
 from spkarchive.station.items import Item, repeated_items
 from spkarchive.station.proposals import proposed_names
 from spkarchive.station.table import Station
-from spkarchive.web.site import ShowInfo, Site, Who
+from spkarchive.web.site import ShowInfo, Shows, Site, Who
 from spkarchive.web.totals import Totals
 
 CARDS_PER_PAGE = 30
@@ -29,6 +31,35 @@ QUEUES = {
     "pairs": "Same person?",
     "repeats": "Repeats",
 }
+
+
+class LiveSite(Site):
+    """With the schedules, people and transcripts that are attached, and audio from the server."""
+
+    def __init__(self, station: Station, shows: Shows) -> None:
+        title = PurePosixPath(station.labels.archive.root).name
+        super().__init__(station.labels, shows, title, lambda show: f"/audio/{show.key}.wav")
+        self.station = station
+
+    @classmethod
+    def open(cls, root: str) -> Self:
+        """Places the schedule at once, so that no request has to."""
+        site = cls(Station(labels := Labels.open(root)), Shows(labels))
+        _ = site.station.programmes.stretches, site.station.repeats, site.station.listed_names
+        return site
+
+    def edit_ids(self, *actions: Action) -> list[str]:
+        return [edit.id for edit in self.labels.edits if edit.action in actions]
+
+    def with_labels(self, labels: Labels) -> Self:
+        """After edits. Most leave the dates and all that is attached as they are."""
+        if labels is self.labels:
+            return self
+        site = type(self)(copy(self.station), self.shows)
+        site.labels = site.station.labels = labels
+        if site.edit_ids("attach", "dates", "forget") == self.edit_ids("attach", "dates", "forget"):
+            return site
+        return type(self)(Station(labels), Shows(labels))
 
 
 class Excerpt(NamedTuple):
@@ -60,7 +91,7 @@ class Speech(NamedTuple):
 class Queues:
     """Everything that needs a pass over the whole archive, computed at once."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: LiveSite) -> None:
         self.site, self.totals = site, Totals(site)
         labels = site.labels
         # A named voice is in doubt show by show: "no" must not take the name from all of it.
@@ -76,7 +107,8 @@ class Queues:
             "pairs": voice_pairs(labels),
             "repeats": [item for item in self.items if not (item.label or item.ignored)],
         }
-        self.proposals = proposed_names(Station(labels))
+        self.proposals = proposed_names(site.station)
+        _ = self.totals.people, self.totals.shows, self.totals.months, self.totals.dates
 
     def _unnamed_voices(self) -> list[int]:
         """Those of which no name has more than half of the speech, as `voices --unnamed` has it."""

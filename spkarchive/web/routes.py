@@ -5,7 +5,7 @@ import logging
 import re
 import threading
 from collections.abc import Awaitable, Callable
-from functools import lru_cache
+from contextlib import suppress
 from io import BytesIO
 from itertools import chain
 from urllib.parse import quote
@@ -33,7 +33,7 @@ from spkarchive.identities.corrections import Editor, needs_tracking
 from spkarchive.identities.history import EditEntry, entry_of, says
 from spkarchive.logs import traceback_without_message
 from spkarchive.station.filters import TurnFilter
-from spkarchive.station.table import Station, records
+from spkarchive.station.table import records
 from spkarchive.web.audio import WavView, require_audio
 from spkarchive.web.changes import Change, apply
 from spkarchive.web.listing import ListQuery, folded
@@ -59,11 +59,6 @@ class _Stretch(BaseModel):
 
 class _Position(BaseModel):
     skip: int = Field(default=0, ge=0, lt=1 << 31)
-
-
-@lru_cache(maxsize=1)
-def _station(site: Site) -> Station:
-    return Station(site.labels)
 
 
 class Review:
@@ -98,9 +93,10 @@ class Review:
         return Response(page(_ASSETS[name]), media_type=kind)
 
     def _list(self, request: Request) -> Response:
-        queues = self._archive.queues(self._archive.site())
+        queues = self._archive.queues(site := self._archive.site())
         name = _page_name(request) or "index"
         pages = _pages(queues.site, request)
+        pages.is_stale = self._archive.reopening or queues.site is not site
         return HTMLResponse(pages.list_page(name, queues.totals, queues=queues, titles=QUEUES))
 
     def _queue(self, request: Request) -> Response:
@@ -114,7 +110,7 @@ class Review:
 
     def _show(self, request: Request) -> Response:
         site = self._archive.site()
-        show, station = _show_in(site, request), _station(site)
+        show, station = _show_in(site, request), site.station
         turns = site.labels.turns_in([show.place])
         times = zip(turns.start / FRAME_RATE, turns.end / FRAME_RATE, strict=True)
         html = _pages(site, request).show(
@@ -145,7 +141,7 @@ class Review:
 
     def _search(self, request: Request) -> Response:
         site, query = self._archive.site(), _query(request)
-        station, pages = _station(site), _pages(site, request)
+        station, pages = site.station, _pages(site, request)
         asked = {key: query[key] for key in _SEARCH_FIELDS if key in query}
         rows, problem, limit = [], "", ListQuery.model_validate(query).limit
         try:
@@ -170,7 +166,7 @@ class Review:
         site = archive.site()
         queues = archive.queues(site)
         totals = queues.totals
-        names = [*site.labels.people.names, *_station(site).listed_names]
+        names = [*site.labels.people.names, *site.station.listed_names]
         state = {
             "named": totals.named_airtime / (totals.airtime or 1),
             "confirmed": totals.confirmed_airtime / (totals.airtime or 1),
@@ -197,11 +193,11 @@ class Review:
         """For someone who gave no name: the login name or, from another machine, its address."""
         client = request.client.host if request.client else ""
         is_remote = self._shared and client != request.scope["server"][0]
-        return client if is_remote else getpass.getuser()
+        return client if is_remote else _login_name()
 
     def _audio(self, request: Request) -> Response:
         """A show, or a stretch of it. An open-ended range gets its next `STRETCH_BYTES`."""
-        site, stretch = self._archive.site(), _Stretch.model_validate(_query(request))
+        site, stretch = self._archive.last_site, _Stretch.model_validate(_query(request))
         show = _show_in(site, request).record
         wav = WavView(show, stretch.start, stretch.end)
         part = _byte_range(request, wav.size)
@@ -237,6 +233,12 @@ class _HistoryRow:
     @property
     def words(self) -> str:
         return folded(f"{self.entry.says} {self.entry.by} {self.date}")
+
+
+def _login_name() -> str:
+    with suppress(KeyError, OSError):  # A container's user may have none.
+        return getpass.getuser()
+    return ""
 
 
 def _query(request: Request) -> dict[str, str]:

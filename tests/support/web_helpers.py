@@ -3,9 +3,12 @@
 import av
 import numpy as np
 
+from spkarchive.archive.labels import Labels
 from spkarchive.archive.ledger import Ledger
 from spkarchive.archive.manifest import write_manifest
 from spkarchive.archive.reader import Archive, summary_name
+from spkarchive.core.people import voice_id
+from spkarchive.identities.history import history
 from spkarchive.storage.files import key_of
 
 HOSTILE_NAME = 'Hélène <img src=x onerror=alert(1)> & "co" </template></script>'
@@ -35,8 +38,30 @@ def wait_for(browser, condition):
     return WebDriverWait(browser, 60, 0.05).until(lambda _: check())
 
 
+def overflowing(browser):
+    """The elements that reach past the right edge of the window, or are cut off."""
+    return browser.execute_script("""
+        const isCut = (e) => e.matches("td, h1") && e.scrollWidth > e.clientWidth + 1;
+        return [...document.querySelectorAll("body *:not(.axis span, .who *)")]
+            .filter((e) => e.getBoundingClientRect().right > innerWidth || isCut(e))
+            .map((e) => e.outerHTML.slice(0, 80));
+    """)
+
+
 def show_page(show_id):
     return f"shows/{key_of(show_id)}.html"
+
+
+def history_of(archive):
+    """What each edit says that is no attachment, as a process that starts now would read it."""
+    return [e.says for e in history(Labels.open(str(archive))) if e.action != "attach"]
+
+
+def voice_at(archive, show, second):
+    labels = Labels.open(str(archive))
+    turns = labels.turns_in([labels.ledger.places[show]])
+    [voice] = turns.voice[(turns.start <= 100 * second) & (100 * second < turns.end)]
+    return voice_id(voice)
 
 
 def write_mp2(path, left, right):

@@ -21,15 +21,16 @@ def browser():
 
 @pytest.fixture(scope="session")
 def logger(sample, cluster, tmp_path_factory):
-    """An archive of channel 2 of a stereo MP2 file, which is named `.mp3`, and of an Opus file."""
+    """Channel 2 of a stereo MP2 file that is named `.mp3`, and an Opus file that aired twice."""
     folder = tmp_path_factory.mktemp("logger")
     wanted, other = (samples_of(sample / f"shows/{name}.opus") for name in ("interview", "evening"))
     mp2 = write_mp2(folder / "2024-04-01_0700.mp3", other[:544_000], wanted[:544_000])
     (folder / "web").mkdir()
-    opus = shutil.copy(sample / "enrol/cori.opus", folder / "web")
+    for day in ("02", "03"):
+        shutil.copy(sample / "enrol/cori.opus", folder / f"web/2024-04-{day}_0800.opus")
     archive = folder / "archive"
     spkarchive.index(audio=mp2, archive=archive, channel=2, cluster=cluster)
-    spkarchive.index(audio=opus, archive=archive, cluster=cluster)
+    spkarchive.index(audio=folder / "web", archive=archive, cluster=cluster)
     return SimpleNamespace(
         archive=archive,
         mp2=mp2,
@@ -37,6 +38,15 @@ def logger(sample, cluster, tmp_path_factory):
         heard=np.concatenate(list(AudioReader(str(mp2), 2).blocks())),
         copy=lambda to: shutil.copytree(archive, to / "archive"),
     )
+
+
+@pytest.fixture
+def scheduled(archive, sample):
+    """The sample's archive, with its schedule, people and transcripts."""
+    for action, name in [("schedule", "schedule.csv"), ("people", "people.csv")]:
+        spkarchive.attach(archive=archive, action=action, files=[sample / name])
+    spkarchive.attach(archive=archive, action="transcripts", files=[sample / "transcripts"])
+    return archive
 
 
 @pytest.fixture

@@ -13,7 +13,16 @@ from browser import phone
 from people_helpers import samples_of
 from scoring_helpers import validate
 from web_helpers import HOSTILE_NAME as NAME
-from web_helpers import PLAYED_FROM, crowd_out, follow, found, show_page, texts, wait_for
+from web_helpers import (
+    PLAYED_FROM,
+    crowd_out,
+    follow,
+    found,
+    overflowing,
+    show_page,
+    texts,
+    wait_for,
+)
 
 import spkarchive
 from spkarchive.archive.labels import Labels
@@ -79,9 +88,7 @@ def test_a_double_click_plays_its_own_row_also_on_a_phone(browser, station):
     with phone(browser):
         browser.get((station / "pages/people.html").as_uri())
         follow(browser, "Hélène")
-        beyond = "return [...document.querySelectorAll('main *')].filter(e => "
-        beyond += "e.getBoundingClientRect().right > 390 || e.scrollWidth > e.clientWidth + 1 "
-        assert browser.execute_script(beyond + "&& e.clientWidth).length") == 0
+        assert overflowing(browser) == []
         first = found(browser, "[data-audio]")[0]
         place = first.location
         ActionChains(browser).double_click(first).perform()

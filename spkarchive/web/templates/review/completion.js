@@ -37,6 +37,10 @@ function setUpCompletion(input, number) {
     show(typed.length ? names.filter(fits).slice(0, MAX_OPTIONS) : []);
   });
   input.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && !input.value && first.length && !event.repeat) {
+      input.value = first[0]; // A second Enter saves it.
+      return event.preventDefault();
+    }
     if (list.hidden || event.isComposing) return;
     const count = list.children.length;
     if (event.key === "Enter") return active < 0 ? show([]) : take(list.children[active]);

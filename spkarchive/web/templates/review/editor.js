@@ -27,6 +27,7 @@ function setUpEditor(form) {
 
   function step(by) {
     const turn = timeline.turns[timeline.turns.indexOf(selected) + by] ?? selected;
+    scope.value = "turn";
     timeline.choose(turn, turn.start);
     turn.button.focus();
   }
@@ -34,17 +35,19 @@ function setUpEditor(form) {
   // Show the archive as it is now, with the sound, the zoom and the selection undisturbed.
   async function refresh() {
     const fresh = await fetchPage();
-    const [zoom, left, top] = [timeline.zoom.value, timeline.view.scrollLeft, timeline.list.scrollTop];
+    const zoom = timeline.zoom.value;
+    const scrolled = [timeline.view, timeline.list].map((box) => [box.scrollLeft, box.scrollTop]);
     document.querySelector("main").replaceWith(fresh.querySelector("main"));
     timeline.read();
     timeline.zoom.value = zoom;
     timeline.applyZoom();
-    [timeline.view.scrollLeft, timeline.list.scrollTop] = [left, top];
+    [timeline.view, timeline.list].forEach((box, index) => box.scrollTo(...scrolled[index]));
     if (Number.isFinite(timeline.time)) timeline.mark(timeline.time);
     const { start = 0, end } = selected ?? {};
     const { turns } = timeline;
     scope.value = "turn";
-    select(turns.find((t) => t.start === start && t.end === end) ?? turns.find((t) => t.end > start + 0.01) ?? turns.at(-1));
+    const same = turns.filter((t) => t.start === start && t.end === end);
+    select(same.find((t) => t.bar.dataset.span === selected.bar.dataset.span) ?? same[0] ?? turns.find((t) => t.end > start + 0.01) ?? turns.at(-1));
     selected?.button.focus({ preventScroll: true });
   }
 
@@ -63,7 +66,7 @@ function setUpEditor(form) {
   });
   form.addEventListener("saved", ({ detail }) => {
     field.value = "";
-    say(`Saved: ${detail.says}`, true);
+    say(`Saved: ${detail.says}`, "Undo", undoLatest);
     refresh();
   });
   form.addEventListener("undone", refresh);

@@ -92,6 +92,10 @@ function setUpQueue(queue) {
   audio.addEventListener("ended", () => current.contains(playing()) && playSample(1));
 
   document.addEventListener("keydown", (event) => {
+    if (event.altKey && !event.ctrlKey && event.code === "KeyI" && !event.repeat) {
+      event.preventDefault();
+      current.querySelector("[data-key=i]")?.click();
+    }
     if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
     const commands = { ArrowDown: moveOn, ArrowUp: () => moveTo(cards[Math.max(0, cards.indexOf(current) - 1)]) };
     if (isCommand(event)) {
@@ -101,7 +105,8 @@ function setUpQueue(queue) {
         commands[" "] = () => (current.contains(playing()) && !audio.ended ? togglePlay() : listen(samplesOf(current)[0]));
       }
     }
-    if (!commands[event.key]) return pressKey(event, current);
+    // On a card with a field, a letter is the start of a name and never a command.
+    if (!commands[event.key]) return current.elements.name || pressKey(event, current);
     event.preventDefault();
     commands[event.key]();
   });

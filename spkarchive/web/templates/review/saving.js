@@ -9,9 +9,9 @@ const undoable = []; // This page's saved steps, the latest last: { step, form }
 let knownNames = [];
 let pollTimer, toastTimer;
 
-function say(text, canUndo = false) {
+function say(text, offer, onAccept) {
   toast.textContent = text;
-  if (canUndo) toast.appendChild(element("button", "Undo")).addEventListener("click", undoLatest);
+  if (offer) toast.appendChild(element("button", offer)).addEventListener("click", onAccept);
   toast.hidden = false;
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => { toast.hidden = true; }, TOAST_MILLISECONDS);
@@ -35,6 +35,7 @@ async function showState() {
   if (state.problem) say(state.problem);
   clearTimeout(pollTimer);
   if (state.updating) pollTimer = setTimeout(showState, POLL_MILLISECONDS);
+  else if ("stale" in document.body.dataset) say("There are newer figures.", "Show them", () => location.reload());
 }
 
 // The server's answer, once the change is stored. Otherwise the form says why, and stays as it is.

@@ -151,12 +151,17 @@ function timeInAddress() {
   return text.split(":").reduce((seconds, part) => 60 * seconds + Number(part), 0);
 }
 
-// Scroll `box` alone, and not the page, until `child` is in it.
-function reveal(box, child) {
+// Scroll `box` alone, and not the page, until `child` is in it, below the `covered` pixels.
+function reveal(box, child, covered = 0) {
   const [top, bottom] = [child.offsetTop, child.offsetTop + child.offsetHeight];
-  if (top < box.scrollTop || bottom > box.scrollTop + box.clientHeight) {
+  if (top < box.scrollTop + covered || bottom > box.scrollTop + box.clientHeight) {
     box.scrollTop = top - box.clientHeight / 3;
   }
+}
+
+// On a touch screen, :hover stays on whatever was last touched.
+function isUnderMouse(box) {
+  return matchMedia("(hover)").matches && box.matches(":hover");
 }
 
 class Timeline extends EventTarget {
@@ -175,7 +180,8 @@ class Timeline extends EventTarget {
     const box = document.querySelector(".timeline");
     this.seconds = Number(box.dataset.seconds) || 1;
     this.lanes = box.querySelector(".lanes");
-    this.view = this.lanes.parentNode;
+    this.view = box;
+    this.labels = box.querySelector(".labels");
     this.playhead = box.querySelector(".playhead");
     this.zoom = box.querySelector("input");
     this.list = document.querySelector(".turns");
@@ -183,7 +189,14 @@ class Timeline extends EventTarget {
     this.turns = [...this.lanes.querySelectorAll("svg")]
       .flatMap((lane, index) => [...lane.children].map((bar) => this.turnOf(bar, labels[index])))
       .sort((a, b) => a.start - b.start);
-    for (const { button } of this.turns) this.list.appendChild(element("li")).append(button);
+    let speaking = [];
+    for (const turn of this.turns) {
+      speaking = speaking.filter(({ end }) => end > turn.start + 0.01);
+      const others = new Set(speaking.map(({ button }) => button.querySelector(".dot").textContent));
+      if (others.size) turn.button.lastChild.prepend(element("small", `over ${[...others].join(", ")}`, "over"));
+      speaking.push(turn);
+      this.list.appendChild(element("li")).append(turn.button);
+    }
     this.lanes.addEventListener("click", (event) => {
       this.choose(this.turns.find(({ bar }) => bar === event.target), this.timeAt(event));
     });
@@ -231,24 +244,29 @@ class Timeline extends EventTarget {
     this.time = time;
     this.playhead.hidden = false;
     this.playhead.style.left = `min(${(100 * time) / this.seconds}%, 100% - 2px)`;
-    const { scrollLeft, clientWidth } = this.view;
+    const { view, visibleWidth } = this;
     const x = (time / this.seconds) * this.lanes.offsetWidth;
-    if (x < scrollLeft || x > scrollLeft + clientWidth) this.view.scrollLeft = x - clientWidth / 10;
+    if (x < view.scrollLeft || x > view.scrollLeft + visibleWidth) view.scrollLeft = x - visibleWidth / 10;
     const current = this.turnsAt(time);
     const begun = current.find(({ button }) => !button.ariaCurrent);
     for (const button of this.list.querySelectorAll("[aria-current]")) button.ariaCurrent = null;
     for (const { button } of current) button.ariaCurrent = "true";
     // A list that moved under the pointer would make a click miss.
-    if (begun && !this.list.matches(":hover")) reveal(this.list, begun.button);
+    if (begun && !isUnderMouse(this.list)) reveal(this.list, begun.button);
+    if (begun && !isUnderMouse(view)) reveal(view, begun.label, this.labels.firstElementChild.offsetHeight);
+  }
+
+  get visibleWidth() {
+    return this.view.clientWidth - this.labels.offsetWidth;
   }
 
   applyZoom() {
-    const { lanes, view, playhead } = this;
-    const middle = playhead.hidden ? view.scrollLeft + view.clientWidth / 2 : playhead.offsetLeft;
+    const { lanes, view, playhead, visibleWidth } = this;
+    const middle = playhead.hidden ? view.scrollLeft + visibleWidth / 2 : playhead.offsetLeft;
     const share = middle / lanes.offsetWidth;
     // Zoomed right in, a minute fills the view.
-    lanes.style.width = `${100 * Math.max(2, this.seconds / 60) ** (this.zoom.value / 100)}%`;
-    view.scrollLeft = share * lanes.offsetWidth - view.clientWidth / 2;
+    lanes.style.setProperty("--zoom", Math.max(2, this.seconds / 60) ** (this.zoom.value / 100));
+    view.scrollLeft = share * lanes.offsetWidth - visibleWidth / 2;
   }
 
   drawAxis() {
