@@ -170,7 +170,8 @@ class Pieces:
         names = np.r_[names[owners], self.people.name_of[self.voice[by_voice]]]
         confidences = np.r_[confidences[owners], np.minimum(self.link[by_voice], MAX_CONFIDENCE)]
         allowed = ~np.isin(self._pairs(pieces, names), np.concatenate(self._denials))
-        pieces, names, confidences = pieces[allowed], names[allowed], confidences[allowed]
+        pieces, names = pieces[allowed], names[allowed]
+        confidences = confidences[allowed].astype(self._confidence.dtype)  # To compare as equal.
         np.maximum.at(self._confidence, pieces, confidences)
         best = confidences == self._confidence[pieces]
         self._suggested[pieces[best]] = names[best]

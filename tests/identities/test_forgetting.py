@@ -249,7 +249,7 @@ def test_the_next_index_finishes_a_forget_that_only_wrote_its_tombstone(desk, mo
     desk.index(desk.sample / "shows")
     traces = [*traces_of(desk, "john"), b"Zacharias"]
     with monkeypatch.context() as patch:
-        patch.setattr(update, "erase_forgotten", Mock(side_effect=UserError("stopped")))
+        patch.setattr(update, "erase_forgotten", Mock(side_effect=[None, UserError("stopped")]))
         assert "stopped" in desk.refusal("forget", "Zacharias", "--yes")
     assert "no name" in desk.refusal("find", "Zacharias")
     desk.index(desk.sample / "shows")

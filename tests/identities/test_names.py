@@ -178,13 +178,14 @@ def test_the_papers_other_ways_of_tracking(enrolled, tmp_path, flags):
     report = desk("track", *flags, *(("--cluster", desk.cluster) if "frames" in flags else ()))
     assert flags[-1] in report.values()
     assert desk.f("john", desk.turns("john")) > 0.8
-    desk("track")
+    desk("track", "--reset")
     assert desk.turns("john") == usual
 
 
 def test_later_runs_keep_to_the_last_threshold(enrolled, tmp_path):
     desk = enrolled.copy(tmp_path)
     assert desk("track", "--threshold", "50")["names"][0]["shows"] == 0
+    assert desk("track")["threshold"] == 50
     assert desk("enroll", "again", desk.clip("john"))["names"][0]["shows"] == 0
 
 
