@@ -84,12 +84,13 @@ def doubtful_suggestions(
     """Among `turns`, or all of the archive's, by falling airtime at stake."""
     turns = labels.turns if turns is None else turns
     turns = turns[(turns.name != UNNAMED) & ~turns.confirmed & (turns.confidence < SURE_CONFIDENCE)]
-    without_voice = np.where(turns.voice == NO_VOICE, turns.speaker, 0)
-    keys, groups = np.unique(
-        np.c_[turns.name, turns.voice, without_voice], axis=0, return_inverse=True
-    )
+    voice_or_speaker = np.where(turns.voice == NO_VOICE, -1 - turns.speaker, turns.voice)
+    groups = np.unique((turns.name.astype(np.int64) << 32) + voice_or_speaker, return_inverse=True)[
+        1
+    ]
     at_stake = np.bincount(groups, turns.seconds * (1 - turns.confidence))
     ranked = np.argsort(-at_stake, kind="stable")[:limit]
     listed = np.isin(groups, ranked)
     own = dict(turns[listed].grouped(groups[listed]))
-    return [Suggestion(*keys[group, :2].tolist(), own[group]) for group in ranked.tolist()]
+    in_order = (own[group] for group in ranked.tolist())
+    return [Suggestion(int(one.name[0]), int(one.voice[0]), one) for one in in_order]

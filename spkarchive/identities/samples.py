@@ -51,10 +51,11 @@ def sample_spans(labels: Labels, samples: Iterable[Sample]) -> list[Span]:
 
 def _best_speakers(turns: LabelledTurns, count: int) -> list[LabelledTurns]:
     """The turns of the best speaker of each of the `count` best shows."""
-    speakers, owners = np.unique(np.c_[turns.show, turns.speaker], axis=0, return_inverse=True)
+    keys = (turns.show.astype(np.int64) << 32) + turns.speaker
+    _, firsts, owners = np.unique(keys, return_index=True, return_inverse=True)
     merits = np.bincount(owners, merit(turns.seconds, turns.link))
     ranked = np.lexsort((-np.bincount(owners, turns.seconds), -merits))
-    first_of_show = np.sort(np.unique(speakers[ranked, 0], return_index=True)[1])
+    first_of_show = np.sort(np.unique(turns.show[firsts[ranked]], return_index=True)[1])
     return [turns[owners == owner] for owner in ranked[first_of_show[:count]]]
 
 

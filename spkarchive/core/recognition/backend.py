@@ -30,6 +30,8 @@ __all__ = ["NETWORK_BIAS", "NETWORK_SHARE", "Backend", "Fusion", "PreparedSpeake
 
 Task = Literal["tracking", "linking"]
 
+LINKING_MARGIN = 0.02
+"""Above tracking's threshold. A later speaker can mend a missed link, but not a wrong one."""
 NARROWBAND_BONUS = 0.06
 """Added where speech is by telephone, since one person then scores lower."""
 EMBEDDING_BIAS = 0.2
@@ -88,7 +90,9 @@ class PreparedSpeakers:
         for space, scorer in {
             s.space.index: s for s in scorers if isinstance(s, SpaceScorer)
         }.items():
-            if len(rows := np.flatnonzero((spaces == space) | (space == COMMON))):
+            if len(
+                rows := np.flatnonzero(((spaces == space) | (space == COMMON)) & (self.seconds > 0))
+            ):
                 statistics = scorer.statistics([self.voiceprints[row] for row in rows])
                 found[space] = rows, scorer.space.directions(statistics)
         return found
@@ -111,7 +115,8 @@ def tuned_decisions(tuning: Tuning, task: Task) -> tuple[str, dict[str, Calibrat
     """A task's default method, and its decisions by "method/scoring"."""
     if task == "linking" and tuning.linking_tuned:
         return tuning.linking_method, tuning.linking
-    return tuning.tracking_method, tuning.tracking
+    margin = LINKING_MARGIN * (task == "linking")
+    return tuning.tracking_method, {k: d.rescaled(1, margin) for k, d in tuning.tracking.items()}
 
 
 class Backend:

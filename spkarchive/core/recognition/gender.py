@@ -18,11 +18,11 @@ _DRAWN_FRAMES = 20_000
 
 
 def gender_scores(voiceprints: Sequence[Voiceprint], model: Model) -> np.ndarray:
-    """About -1 for a woman and 1 for a man."""
+    """About -1 for a woman and 1 for a man; 0 without speech."""
     ubm = model.ubms[COMMON]
     statistics = Statistics.stack([v.statistics[COMMON] for v in voiceprints], ubm.means.shape)
     centre, direction = _discriminant(model)
-    return unit(weighted(statistics, ubm) - centre) @ direction
+    return unit(weighted(statistics, ubm) - centre) @ direction * statistics.counts.any(axis=1)
 
 
 @lru_cache(maxsize=2)

@@ -36,6 +36,8 @@ NEAR_MISS = 0.15
 """A voice whose raw score is further below the threshold is no candidate."""
 SAME_SHOW_COST = 0.1
 """Taken off the score of a voice that the diarizer has kept apart from the speaker."""
+HALF_KNOWN_PEOPLE = 6
+"""A cohort of so many people is taken to leave half as much again of what it took off a score."""
 MERGE_RATIO = 0.6
 """Two voices that a speaker passes for are one if they are this share as alike as the best pair."""
 
@@ -134,19 +136,22 @@ class Linker:
 
     def _decide(self, scored: Scored, model: int) -> Link:
         speakers, row, pool = self._speakers, scored.rows[model], scored.pool
+        people = speakers.people(pool)
         others = np.flatnonzero((pool != row) & ~speakers.repeated[pool])
         cohort = Cohort(
             scored.comparison,
             np.array([model]),
             others,
-            speakers.people(pool),
+            people,
             speakers.shows[pool],
         )
         candidates = self._candidates(scored, model)
-        scores = {
-            voice: self._score(row, voice, pool[members], cohort.scores(members, voice)[0])
-            for voice, members in candidates.items()
-        }
+        unknown = HALF_KNOWN_PEOPLE / (HALF_KNOWN_PEOPLE + len(np.unique(people)))
+        scores = {}
+        for voice, members in candidates.items():
+            normalised = cohort.scores(members, voice)[0]
+            taken_off = np.maximum(scored.comparison.raw[model, members] - normalised, 0)
+            scores[voice] = self._score(row, voice, pool[members], normalised - unknown * taken_off)
         ranked = sorted(scores, key=lambda voice: -scores[voice])
         odds = [
             log_odds(
