@@ -7,6 +7,7 @@ from pathlib import Path
 import spkarchive
 from benchmarks.costs import ffmpeg_cpu
 from benchmarks.material import ffmpeg
+from benchmarks.rows import Row, at_most
 from spkarchive.formats.audio import AudioReader
 
 SHOW = Path(spkarchive.__file__).parent / "data" / "sample" / "shows" / "morning.opus"
@@ -26,7 +27,7 @@ def reader_cpu(path: Path) -> float:
     return time.process_time() - start
 
 
-def rows() -> list[tuple[str, str, str]]:
+def rows() -> list[Row]:
     table = []
     with tempfile.TemporaryDirectory() as folder:
         for name, suffix, options, target in CASES:
@@ -39,5 +40,5 @@ def rows() -> list[tuple[str, str, str]]:
                 for cpu in (reader_cpu, ffmpeg_cpu)
             )
             what = f"reading {name}, CPU against the ffmpeg command"
-            table.append((what, f"{ours / theirs:.2f} times", f"{target} times or less"))
+            table.append(at_most(what, ours / theirs, target, "{:.2f} times"))
     return table

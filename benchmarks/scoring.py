@@ -10,6 +10,7 @@ from pyannote.metrics.diarization import DiarizationErrorRate
 
 import spkarchive
 from benchmarks.costs import timed
+from benchmarks.rows import Row, at_least
 from spkarchive.core.turns import Turn
 from spkarchive.formats.nist import format_rttm
 
@@ -42,20 +43,17 @@ def pyannote_der(reference: Path, hypothesis: Path) -> float:
     return abs(metric)
 
 
-def rows() -> list[tuple[str, str, str]]:
-    """(what, measured, target)."""
+def rows() -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
         reference, hypothesis = write_shows(Path(folder))
         files = {"reference": reference, "hypothesis": hypothesis}
         report, ours = timed(spkarchive.score_der, **files)
         _, across = timed(spkarchive.score_der, **files, cross_show=True)
         der, theirs = timed(pyannote_der, reference, hypothesis)
+    speed = f"score der on {SHOWS:,} shows, against pyannote.metrics"
+    both = f"{report.der:.3%}, {der:.3%}"
     return [
-        (
-            f"score der on {SHOWS:,} shows, against pyannote.metrics",
-            f"{theirs / ours:.0f} times as fast ({ours:.1f} s, {theirs:.0f} s)",
-            "10 times",
-        ),
-        ("its DER, and pyannote.metrics'", f"{report.der:.3%}, {der:.3%}", "equal"),
-        ("score der --cross-show on the same shows", f"{across:.1f} s", ""),
+        at_least(speed, theirs / ours, 10, "{:.0f} times", f" ({ours:.1f} s, {theirs:.0f} s)"),
+        Row("its DER, and pyannote.metrics'", both, "equal", abs(report.der - der) > 1e-5),
+        Row("score der --cross-show on the same shows", f"{across:.1f} s"),
     ]

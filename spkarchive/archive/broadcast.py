@@ -14,17 +14,18 @@ _FIELDS = {"Y": 4, "y": 2, "m": 2, "d": 2, "H": 2, "M": 2, "S": 2}
 _YEAR_FIRST = re.compile(
     r"""(?<!\d)(?P<Y>(?:19|20)\d\d)(?P<between>[-_./]?)(?P<m>\d\d)(?P=between)(?P<d>\d\d)
     (?:
-        (?:[-_ T]|(?P<folder>/))?
+        (?:[-_ ]{1,3}|[Tt]|(?P<folder>/))?
         (?!(?:19|20)\d\d(?P<again>[-_./]?)[01]\d(?P=again)[0-3]\d)  # A second date is no time.
         (?P<H>[01]\d|2[0-3])
         (?:
             [-_.:h/]?(?P<M>[0-5]\d)(?:[-_.:m]?(?P<S>[0-5]\d)(?:\.\d{1,6})?)?
             # An hour alone, but not the count in `2026-03-31 10 years on` or `31/01_intro`.
-            | (?=[hZ/]|\.\w+$|$|(?(folder)(?!)|[-_]))
+            | (?=[hZ/]|\ ?(?i:[ap]m(?![a-z]))|\.\w+$|$|(?(folder)(?!)|[-_]))
         )
+        (?:\ ?(?P<half>(?i:[ap]m))(?![A-Za-z]))?  # `_AM` may be the station's band.
         # `0600-0700` is no offset, but `T060000-0700` is.
         (?P<zone>
-            (?:Z|[-_ ]?(?i:UTC|GMT))(?![A-Za-z+])
+            (?:[Zz]|[-_ ]?(?i:UTC|GMT))(?![A-Za-z+])
             | (?:\+|(?<=T\d{6})-|(?<=T\d\d:\d\d:\d\d)-)(?:0\d|1[0-4]):?(?:00|30|45)
         )?
     )?(?!\d)""",
@@ -69,6 +70,8 @@ def _moments(path: str, pattern: re.Pattern[str], after: int) -> Iterator[Moment
                     yield day
                     continue
                 hour, minute, second = (int(fields.get(key) or 0) for key in "HMS")
+                if fields.get("half") and hour <= 12:
+                    hour = hour % 12 + 12 * (fields["half"].lower() == "pm")
                 yield datetime.combine(day, time(hour, minute, second), _zone(fields.get("zone")))
 
 

@@ -15,7 +15,7 @@ from distributed.protocol import pickle
 
 from spkarchive.compute.launch.autoscaler import Autoscaler
 from spkarchive.compute.pool import Crash, Item, Pool, Result
-from spkarchive.compute.preflight import Needs, complaint, installed
+from spkarchive.compute.preflight import Needs, find_problem, installed
 from spkarchive.compute.profiles import LocalProfile, Profile
 from spkarchive.compute.submission import Check, Submission, TaskPlugin
 from spkarchive.core.plugs import with_allowed_plugs
@@ -23,13 +23,14 @@ from spkarchive.errors import UserError
 from spkarchive.wording import duration
 
 RECOUNT_SECONDS = 1
-PATIENT_SECONDS = 30
-"""A longer wait for workers is worth a line."""
+QUIET_WAIT_SECONDS = 30
+"""A longer wait for workers is reported."""
 RETRY_SECONDS = 10
-"""Nodes that began together end together, and a task must not be blamed for two of them."""
-_BROADCASTS = 3
-_FORGET_SECONDS = 2
-_COMPLAINTS_TOLD = 10
+"""The pause before a dead worker's tasks run again. Nodes that began together reach their wall
+time together, and a task must not count as the cause of two of those deaths."""
+_REGISTER_ATTEMPTS = 3
+_UNREGISTER_SECONDS = 2
+_MAX_PROBLEMS_SHOWN = 10
 
 
 class ClusterPool(Pool):
@@ -41,19 +42,15 @@ class ClusterPool(Pool):
         needs: Needs,
         note: Callable[[str], None],
     ) -> None:
-        self._client, self._profile, self._autoscaler, self._note = (
-            client,
-            profile,
-            autoscaler,
-            note,
-        )
+        self._client, self._profile = client, profile
+        self._autoscaler, self._note = autoscaler, note
         self._check: Check | None = None
         self._pause = 0
         if not isinstance(profile, LocalProfile):
-            self._check = partial(complaint, installed(), needs.still_there())
+            self._check = partial(find_problem, installed(), needs.still_there())
             self._pause = RETRY_SECONDS
         self._threads, self._counted = 0, -math.inf
-        self._staffed, self._told = time.monotonic(), False
+        self._had_workers, self._told = time.monotonic(), False
 
     def threads(self) -> int:
         if time.monotonic() - self._counted > RECOUNT_SECONDS:
@@ -63,22 +60,22 @@ class ClusterPool(Pool):
         return self._threads
 
     def check_workers(self) -> None:
-        """Those that are there now. One that joins later is checked before its first task."""
+        """Check the present workers. One that joins later is checked before its first task."""
         if self._check is None:
             return
         with self._connected():
             answers = self._client.run(self._check, on_error="return")
-        complaints = set()
+        problems = set()
         for worker, answer in answers.items():
             if isinstance(answer, ImportError | AttributeError | TypeError):
-                complaints.add(
+                problems.add(
                     f"a worker on {get_address_host(worker)} has no spkarchive, or another version "
                     f"({answer}): install {installed()}"
                 )
             elif isinstance(answer, str):
-                complaints.add(answer)
-        if complaints:
-            raise UserError("\n".join(sorted(complaints)[:_COMPLAINTS_TOLD]))
+                problems.add(answer)
+        if problems:
+            raise UserError("\n".join(sorted(problems)[:_MAX_PROBLEMS_SHOWN]))
 
     def attempt(
         self,
@@ -87,28 +84,28 @@ class ClusterPool(Pool):
         ordered: bool = False,
         until: float = math.inf,
     ) -> Iterator[tuple[Item, Result | Crash]]:
-        self._staffed = time.monotonic()
+        self._had_workers = time.monotonic()
         try:
-            with self._connected(), self._carried(function) as name:
+            with self._connected(), self._registered(function) as name:
                 submission = Submission(self._client, name, items, ordered, self._pause)
-                yield from submission.run(self._tend, until)
+                yield from submission.run(self._request_workers, until)
         finally:
             if self._autoscaler:
                 self._autoscaler.want(0)
 
-    def _tend(self, tasks_left: float) -> int:
+    def _request_workers(self, tasks_left: float) -> int:
         """Ask for workers, and give the number of threads that there are."""
         if self._autoscaler:
             self._autoscaler.want(tasks_left)
         if self.threads():
-            self._staffed, self._told = time.monotonic(), False
-        waited = time.monotonic() - self._staffed
+            self._had_workers, self._told = time.monotonic(), False
+        waited = time.monotonic() - self._had_workers
         if waited > self._profile.wait_seconds:
             raise UserError(
                 f"the cluster has had no worker for {duration(self._profile.wait_seconds)}: "
                 "start some, and run the same command again"
             )
-        if waited > PATIENT_SECONDS and not self._told:
+        if waited > QUIET_WAIT_SECONDS and not self._told:
             self._note("Waiting for workers.")
             self._told = True
         return self._threads
@@ -127,11 +124,11 @@ class ClusterPool(Pool):
         return self._client.status == "running"
 
     @contextmanager
-    def _carried(self, function: Callable[[Any], Any]) -> Iterator[str]:
+    def _registered(self, function: Callable[[Any], Any]) -> Iterator[str]:
         name = f"spkarchive-{uuid4().hex}"
         check = pickle.dumps(self._check) if self._check else None
         plugin = TaskPlugin(with_allowed_plugs(function), check, self._profile.hang_seconds)
-        for tries_left in reversed(range(_BROADCASTS)):
+        for tries_left in reversed(range(_REGISTER_ATTEMPTS)):
             try:
                 self._client.register_plugin(plugin, name=name)
                 break
@@ -142,6 +139,6 @@ class ClusterPool(Pool):
             yield name
         finally:
             if self._is_running():
-                forget = partial(self._client.unregister_worker_plugin, name)
+                unregister = partial(self._client.unregister_worker_plugin, name)
                 with suppress(Exception):  # A worker that is stuck or dying does not answer.
-                    self._client.sync(forget, callback_timeout=_FORGET_SECONDS)
+                    self._client.sync(unregister, callback_timeout=_UNREGISTER_SECONDS)

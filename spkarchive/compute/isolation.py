@@ -31,7 +31,7 @@ Result = TypeVar("Result")
 
 
 class _Task(threading.local):
-    patience = HANG_SECONDS
+    hang_seconds = HANG_SECONDS
     hung = False
 
 
@@ -68,11 +68,11 @@ def watched(blocks: Iterator[Block]) -> Iterator[Block]:
 def _answer(answers: SimpleQueue) -> Any:
     for _ in range(_TICKS):
         try:
-            return answers.get(timeout=task.patience / _TICKS)
+            return answers.get(timeout=task.hang_seconds / _TICKS)
         except Empty:
             continue
     task.hung = True
-    raise PassingError(f"the decoder hung: it gave nothing for {duration(task.patience)}")
+    raise PassingError(f"the decoder hung: it gave nothing for {duration(task.hang_seconds)}")
 
 
 class Failure(NamedTuple):

@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 BATCH_BYTES = 4 << 20
 MOST_ITEMS = 16
 FEWEST_BATCHES = 64
-"""So that the workers still end together."""
+"""Items are batched only as far as this many batches remain, so that workers finish together."""
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ class Needs:
             remove(probe)
 
 
-def complaint(version: str, needs: Needs) -> str | None:
+def find_problem(version: str, needs: Needs) -> str | None:
     """What this worker lacks, if anything."""
     try:
         if (own := installed()) != version:

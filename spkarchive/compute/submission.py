@@ -62,8 +62,8 @@ class TaskPlugin(WorkerPlugin):
         if get_worker().nanny:  # Any other may be a thread of the caller's own process.
             collect_rarely()
         if self._check and self._check not in _passed:
-            if complaint := pickle.loads(self._check)():
-                raise UserError(complaint)
+            if problem := pickle.loads(self._check)():
+                raise UserError(problem)
             _passed.add(self._check)
         function = pickle.loads(self._pickled)
         threadpool_limits(1)  # Only now are the function's numerical libraries loaded.
@@ -73,7 +73,7 @@ class TaskPlugin(WorkerPlugin):
 def run_item(name: str, item: bytes) -> Any:
     worker = get_worker()
     plugin: Any = worker.plugins[name]
-    isolation.task.patience, isolation.task.hung = plugin.hang_seconds, False
+    isolation.task.hang_seconds, isolation.task.hung = plugin.hang_seconds, False
     result = plugin.call(pickle.loads(item))
     # A worker that no nanny would restart keeps its stuck thread, and works on.
     return Hung(result, worker.address) if isolation.task.hung and worker.nanny else result
@@ -103,12 +103,14 @@ class Submission:
         self._held: dict[int, tuple[Any, Any]] = {}
         self._given = 0
 
-    def run(self, tend: Callable[[float], int], until: float) -> Iterator[tuple[Any, Any]]:
-        """`tend` is told how many tasks are left, and gives the cluster's threads."""
+    def run(
+        self, request_workers: Callable[[float], int], until: float
+    ) -> Iterator[tuple[Any, Any]]:
+        """`request_workers` is told how many tasks are left, and gives the cluster's threads."""
         try:
             while time.time() < until:
                 left = self._undrawn + len(self._running) + len(self._again) + len(self._suspects)
-                self._submit(self._next_tasks(TASKS_PER_THREAD * max(1, tend(left))))
+                self._submit(self._next_tasks(TASKS_PER_THREAD * max(1, request_workers(left))))
                 if not (self._running or self._again):
                     return
                 self._collect()
@@ -164,11 +166,11 @@ class Submission:
 
     def _collect(self) -> None:
         with suppress(Empty):
-            self._settle(*self._finished.get(timeout=TICK_SECONDS))
+            self._record_result(*self._finished.get(timeout=TICK_SECONDS))
             for _ in range(self._finished.qsize()):
-                self._settle(*self._finished.get())
+                self._record_result(*self._finished.get())
 
-    def _settle(self, future: Future, result: Any, error: BaseException | None) -> None:
+    def _record_result(self, future: Future, result: Any, error: BaseException | None) -> None:
         task = self._running.pop(future)
         future.release()
         if isinstance(error, KilledWorker):
@@ -181,12 +183,12 @@ class Submission:
         elif error:
             raise error
         if isinstance(result, Hung):
-            self._end(result.worker)
+            self._restart_worker(result.worker)
             result = result.result
-        place = task.number if self._ordered else self._given + len(self._held)
-        self._held[place] = task.item, result
+        position = task.number if self._ordered else self._given + len(self._held)
+        self._held[position] = task.item, result
 
-    def _end(self, worker: str) -> None:
+    def _restart_worker(self, worker: str) -> None:
         """Kill the worker; Dask restarts it."""
         _log.warning("restarting worker %s, whose decoder hung", worker)
         if worker in self._client.nthreads():

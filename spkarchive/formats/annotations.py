@@ -1,5 +1,6 @@
 """Reads references and hypotheses from a file or folder: NIST, Transcriber or Audacity."""
 
+import csv
 import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -22,7 +23,7 @@ from spkarchive.formats.text import opening, parse_span, read_bytes, reading_lin
 _PARSERS = {".rttm": parse_rttm, ".mdtm": parse_mdtm, ".etf": parse_etf}
 _SUFFIXES = (".rttm", ".mdtm", ".trs", ".etf", ".txt")
 
-_TWO_TIMES = re.compile(r"\s*([\d.,:]+\t[\d.,:]+|\d+[.,]\d{3,} +\d+[.,]\d{3,})(\s|$)")
+_TWO_TIMES = re.compile(r'\s*("?[\d.,:]+"?\t"?[\d.,:]+"?|\d+[.,]\d{3,} +\d+[.,]\d{3,})(\s|$)')
 
 
 def read_annotations(location: str | Path, uem: str | Path | None = None) -> dict[str, Annotation]:
@@ -194,6 +195,8 @@ def parse_labels(lines: Iterable[str]) -> Annotation:
     for line in lines:
         if line.startswith("\\"):  # The frequency range of the label above.
             continue
+        if line.startswith('"'):  # A spreadsheet has quoted every cell.
+            line = "\t".join(next(csv.reader([line], delimiter="\t")))
         fields = re.split(r"\s*\t\s*" if "\t" in line else r"\s+", line, maxsplit=2)
         if len(fields) < 2:
             raise ValueError("a label needs a start, an end and the speaker, between tabs")

@@ -57,7 +57,7 @@ def parse_moment(text: str) -> Moment:
 def is_placeholder(moment: Moment) -> bool:
     """Whether a header's date is impossible, or the first day of a clock that was never set."""
     day = local_time(moment).date()
-    return not 1900 < day.year < 2100 or day in _CLOCK_EPOCHS
+    return day.year <= 1900 or day > date.today() + timedelta(days=1) or day in _CLOCK_EPOCHS
 
 
 def _parsed(value: Any) -> Any:

@@ -59,7 +59,7 @@ def pair_shows(
         sorted(set(annotated) - set(matched.values())),
     )
     if required and not matched:
-        raise UserError(no_match(source, annotated, other, pairing.unannotated))
+        raise UserError(_no_match(source, annotated, other, pairing.unannotated))
     if unannotated and pairing.unannotated:
         progress.warn(f"not in {source}, so {unannotated}: {some(pairing.unannotated)}")
     if unused and pairing.unused:
@@ -100,11 +100,7 @@ def _match(
     return matched, contested
 
 
-def match_references(shows: Mapping[str, str], annotated: Collection[str]) -> dict[str, str]:
-    return pair_shows(shows, annotated, "the reference", required=False).ids
-
-
-def no_match(source: str, annotated: Iterable[str], other: str, ids: Iterable[str]) -> str:
+def _no_match(source: str, annotated: Iterable[str], other: str, ids: Iterable[str]) -> str:
     return (
         f"{source}: no show id matches {other}. It has {some(annotated)}; "
         f"{other} has {some(ids) or 'no shows'}"
@@ -141,7 +137,7 @@ def match_segments(
         without_audio=sorted(read.keys() - matched.values() - set(others)),
     )
     if not matched and read.keys().isdisjoint(others):
-        raise UserError(no_match(source, read, "the audio", unmatched.without_segments))
+        raise UserError(_no_match(source, read, "the audio", unmatched.without_segments))
     for ids, consequence in (
         (unmatched.without_segments, f"not in {source}, so diarized as without it"),
         (unmatched.without_audio, f"in {source}, but no one file of the audio has that id"),

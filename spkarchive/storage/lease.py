@@ -52,7 +52,7 @@ class Holder(NamedTuple):
     brief: bool
 
     def is_dead(self, allowance: float) -> bool:
-        """Whether that is certain without waiting."""
+        """Whether the process has ended, or has not renewed for `allowance` seconds."""
         if time.time() - self.renewed > allowance:
             return True
         if (self.host, self.processes) != (socket.gethostname(), _processes()):

@@ -1,21 +1,26 @@
 """Every file in cluster/ and deploy/ is loaded. Other tests run those that can be run."""
 
+import os
 import re
 import shlex
 import shutil
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 import kubernetes_validate
 import pytest
 import typer
 import yaml
+from archive_helpers import record
+from processes import SPKARCHIVE
 from scoring_helpers import REPOSITORY, validate
 
 from spkarchive.compute.profiles import PROFILES, load_profile
 from spkarchive.formats.toml import read_toml
 from spkarchive.jobs import load_job
+from spkarchive.storage.networks import FOLDER_VARIABLE
 
 DEPLOY = REPOSITORY / "deploy"
 KUBERNETES = DEPLOY / "kubernetes"
@@ -93,6 +98,35 @@ def test_systemd_units(job_of, tmp_path):
     units[0].write_text(service.replace(program, sys.executable))
     verified = subprocess.run(["systemd-analyze", "verify", *units], capture_output=True, text=True)
     assert verified.returncode == 0 and "spkarchive-index" not in verified.stderr, verified.stderr
+
+
+@pytest.mark.slow
+def test_a_first_night_of_the_unit_needs_no_home_folder(tmp_path):
+    """The unit's own commands, variables and umask, with its paths below `tmp_path`."""
+    text = (DEPLOY / "systemd/spkarchive-index.service").read_text()
+    text = re.sub(r"(?=/srv/|/var/cache/)", str(tmp_path), text)
+    unit = dict(re.findall(r"(?m)^(\w+)=(.*)", text))
+    env = dict(pair.split("=") for pair in unit["Environment"].split())
+    cache = tmp_path / "var/cache" / unit["CacheDirectory"]
+    assert all(Path(env[name]).parent == cache for name in ("HF_HOME", "NUMBA_CACHE_DIR"))
+    del env["NUMBA_CACHE_DIR"]  # Compiling would take a minute.
+    env |= {"HOME": f"{os.devnull}/home", "HF_HUB_OFFLINE": "1", "PYTHONPATH": str(REPOSITORY)}
+    record(tmp_path / "srv/logger/a.wav", 10)
+    owner = f"-o {os.getuid()} -g {os.getgid()}"
+    prepare = unit["ExecStartPre"].removeprefix("+").replace("-o spkarchive -g spkarchive", owner)
+    subprocess.run(shlex.split(prepare), check=True)
+    index = [*SPKARCHIVE, *shlex.split(unit["ExecStart"])[1:-2]]  # at any time of day
+    subprocess.run(index, env=env, umask=int(unit["UMask"], 8), cwd="/", check=True)
+    archive = Path(unit["ReadWritePaths"].removeprefix("-"))
+    assert list(archive.glob("summaries/*/*"))
+    assert {path.stat().st_mode & 0o67 for path in archive.rglob("*")} == {0o60}
+
+
+def test_the_image_holds_the_networks_where_a_run_looks(job_of):
+    recipe = (DEPLOY / "Containerfile").read_text()
+    job = job_of(shlex.split(re.search(r"bin/spkarchive (networks .*) \\", recipe)[1]))
+    assert f" {FOLDER_VARIABLE}={job.output}\n" in recipe
+    assert Path(job.output).is_relative_to(re.search(r"COPY --from=build (\S+) \1", recipe)[1])
 
 
 def test_the_image_copies_what_the_install_needs():

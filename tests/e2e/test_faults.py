@@ -177,7 +177,7 @@ def test_a_read_only_install_and_home_folder(station, undisturbed):
     with Machine(station.folder) as machine:
         machine.run("mount", "--bind", "-o", "ro", "locked", "locked")
         machine.run("touch", "locked/file", status=1)
-        bare = ("env", "-i", f"HOME={locked}", f"PYTHONPATH={locked}")
+        bare = ("env", "-i", f"HOME={locked}", f"PYTHONPATH={locked}", "HF_HUB_OFFLINE=1")
         found = machine.run(*bare, SPKARCHIVE[0], "-c", "import spkarchive as s; print(s.__file__)")
         assert found.startswith(str(locked))
         run = machine.start(

@@ -136,7 +136,7 @@ def test_a_segment_missing_from_packed_audio_moves_no_later_time(coded, reading)
 
 
 def test_a_dump_with_regular_interruptions_is_read_and_its_losses_are_summed(reading):
-    stream = mp3(speech(), rate=44100, kbits=128, id3v2_version="0", write_xing="0")
+    stream = mp3(speech(), rate=44100, kbits=96, id3v2_version="0", write_xing="0")
     samples, losses = reading(icy(stream, 8000).replace(b"StreamTitle", b"?" * 11))
     assert len(samples) / RATE == pytest.approx(12, abs=0.1)
     assert len(losses) == 1 and float(losses[0].split()[0]) < 2
@@ -154,7 +154,9 @@ def test_joined_streams_are_read_to_the_end(name, reading):
     assert (len(samples) / RATE, losses) == (pytest.approx(24, abs=0.2), [])
 
 
-@pytest.mark.parametrize("name", ["plain.wav", "big-endian.aiff", "video.mp4", "wma.wma"])
+@pytest.mark.parametrize(
+    "name", ["plain.wav", "big-endian.aiff", "video.mp4", "wma.wma", "core.caf"]
+)
 def test_joined_files_that_would_be_read_by_half_are_refused(name, reading):
     with pytest.raises(UserError, match="joined end to end"):
         reading(2 * form(name))

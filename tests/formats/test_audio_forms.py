@@ -205,10 +205,11 @@ def _sine(hertz, seconds):
     [
         lambda t: _sine(1000, t),
         lambda t: _sine(1000, t) * (t % 3 > 0.25),  # EBU line-up
+        lambda t: _sine(1000, t) * (t % 1.3 < 0.5),
         lambda t: np.sign(_sine(50, t + 1e-5)) / 20,
         lambda t: np.random.default_rng(0).normal(0, 0.02, len(t)),
     ],
-    ids=["tone", "interrupted tone", "buzz", "hiss"],
+    ids=["tone", "interrupted tone", "beeps", "buzz", "hiss"],
 )
 def test_a_channel_without_programme_is_left_out_also_in_pauses(signal, file):
     x = np.r_[speech(10, 18), np.zeros(9 * RATE, np.float32), speech(18, 22)]
@@ -228,14 +229,15 @@ def test_one_word_on_a_hissing_channel_stays_in_the_mix(file):
 
 def test_a_track_in_another_language_stays_apart(file):
     first, second = speech(10, 13), speech(20, 23)
-    content = encode(first, "mov", "pcm_s16le", tracks=[second], languages=["fra", "deu"])
+    content = encode(first, "mov", "pcm_s16le", tracks=[second], languages=["eng", "ita"])
     samples, losses = read(file(content))
     assert find(samples, first, 1)[1] > 0.99 and not losses
 
 
-def test_a_stereo_track_that_is_not_read_is_named(file):
-    first, second = (np.c_[x, x] for x in (speech(10, 13), speech(20, 23)))
-    path = file(encode(first, "matroska", "flac", tracks=[second]))
+@pytest.mark.parametrize(("channels", "languages"), [(2, ()), (1, ("fra", "und"))])
+def test_a_track_that_may_be_a_microphone_and_is_not_read_is_named(channels, languages, file):
+    first, second = (np.c_[(x,) * channels] for x in (speech(10, 13), speech(20, 23)))
+    path = file(encode(first, "matroska", "flac", tracks=[second], languages=languages))
     assert read(path)[1] == ["audio track 2 was not read: choose one with --audio-track"]
     assert read(path, track=1)[1] == []
 
@@ -282,7 +284,7 @@ def test_a_stretch_has_the_times_of_the_whole_reading(name, file):
 
 def test_stretches_keep_the_rate_and_channels_and_join_exactly(file):
     x = speech(0, 30)
-    reader = AudioReader(str(file(mp3(np.c_[x, x[::-1]], rate=44100, kbits=128))))
+    reader = AudioReader(str(file(mp3(np.c_[x, x[::-1]], rate=44100, kbits=96))))
     parts = [reader.stretch(start, start + 5, seconds=30) for start in (15, 20)]
     both = reader.stretch(15, 25)
     assert (both.rate, both.samples.shape) == (44100, (2, 441_000))

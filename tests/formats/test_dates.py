@@ -35,6 +35,10 @@ def dated(given, below, header=""):
         ("2026-03-31_0600_UTC.mp3", "2026-03-31 06:00:00+00:00"),
         ("20260331T060000-0500.mp3", "2026-03-31 06:00:00-05:00"),
         ("2026-03-31T06:00+05:30.mp3", "2026-03-31 06:00:00+05:30"),
+        ("2026-03-31 - 07.30 PM.mp3", "2026-03-31 19:30:00"),
+        ("2026-03-31_12am.mp3", "2026-03-31 00:00:00"),
+        ("2026-03-31_1200_AM.mp3", "2026-03-31 12:00:00"),
+        ("2026-03-31 10 amigos.mp3", "2026-03-31"),
         ("news_2026-03-31.mp3", "2026-03-31"),
         ("2026-03-31 10 years on.mp3", "2026-03-31"),
         ("2026-03-31/01_intro.mp3", "2026-03-31"),
@@ -60,7 +64,8 @@ def test_the_name_comes_before_the_header_and_the_header_before_folders():
     assert dated("/tapes", "2019-05-06.wav", header) == "2019-05-06 10:11:12"
     assert dated("/tapes", "2020-01-02/a.wav", header) == "2019-05-06 10:11:12"
     assert dated("/tapes", "a.wav", "2019-05-06") == "2019-05-06"
-    assert dated("/tapes", "a.wav", "1970-01-01T00:00:00") is None
+    for placeholder in ("1970-01-01T00:00:00", "1858-11-17", "2099-12-31T23:59:59"):
+        assert dated("/tapes", "a.wav", placeholder) is None
 
 
 def test_a_pattern_without_an_hour_gives_no_time_of_day():

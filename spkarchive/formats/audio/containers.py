@@ -42,8 +42,8 @@ def open_container(file: Window, format: str | None = None) -> Any:
     options = dict(_OPTIONS)
     if format == "aac":
         options["fflags"] = "+noparse"  # The parser would hide the bytes that were skipped.
-    elif format is None and file.at(8, 4) == b"WAVE":
-        options["ignore_length"] = "1"  # `find_sections` knows it better.
+    elif format is None and re.match(rb"(?s)RIF[FX]....WAVE", file.at(0, 12)):
+        format, options["ignore_length"] = "wav", "1"  # `find_sections` knows it better.
     file.seek(0)
     return av.open(file, "r", format, container_options=options, **lenient)
 

@@ -22,6 +22,8 @@ _LEVEL_RATE_HZ = 8000
 _STEADY_DB, _VARYING_DB = 2, 5
 """Bounds on a channel's highest level over its median. Dips, as in an interrupted line-up tone,
 do not count, and a single word does."""
+_BEEP_DB, _SOUNDING_DB, _MIN_BEEP_LEVELS = 0.2, 20, 4
+"""Beeps count as steady too: half of the levels that sound at all equal the peak. No voice does."""
 _FAINT_DB = 40
 """A steady channel this far under the programme's peak does no harm, and stays in the mix."""
 
@@ -81,12 +83,12 @@ def to_mono(chunk: Chunk) -> np.ndarray:
 class Mixer:
     """Mixes consecutive chunks of one recording.
 
-    A channel is muted when its level is steady (tone, buzz, hiss, time code) while another's
-    varies. It stays muted through the programme's pauses, until its own level varies.
+    A channel is muted when its level is steady (tone, beeps, buzz, hiss, time code) while
+    another's varies. It stays muted through the programme's pauses, until its own level varies.
     """
 
     def __init__(self) -> None:
-        self._muted = np.zeros(0, bool)
+        self._muted, self._last_peak = np.zeros(0, bool), np.zeros(0)
 
     def mix(self, chunk: Chunk) -> np.ndarray:
         samples, rate = chunk
@@ -110,15 +112,21 @@ class Mixer:
 
     def _update_muted(self, samples: np.ndarray, rate: int) -> None:
         if len(self._muted) != len(samples):
-            self._muted = np.zeros(len(samples), bool)
+            self._muted, self._last_peak = np.zeros(len(samples), bool), np.zeros(len(samples))
         if samples.shape[1] < rate:
             return
         levels = _levels_db(samples, rate)
         peak, median = levels.max(axis=1), np.median(levels, axis=1)
-        steady, varying = peak - median < _STEADY_DB, peak - median > _VARYING_DB
+        below_peak = peak[:, None] - levels
+        at_peak, sounding = ((below_peak < db).sum(axis=1) for db in (_BEEP_DB, _SOUNDING_DB))
+        beeping = at_peak >= np.maximum(_MIN_BEEP_LEVELS, sounding / 2)
+        beeping |= self._muted & (abs(peak - self._last_peak) < _BEEP_DB)
+        self._last_peak = peak
+        steady = (peak - median < _STEADY_DB) | beeping
+        varying = (peak - median > _VARYING_DB) & ~beeping
         self._muted &= steady
         if varying.any():
-            self._muted |= steady & (median > peak[varying].max() - _FAINT_DB)
+            self._muted |= steady & (peak > peak[varying].max() - _FAINT_DB)
         elif self._muted.all():
             self._muted[:] = False
 
