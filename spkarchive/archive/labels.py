@@ -21,6 +21,9 @@ from spkarchive.archive.repeats import Repeats
 from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.people import NO_VOICE, UNNAMED
 
+SHOWS_PER_BATCH = 1000
+"""Resolved at a time, since that takes five times the memory of its result."""
+
 
 @dataclass(frozen=True)
 class LabelledTurns:
@@ -145,9 +148,16 @@ class Labels:
 
     def turns_in(self, places: Iterable[int], with_ignored: bool = False) -> LabelledTurns:
         """The turns of some of `shows`."""
+        places = sorted(set(places))
+        batches = np.array_split(np.array(places, int), 1 + len(places) // SHOWS_PER_BATCH)
+        parts = [self._resolved(batch, with_ignored) for batch in batches]
+        keys = list(parts[0])
+        return LabelledTurns(**{k: np.concatenate([part.pop(k) for part in parts]) for k in keys})
+
+    def _resolved(self, places: np.ndarray, with_ignored: bool) -> dict[str, np.ndarray]:
         ledger = self.ledger
         shows = np.zeros(len(ledger.show), bool)
-        shows[list(places)] = True
+        shows[places] = True
         rows = np.flatnonzero(shows[ledger.turn_show])
         spoken = on_axis(ledger.turn_show[rows], ledger.turn_frames.take(rows, axis=0))
         found, confidences = self.placed_matches()
@@ -166,7 +176,7 @@ class Labels:
         for edit, spans, kept in edited:
             pieces.apply(edit, spans, kept)
         pieces.suggest(matched, found[:, 3], confidences)
-        return LabelledTurns(**pieces.joined(with_ignored))
+        return pieces.joined(with_ignored)
 
     def _spans(self, spans: Iterable[Span], shows: set[str]) -> Stretches:
         """Those that lie in `shows`, on the time axis."""

@@ -235,5 +235,6 @@ def _export_dataset(archive: Archive, job: ExportJob, progress: Progress) -> int
         if len(others) == len(archive.shows):
             raise UserError(message)
         progress.note(message)
-    write_dataset(job.output, _tables(archive, sources(job.gender), progress, comparable=True), key)
+    tables = _tables(archive, sources(job.gender), progress, comparable=True)
+    write_dataset(job.output, tables, Labels.open(archive.root))
     return len(archive.shows) - len(others)

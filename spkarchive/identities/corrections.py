@@ -1,6 +1,6 @@
 """Makes and undoes edits. `fix`, `enroll` and the review pages all go through `Editor`."""
 
-import os
+import getpass
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
@@ -81,7 +81,7 @@ class Editor:
 
     def __init__(self, labels: Labels, by: str | None = None) -> None:
         self.labels = labels
-        self.by = printable(by or os.environ.get("LOGNAME") or os.environ.get("USER") or "")
+        self.by = printable(by or _login_name())
 
     def select(
         self,
@@ -291,6 +291,13 @@ class Editor:
         if not voices:
             raise UserError("give a voice id")
         return list(dict.fromkeys(map(self.labels.people.as_typed, voices)))
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # As in a container whose user has only a number.
+        return ""
 
 
 def span_in(show: Show, start: float, end: float) -> Span:

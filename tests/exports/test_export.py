@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import warnings
 
 import archive_helpers
@@ -14,6 +15,7 @@ from archive_helpers import describe, record
 from scoring_helpers import validate
 from threadpoolctl import threadpool_limits
 
+import spkarchive
 from spkarchive.archive.reader import Archive
 from spkarchive.archive.shows import read_features, read_summary
 from spkarchive.archive.tables import Table, write_part
@@ -95,6 +97,22 @@ def test_the_zarr_export_agrees_with_the_rttms_and_summaries(cli, archive, rttms
         summary = read_summary(opened.summary_location(opened.shows[show_id]))
         rows = dataset["common_supervector"].values[dataset["speaker_show"].values == place]
         np.testing.assert_allclose(rows, summary.common.supervectors(), atol=1e-3)
+
+
+def test_a_zarr_export_says_whose_each_supervector_is(sample, cluster, tmp_path):
+    audio, archive = tmp_path / "audio", tmp_path / "archive"
+    audio.mkdir()
+    shutil.copy(sample / "shows/interview.opus", audio / "2024-03-01_0700.opus")
+    shutil.copy(sample / "enrol/john.opus", audio / "undated.opus")
+    spkarchive.index(audio=[audio], archive=archive, cluster=cluster)
+    spkarchive.enroll(archive=archive, name="Zoë", voice="v0001")
+    spkarchive.export(archive=archive, output=tmp_path / "z", format="zarr")
+    found = xr.open_zarr(tmp_path / "z")["common_supervector"]
+    assert set(found["name"].values[found["voice"].values == "v0001"]) == {"Zoë"}
+    times = set(np.datetime_as_string(found["broadcast"].values, "m").tolist())
+    assert times == {"2024-03-01T07:00", "NaT"}
+    opened = spkarchive.open_archive(archive).supervectors
+    assert sorted(found["voice"].values) == sorted(opened["voice"].values)
 
 
 def test_a_zarr_export_replaces_nothing_but_its_like(cli, sample_archive, tmp_path):
