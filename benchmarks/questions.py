@@ -108,6 +108,7 @@ def write_turns(root: str, hours: int) -> None:
     matches = Matches.read(root, voiceprints=True)
     name = np.array(names, ledger.show.dtype)
     results = {"show": ledger.show, "show_key": ledger.show, "name": name, "name_key": name}
+    results |= {"log_odds": np.zeros(len(found), np.float32)}
     results |= {"found": found, "confidence": np.full(len(found), 0.9, np.float32)}
     kept = {"options": matches.options, "voiceprints": matches.voiceprints * NAMES}
     Matches(**results, **kept).write(root, matches.voiceprints[0].statistics[0].sums.shape)

@@ -62,6 +62,12 @@ def sources_of(edits: Iterable[Edit], kind: Kind) -> list[Source]:
     return list(latest.values())
 
 
+def zone_of(edits: Sequence[Edit]) -> str | None:
+    """The station's time zone: the one that was last given. None stands for this machine's."""
+    zones = (edit.details.get("zone") for edit in reversed(edits) if edit.action == "attach")
+    return next(filter(None, zones), None)
+
+
 def file_name(edit_id: str, number: int) -> str:
     return f"{edit_id}.{number}.zip"
 
@@ -130,6 +136,13 @@ def read_documents(root: str, edits: Sequence[Edit], kind: Kind) -> list[dict[st
         for source in sources_of(edits, kind)
         for name in source.files
     ]
+
+
+def is_listed(root: str, edits: Sequence[Edit], name: str) -> bool:
+    """Whether a schedule or a list of people holds the name."""
+    documents = read_documents(root, edits, "schedule") + read_documents(root, edits, "people")
+    names = {one for document in documents for row in document["rows"] for one in row["names"]}
+    return person_key(name) in map(person_key, names)
 
 
 def forgotten_names(edits: Iterable[Edit]) -> Callable[[str], bool]:

@@ -194,9 +194,8 @@ def run(job: FindJob, progress: Progress = SILENT) -> FindReport:
     if by:
         sought = station.labels.people.label(query.people[0]) if query.people else job.like
         rows = airtime(station, found, by, sought and printable(sought))
-        key = by if by in PERIODS else "value"
-        count, rows = len(rows), rows[:limit].rename(columns={"group": key})
-        sums = [Airtime(**row) for row in records(rows.drop(columns=[key] * (by == "person")))]
+        rows[by if by in PERIODS else "value"], count = rows.pop("group"), len(rows["turns"])
+        sums = [Airtime(**row) for row in records(rows, slice(limit))]
     else:
         count, found = len(found), found[:limit]
         turns = list(_listed(station, found))
@@ -246,7 +245,7 @@ def _likeness(job: FindJob, station: Station, query: Query, progress: Progress) 
 def _listed(station: Station, found: Selection) -> Iterator[FoundTurn]:
     columns = [name for name in FoundTurn.model_fields if name not in ("confidence", "clip")]
     rows = station.table(found, [*columns, "date"])
-    for row in records(rows.assign(confidence=found.certainty.astype(float).round(3))):
+    for row in records(rows | {"confidence": found.certainty.astype(float).round(3)}):
         day = row.pop("date")
         yield FoundTurn(**row | {"broadcast": row["broadcast"] or day})
 

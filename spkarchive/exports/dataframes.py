@@ -21,12 +21,12 @@ from spkarchive.core.features.frames import BANDS, FRAME_RATE
 from spkarchive.core.people import NO_VOICE, UNNAMED, voice_id
 from spkarchive.core.turns import speaker_label
 from spkarchive.errors import UserError
-from spkarchive.exports.tables import plain_table
+from spkarchive.exports.tables import in_milliseconds
 from spkarchive.formats.toml import validated
 from spkarchive.identities.lookup import ShowFinder
 from spkarchive.locations import Location
 from spkarchive.station.filters import TurnFilter
-from spkarchive.station.table import Station
+from spkarchive.station.table import Station, Texts
 from spkarchive.storage.layout import Layout, Variable
 from spkarchive.storage.zarr_store import Store
 from spkarchive.wording import printable
@@ -56,7 +56,8 @@ class OpenArchive:
 
     def find(self, **filters: Any) -> pd.DataFrame:
         """The rows of `turns` that the filters of `spkarchive.find` leave, such as `text=`."""
-        return plain_table(self._station.turns(validated(TurnFilter, filters, "find", Path())))
+        table = self._station.turns(validated(TurnFilter, filters, "find", Path()))
+        return pd.DataFrame({name: _series(column) for name, column in table.items()}, copy=False)
 
     def features(self, show: str) -> xr.Dataset:
         """One show's frames, read as they are used."""
@@ -101,6 +102,13 @@ class OpenArchive:
         return whole.assign_coords(
             {name: ("speaker", column.to_numpy()) for name, column in coordinates.loc[rows].items()}
         )
+
+
+def _series(column: np.ndarray | Texts) -> Any:
+    """Text is not categorical, since a group-by would then list its unused values."""
+    if isinstance(column, Texts):
+        return pd.Index(column.values, dtype=str).array.take(column.codes, allow_fill=True)
+    return in_milliseconds(column)
 
 
 def first_airings(station: Station) -> pd.DataFrame:

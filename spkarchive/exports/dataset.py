@@ -8,26 +8,32 @@ import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import zarr
 from zarr.storage import LocalStore
 
+from spkarchive.archive.labels import Labels
 from spkarchive.archive.ledger import numbers_within
 from spkarchive.archive.shows import SPEAKER_VARIABLES, STATISTICS_KEY
 from spkarchive.archive.tables import Table
 from spkarchive.core.features.frames import FRAME_RATE
+from spkarchive.core.turns import speaker_label
 from spkarchive.errors import UserError
 from spkarchive.locations import is_url
 from spkarchive.storage.files import files_in, locate, reaching, read_bytes, remove, writing
 from spkarchive.storage.layout import Layout, Variable
 from spkarchive.storage.zarr_store import create_array, create_group
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 ROWS_PER_CHUNK = 1 << 14
 
 DATASET = Layout(
     "dataset",
-    1,
+    2,
     "An archive's shows, turns and speakers, as `export --format zarr` writes them.",
     (
         Variable("show", ("show",), "string", "The show's id."),
@@ -39,10 +45,14 @@ DATASET = Layout(
         Variable("turn_end", ("turn",), "float64", "Seconds from the start of the show."),
         Variable("speaker_show", ("speaker",), "int32", "The position of the speaker's show."),
         Variable("speaker_number", ("speaker",), "int32", "Within the show, counted from 1."),
+        Variable("voice", ("speaker",), "string", "The voice of most of the speech, or empty."),
+        Variable("name", ("speaker",), "string", "Likewise, whether confirmed or suggested."),
+        Variable("broadcast", ("speaker",), "float64", "When the show first began, if known."),
         *(replace(one, optional=one.name == "gender") for one in SPEAKER_VARIABLES),
     ),
-    STATISTICS_KEY,
+    STATISTICS_KEY | {"coordinates": (str, "The variables that xarray opens as coordinates.")},
 )
+COORDINATES = ("voice", "name", "broadcast")
 _GROUP = "zarr.json"
 _ARRAY_FILE = re.compile(rf"({'|'.join(v.name for v in DATASET.variables)})/(zarr\.json|c(/\d+)+)")
 
@@ -52,13 +62,13 @@ def sources(gender: bool) -> list[str]:
     return ["turns", *(one.name for one in SPEAKER_VARIABLES if gender or one.name != "gender")]
 
 
-def write_dataset(folder: str, tables: Iterable[Table], statistics_key: str) -> None:
+def write_dataset(folder: str, tables: Iterable[Table], labels: Labels) -> None:
     """Build the dataset in a scratch folder, a table at a time, and then put it in its place."""
     with writing(folder):
         earlier = list(_earlier_export(folder))
         if is_url(folder):
             with tempfile.TemporaryDirectory(prefix="spkarchive-") as scratch:
-                _fill(LocalStore(scratch), tables, statistics_key)
+                _fill(LocalStore(scratch), tables, labels)
                 _upload(Path(scratch), folder.rstrip("/"), earlier)
             return
         target = Path(folder).resolve()
@@ -67,7 +77,7 @@ def write_dataset(folder: str, tables: Iterable[Table], statistics_key: str) -> 
         shutil.rmtree(work, ignore_errors=True)
         work.mkdir(parents=True)
         try:
-            _fill(LocalStore(work / "new"), tables, statistics_key)
+            _fill(LocalStore(work / "new"), tables, labels)
             if target.exists():
                 target.rename(work / "old")
             (work / "new").rename(target)
@@ -103,12 +113,17 @@ def _upload(scratch: Path, url: str, earlier: list[str]) -> None:
         fs.put_file(str(scratch / _GROUP), f"{path}/{_GROUP}")
 
 
-def _fill(store: LocalStore, tables: Iterable[Table], statistics_key: str) -> None:
-    create_group(store, DATASET, {"statistics_key": statistics_key})
+def _fill(store: LocalStore, tables: Iterable[Table], labels: Labels) -> None:
+    from spkarchive.exports.dataframes import speaker_coordinates  # It loads pandas and xarray.
+
+    key = labels.archive.manifest.recipe.statistics_key
+    create_group(store, DATASET, {"statistics_key": key, "coordinates": " ".join(COORDINATES)})
+    coordinates = speaker_coordinates(labels).drop_duplicates(["show", "label"])
+    coordinates = coordinates.set_index(["show", "label"])
     arrays: dict[str, zarr.Array] = {}
     shows = speakers = 0
     for table in tables:
-        columns = _columns(table, shows, speakers)
+        columns = _columns(table, shows, speakers) | _coordinates(table, coordinates)
         for variable in DATASET.variables:
             if variable.name not in columns:
                 continue
@@ -120,10 +135,25 @@ def _fill(store: LocalStore, tables: Iterable[Table], statistics_key: str) -> No
                 arrays[variable.name].resize((0, *shape[1:]))
             arrays[variable.name].append(rows)
         shows, speakers = shows + len(table.shows), speakers + len(table.owners["speaker"])
+    if arrays:
+        arrays["broadcast"].update_attributes({"units": "seconds since 1970-01-01"})
     with warnings.catch_warnings():
         # Zarr warns that this is not in its specification; without it, plain `open_zarr` warns.
         warnings.simplefilter("ignore")
         zarr.consolidate_metadata(store)
+
+
+def _coordinates(table: Table, known: "DataFrame") -> dict[str, object]:
+    """`known` is by show and label. It lacks the speakers who are not linked yet."""
+    owners = table.owners["speaker"]
+    speakers = zip(owners.tolist(), numbers_within(owners).tolist(), strict=True)
+    found = known.reindex([(table.shows[show].id, speaker_label(n)) for show, n in speakers])
+    since_1970 = found["broadcast"].to_numpy("datetime64[s]") - np.datetime64(0, "s")
+    return {
+        "voice": found["voice"].fillna("").tolist(),
+        "name": found["name"].fillna("").tolist(),
+        "broadcast": since_1970 / np.timedelta64(1, "s"),
+    }
 
 
 def _columns(table: Table, shows_before: int, speakers_before: int) -> dict[str, object]:

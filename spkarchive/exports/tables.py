@@ -1,4 +1,4 @@
-"""The table of turns as a plain DataFrame, as one Parquet file, and as JSON for each show."""
+"""The table of turns as one Parquet file, and as JSON for each show."""
 
 import io
 from collections.abc import Iterator
@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 
 from spkarchive.archive.airings import airings
 from spkarchive.archive.labels import LabelledTurns, Labels
@@ -19,7 +18,7 @@ from spkarchive.progress import Progress
 from spkarchive.reports import Entry
 from spkarchive.station.filters import TurnFilter
 from spkarchive.station.selection import Query
-from spkarchive.station.table import COLUMNS, Station, records
+from spkarchive.station.table import COLUMNS, Station, Texts, records
 from spkarchive.wording import Printable
 
 ROWS_PER_GROUP = 1 << 17
@@ -71,16 +70,9 @@ class ShowDocument(Entry):
     """Those that the filters leave, once for each airing."""
 
 
-def plain_table(table: pd.DataFrame) -> pd.DataFrame:
-    """With text columns in place of categorical ones, whose unused values group-bys would list."""
-
-    def as_text(column: pd.Series) -> pd.Series:
-        texts = pd.Index(column.cat.categories, dtype=str).array
-        return pd.Series(texts.take(column.cat.codes.to_numpy(), allow_fill=True), column.index)
-
-    texts = {name: as_text(table[name]) for name in table.select_dtypes("category")}
-    # Parquet has no times in seconds.
-    return table.assign(**texts).astype(dict.fromkeys(("date", "broadcast"), "datetime64[ms]"))
+def in_milliseconds(column: np.ndarray) -> np.ndarray:
+    """Dates and times in the coarsest unit that Parquet has for both. Other columns stay."""
+    return column.astype("datetime64[ms]") if column.dtype.kind == "M" else column
 
 
 def write_parquet(
@@ -91,19 +83,22 @@ def write_parquet(
     import pyarrow.parquet as pq
 
     table, content = Station(labels).turns(wanted, progress), io.BytesIO()
-    # Types are given, since a column without any value would have none.
-    types = {"O": pa.string(), "M": pa.timestamp("ms"), "f": pa.float64(), "b": pa.bool_()}
-    schema = pa.schema([(name, types[column.dtype.kind]) for name, column in table.items()])
-    with pq.ParquetWriter(content, schema, compression="zstd") as writer:
-        for first in range(0, len(table), ROWS_PER_GROUP):
-            rows = plain_table(table[first : first + ROWS_PER_GROUP])
-            writer.write_table(pa.Table.from_pandas(rows, schema, preserve_index=False))
+
+    def column(values: np.ndarray | Texts) -> pa.Array:
+        if isinstance(values, Texts):
+            codes = pa.array(values.codes, mask=values.codes < 0)
+            return pa.DictionaryArray.from_arrays(codes, pa.array(values.values, pa.string()))
+        return pa.array(in_milliseconds(values), from_pandas=True)  # NaN and NaT become null.
+
+    columns = pa.table({name: column(values) for name, values in table.items()})
+    # Without Arrow's own schema, readers get plain text, whose unused values no group-by lists.
+    pq.write_table(columns, content, ROWS_PER_GROUP, compression="zstd", store_schema=False)
     location, stem = output, "turns"
     if output.endswith(PARQUET) and (is_url(output) or not Path(output).is_dir()):
         location, _, stem = output.removesuffix(PARQUET).rpartition("/")
     with OutputFolder(location, overwrite) as folder:
         folder.write(stem, {PARQUET: content.getvalue()})
-    return table["show"].nunique()
+    return len(table["show"].values)
 
 
 def write_json(
@@ -121,9 +116,11 @@ def write_json(
 def _documents(station: Station, wanted: TurnFilter, progress: Progress) -> Iterator[ShowDocument]:
     """For the shows in which the filters leave a turn; without a filter, for all."""
     labels, selection = station.labels, Query(station, wanted, progress).run()
-    table = station.table(selection, [*station.columns, "text"]).drop(columns=["show", "path"])
+    table = station.table(selection, {*station.columns, "text"} - {"show", "path"})
     attributes = [name for name in station.columns if name not in COLUMNS]
-    rows_of = pd.Series(selection.turns.show).groupby(selection.turns.show).indices
+    order = np.argsort(selection.turns.show, kind="stable")
+    heard, firsts = np.unique(selection.turns.show[order], return_index=True)
+    rows_of = dict(zip(heard.tolist(), np.split(order, firsts)[1:], strict=True))
     shows = sorted(labels.shows if wanted == TurnFilter() else rows_of)
     aired = airings(labels)
     for first in range(0, len(shows), SHOWS_PER_BATCH):
@@ -132,7 +129,7 @@ def _documents(station: Station, wanted: TurnFilter, progress: Progress) -> Iter
         everyone = labels.turns_in(transcribed, with_ignored=True)
         for number in batch:
             show, rows = labels.shows[number], rows_of.get(number, np.zeros(0, int))
-            turns = records(table.iloc[rows])
+            turns = records(table, rows)
             if number in transcribed and wanted.text is None:
                 words = station.transcripts.words(show.id)
                 texts = _said(words, everyone[everyone.show == number], selection.turns[rows])

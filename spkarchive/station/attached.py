@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spkarchive.archive.attachments import read_documents
+from spkarchive.archive.attachments import read_documents, zone_of
 from spkarchive.archive.first_airings import aired_before
 from spkarchive.archive.labels import Labels
 from spkarchive.archive.transcripts import Transcripts
 from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.words import turn_of_words
 from spkarchive.station.attributes import Attributes
-from spkarchive.station.programmes import Programmes, Schedule, zone_of
+from spkarchive.station.programmes import Programmes, Schedule
 from spkarchive.station.timeline import NONE, Stretches, Timeline, cut, matching
 
 
@@ -46,7 +46,7 @@ class Attached:
 
     @cached_property
     def timeline(self) -> Timeline:
-        return Timeline(self.labels, zone_of(self.schedules))
+        return Timeline(self.labels, zone_of(self.labels.edits))
 
     @cached_property
     def programmes(self) -> Programmes:

@@ -20,6 +20,7 @@ from spkarchive.archive.attachments import (
     sources_of,
     without_names,
     write_file,
+    zone_of,
 )
 from spkarchive.archive.edits import Edit, new_id, read_edits
 from spkarchive.archive.labels import Labels
@@ -31,9 +32,8 @@ from spkarchive.formats.spreadsheets import read_people
 from spkarchive.identities.corrections import Editor
 from spkarchive.identities.lookup import ShowFinder
 from spkarchive.reports import FileProblem
-from spkarchive.station.attached import Attached
 from spkarchive.station.attributes import Attributes
-from spkarchive.station.programmes import Programmes, Schedule, programme_times, zone_of
+from spkarchive.station.programmes import Programmes, Schedule, programme_times
 from spkarchive.station.table import RESERVED
 from spkarchive.station.timeline import Timeline
 from spkarchive.storage.files import DamagedStore
@@ -49,6 +49,7 @@ class Attachment:
         self.labels, self.kind, self.root = labels, kind, labels.archive.root
         self.earlier = {source.path: source for source in sources_of(labels.edits, kind)}
         self.id = new_id()
+        self.zone: str | None = None
         self.sources: list[Source] = []
         self.files: list[str] = []
         self.taken = self.unchanged = 0
@@ -94,7 +95,8 @@ class Attachment:
         self.taken += len(document["rows"])
 
     def save(self, says: str) -> Edit:
-        details = {"kind": self.kind, "says": says, "sources": list(map(list, self.sources))}
+        sources = list(map(list, self.sources))
+        details = {"kind": self.kind, "says": says, "zone": self.zone, "sources": sources}
         # A `forget` meanwhile would have deleted the files as strays.
         if _forgets(read_edits(self.root, self.labels.edits)) != _forgets(self.labels.edits):
             raise UserError("someone was forgotten while this was being read: attach it again")
@@ -144,8 +146,7 @@ def add_schedules(
 ) -> None:
     """Rows that match no show are kept, since their shows may be indexed later."""
     labels = attachment.labels
-    with suppress(DamagedStore):  # Attaching a lost schedule again is what mends it.
-        zone = zone or zone_of(Attached(labels).schedules)
+    attachment.zone = zone = zone or zone_of(labels.edits)
     timeline = Timeline(labels, zone)
     if only and len(timeline) and not timeline.with_path(only).any():
         raise UserError(f"no show's id or path holds {only!r}")

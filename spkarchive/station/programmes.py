@@ -37,11 +37,6 @@ class Schedule(NamedTuple):
         return self._asdict() | {"rows": [row._asdict() for row in self.rows]}
 
 
-def zone_of(schedules: Sequence[Schedule]) -> str | None:
-    """The station's time zone: the one that was last given. None stands for this machine's."""
-    return next((one.zone for one in reversed(schedules) if one.zone), None)
-
-
 def programme_times(rows: Sequence[Programme], zone: tzinfo | None) -> np.ndarray:
     """(rows, 2) Each start and end: instants or, in a recording, seconds into it.
 

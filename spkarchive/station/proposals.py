@@ -1,16 +1,20 @@
 """Proposes a name for a voice that keeps turning up in the programmes of one listed person."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
+from spkarchive.archive.labels import LabelledTurns
 from spkarchive.core.people import NO_VOICE, UNNAMED
 from spkarchive.progress import SILENT
 from spkarchive.station.attached import Attached
 from spkarchive.station.filters import TurnFilter
-from spkarchive.station.selection import Query
-from spkarchive.station.timeline import NONE
+from spkarchive.station.selection import Query, Selection
+from spkarchive.station.table import factorize
+from spkarchive.station.timeline import matching
 
 MIN_SECONDS = 5.0
 """Of speech in a programme, to count as taking part: schedules are not exact to the second."""
@@ -31,6 +35,21 @@ class Proposal(NamedTuple):
     """Those in the archive that list the person."""
 
 
+class _Pair(NamedTuple):
+    person: str
+    """A key of `Attributes`."""
+    voice: int
+    both: int
+    of_person: int
+    of_voice: int
+    """Numbers of programmes, like the two before."""
+    seconds: float
+
+    @property
+    def agreement(self) -> float:
+        return self.both / (self.of_person + self.of_voice - self.both)
+
+
 def proposed_names(station: Attached) -> dict[int, Proposal]:
     """By the number of a voice that has no name. Nothing is stored, and no turn is labelled.
 
@@ -38,84 +57,74 @@ def proposed_names(station: Attached) -> dict[int, Proposal]:
     is |P & V| / |P | V|. A pair is proposed if each is the other's clear best. So two people who
     always present together get no proposal, until one of them is named.
     """
-    listed = _listed(station)
-    if listed.empty:
+    if not any(row.names for schedule in station.schedules for row in schedule.rows):
         return {}
-    pairs = _pairs(listed, _speaking(station))
-    # A listed person who is heard under their own name is accounted for, and so is that voice.
-    settled = pairs[pairs["person"] == pairs["known_as"]]
-    pairs = pairs[~pairs["person"].isin(settled["person"]) & pairs["known_as"].isna()]
-    close = pairs[
-        (
-            pairs["agreement"]
-            >= CLOSE_AGREEMENT * pairs.groupby("person")["agreement"].transform("max")
-        )
-        & (
-            pairs["agreement"]
-            >= CLOSE_AGREEMENT * pairs.groupby("voice")["agreement"].transform("max")
-        )
-    ]
-    leading = close[
-        AIRTIME_LEAD * close["seconds"] > close.groupby("person")["seconds"].transform("max")
-    ]
-    clear = leading.drop_duplicates("person", keep=False)
-    clear = clear[~clear["voice"].isin(close["voice"][close["voice"].duplicated()])]
-    names = [*station.listed_names, *station.labels.people.names]
-    spelling = {station.attributes.key(name): name for name in names}
-    denied = _denials(station)
-    rows = clear[["voice", "person", "both", "of_person"]].itertuples(index=False)
-    return {
-        int(voice): Proposal(spelling[person], int(both), int(of_person))
-        for voice, person, both, of_person in rows
-        if (voice, person) not in denied
-    }
-
-
-def _listed(station: Attached) -> pd.DataFrame:
-    """`row` of the schedules and `person`, for each name in each programme."""
-    rows = station.programmes.rows
-    keys = {name: station.attributes.key(name) for name in {n for row in rows for n in row.names}}
-    pairs = {(number, keys[name]) for number, row in enumerate(rows) for name in row.names}
-    return pd.DataFrame(sorted(pairs), columns=["row", "person"])
-
-
-def _speaking(station: Attached) -> pd.DataFrame:
-    """`row`, `voice` and `seconds`; and the key of the name that most of the voice is `known_as`.
-
-    Repeats are left out, or an advert would pass for the presenter.
-    """
+    # Repeats are left out, or an advert would pass for the presenter.
     selection = Query(station, TurnFilter(first_airings=True), SILENT).run()
-    turns, rows = selection.turns, station.programmes.stretches.at(selection.middle)
-    table = pd.DataFrame(
-        {"row": rows, "voice": turns.voice, "name": turns.name, "seconds": turns.seconds}
-    )
-    table = table[(rows != NONE) & (turns.voice != NO_VOICE)]
-    by_name = table.groupby(["voice", "name"], as_index=False)["seconds"].sum()
-    main = by_name.sort_values("seconds").drop_duplicates("voice", keep="last")
-    main = main[main["name"] != UNNAMED].set_index("voice")["name"]
-    keys = np.array(list(map(station.attributes.key, station.labels.people.names)), object)
-    speaking = table.groupby(["row", "voice"], as_index=False)["seconds"].sum()
-    speaking = speaking[speaking["seconds"] >= MIN_SECONDS]
-    return speaking.assign(
-        known_as=speaking["voice"].map(pd.Series(keys[main], main.index, object))
-    )
+    key, known_as = station.attributes.key, _known_as(station, selection.turns)
+    pairs = list(_pairs(station, selection))
+    # A listed person who is heard under their own name is accounted for, and so is that voice.
+    settled = {pair.person for pair in pairs if known_as.get(pair.voice) == pair.person}
+    by_person, by_voice = defaultdict(list), defaultdict(list)
+    for pair in pairs:
+        is_open = pair.person not in settled and pair.voice not in known_as
+        if is_open and pair.both >= MIN_SHARE * pair.of_voice:
+            by_person[pair.person].append(pair)
+            by_voice[pair.voice].append(pair)
+
+    def is_close(pair: _Pair) -> bool:
+        best = max(other.agreement for other in by_person[pair.person] + by_voice[pair.voice])
+        return pair.agreement >= CLOSE_AGREEMENT * best
+
+    spelling = {key(name): name for name in (*station.listed_names, *station.labels.people.names)}
+    denied, proposals = _denials(station), {}
+    for person, own in by_person.items():
+        if close := sorted(filter(is_close, own), key=lambda pair: -pair.seconds):
+            best, *rivals = close
+            leads = all(best.seconds >= AIRTIME_LEAD * rival.seconds for rival in rivals)
+            alone = sum(map(is_close, by_voice[best.voice])) == 1
+            if leads and alone and (best.voice, person) not in denied:
+                proposals[best.voice] = Proposal(spelling[person], best.both, best.of_person)
+    return proposals
 
 
-def _pairs(listed: pd.DataFrame, speaking: pd.DataFrame) -> pd.DataFrame:
-    """The people and voices that share enough programmes."""
-    listed = listed[listed["row"].isin(speaking["row"])]
-    of_person, of_voice = listed["person"].value_counts(), speaking["voice"].value_counts()
-    regulars = speaking[speaking["voice"].map(of_voice) >= MIN_PROGRAMMES]
-    pairs = listed.merge(regulars, on="row").groupby(["person", "voice"], as_index=False)
-    pairs = pairs.agg(
-        both=("row", "size"), seconds=("seconds", "sum"), known_as=("known_as", "first")
+def _known_as(station: Attached, turns: LabelledTurns) -> dict[int, str]:
+    """By voice: the key of the name that most of its speech has, if that has one."""
+    keys = list(map(station.attributes.key, station.labels.people.names))
+    seconds, named = turns.seconds, turns.name != UNNAMED
+    totals = np.bincount(turns.voice, seconds)
+    pairs, rows = factorize(turns.voice[named].astype(np.int64) * len(keys) + turns.name[named])
+    voices, names = np.divmod(pairs, max(len(keys), 1))
+    main = 2 * np.bincount(rows, seconds[named]) > totals[voices]
+    return {voice: keys[name] for voice, name in np.c_[voices, names][main].tolist()}
+
+
+def _pairs(station: Attached, selection: Selection) -> Iterator[_Pair]:
+    """Each listed person with each voice that speaks in enough of their programmes."""
+    turns, programmes, voices = (
+        selection.turns,
+        station.programmes,
+        station.labels.people.next_voice,
     )
-    both = pairs["both"]
-    person, voice = pairs["person"].map(of_person), pairs["voice"].map(of_voice)
-    pairs = pairs.assign(of_person=person, agreement=both / (person + voice - both))
-    heard_as_listed = pairs["person"] == pairs["known_as"]
-    enough = (both >= MIN_PROGRAMMES) & (both >= MIN_SHARE * person)
-    return pairs[enough & ((both >= MIN_SHARE * voice) | heard_as_listed)]
+    rows = programmes.stretches.at(selection.middle)
+    heard = (rows >= 0) & (turns.voice != NO_VOICE)
+    spoken, owners = factorize(rows[heard] * voices + turns.voice[heard])
+    seconds = np.bincount(owners, turns.seconds[heard])
+    row, voice = np.divmod(spoken[seconds >= MIN_SECONDS], voices)
+    seconds, of_voice = seconds[seconds >= MIN_SECONDS], np.bincount(voice)
+    key, rows_of = cache(station.attributes.key), defaultdict(set)
+    for number in np.unique(row).tolist():
+        for name in programmes.rows[number].names:
+            rows_of[key(name)].add(number)
+    for person, own in rows_of.items():
+        if len(own) < MIN_PROGRAMMES:
+            continue
+        found = matching(np.array(list(own)), row)[1]
+        distinct, owners = factorize(voice[found])
+        both, sums = np.bincount(owners), np.bincount(owners, seconds[found])
+        for n in np.flatnonzero(both >= max(MIN_PROGRAMMES, MIN_SHARE * len(own))).tolist():
+            number = int(distinct[n])
+            yield _Pair(person, number, int(both[n]), len(own), int(of_voice[number]), sums[n])
 
 
 def _denials(station: Attached) -> set[tuple[int, str]]:

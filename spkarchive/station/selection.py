@@ -38,7 +38,7 @@ class Selection:
     certainty: np.ndarray
     """The confidence that it is the person sought or, if none is, that its label is right."""
     text: np.ndarray
-    """The sentence, if words were sought."""
+    """The sentence, as an object, if words were sought; else a placeholder."""
 
     def __len__(self) -> int:
         return len(self.airing)
@@ -139,14 +139,16 @@ class Query:
         owners, found = matching(timeline.show[airings], turns.show[rows])
         rows, airing = rows[found], airings[owners]
         offsets = timeline.offset[airing]
-        spans = offsets[:, None] + np.c_[turns.start, turns.end][rows]
-        if middles is None:
-            spans, pieces = self._cut(spans)
+        start, end = turns.start[rows], turns.end[rows]
+        if middles is None and (edges := self._edges()):
+            spans, pieces = _cut(offsets[:, None] + np.c_[start, end], edges)
             rows, airing, offsets = rows[pieces], airing[pieces], offsets[pieces]
-            middle = (spans[:, 0] + spans[:, 1] - 1) // 2
+            start, end = (spans - offsets[:, None]).T
+        if middles is None:
+            middle = offsets + (start + end - 1) // 2
         else:  # A sentence stays whole. A transcript may run on past the end of its show.
             middle = np.minimum(offsets + middles[rows], timeline.offset[airing + 1] - 1)
-        turns = replace(turns[rows], start=spans[:, 0] - offsets, end=spans[:, 1] - offsets)
+        turns = replace(turns[rows], start=start, end=end)
         selection = Selection(turns, airing, middle, certainty[rows], texts[rows])
         kept = np.ones(len(selection), bool)
         if self._period is not None:
@@ -162,7 +164,7 @@ class Query:
         labels = self._labels
         if not self._phrase:
             turns = labels.turns_in(shows, with_ignored=any(one.voice for one in self.people))
-            return turns, None, np.empty(len(turns), object)
+            return turns, None, np.zeros(len(turns), bool)
         ids = [labels.shows[show].id for show in shows]
         sentences = find_sentences(labels, self._station.transcripts, self._phrase, ids)
         turns, rows = spoken(labels, sentences)
@@ -181,20 +183,26 @@ class Query:
         certainty = np.where(turns.name != UNNAMED, turns.confidence, turns.link)
         return certainty, np.ones(len(turns), bool)
 
-    def _cut(self, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The pieces in the order of their starts, and the span that each is from."""
+    def _edges(self) -> list[tuple[np.ndarray, int]]:
+        """Each kind of edge at which turns are cut, with its margin in frames."""
         layers = [] if self._period is None else [(np.unique(self._period), 0)]
         if self._split or self._rows is not None:
             layers.append((self._station.programmes.stretches.edges, 0))
         if self._split or self._wanted.first_airings:
             layers.append((self._station.repeats.edges, REPEAT_EDGE_FRAMES))
-        owners = np.arange(len(spans))
-        for edges, margin in layers:
-            if len(edges):
-                spans, pieces = cut(spans, edges, margin)
-                owners = owners[pieces]
-        order = np.argsort(spans[:, 0], kind="stable")
-        return spans[order], owners[order]
+        return [(edges, margin) for edges, margin in layers if len(edges)]
+
+
+def _cut(
+    spans: np.ndarray, layers: Sequence[tuple[np.ndarray, int]]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The pieces in the order of their starts, and the span that each is from."""
+    owners = np.arange(len(spans))
+    for edges, margin in layers:
+        spans, pieces = cut(spans, edges, margin)
+        owners = owners[pieces]
+    order = np.argsort(spans[:, 0], kind="stable")
+    return spans[order], owners[order]
 
 
 def _batches(airings: np.ndarray) -> Iterator[np.ndarray]:

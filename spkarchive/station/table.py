@@ -1,11 +1,13 @@
-"""The one table of turns, which `find`, the exports, `open_archive` and the pages all read."""
+"""The one table of turns, which `find`, the exports, `open_archive` and the pages all read.
 
-from collections.abc import Callable, Iterable, Sequence
+It is made of plain arrays, since importing pandas would take longer than most questions do.
+"""
+
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from spkarchive.archive.labels import NOBODY, LabelledTurns
 from spkarchive.core.features.frames import FRAME_RATE
@@ -30,6 +32,18 @@ RESERVED = {*COLUMNS, "text", "certainty", "airing", "person", "month", "speech"
 """What no attribute can be called."""
 
 
+class Texts(NamedTuple):
+    """A column of text."""
+
+    codes: np.ndarray
+    """Indices into `values`; -1 where there is none."""
+    values: list[str]
+
+
+Table = dict[str, Any]
+"""Columns by name: arrays, or `Texts`."""
+
+
 class Station(Attached):
     """Answers questions about one state of an archive."""
 
@@ -37,8 +51,8 @@ class Station(Attached):
     def columns(self) -> list[str]:
         return list(dict.fromkeys([*COLUMNS, *self.attributes.columns]))
 
-    def turns(self, wanted: TurnFilter | None = None, progress: Progress = SILENT) -> pd.DataFrame:
-        """One row for each turn and airing, in the order of broadcast. Text is categorical."""
+    def turns(self, wanted: TurnFilter | None = None, progress: Progress = SILENT) -> Table:
+        """One row for each turn and airing, in the order of broadcast."""
         wanted = wanted or TurnFilter()
         columns = self.columns + ["text"] * bool(wanted.text)
         return self.table(Query(self, wanted, progress).run(), columns)
@@ -48,10 +62,10 @@ class Station(Attached):
         turns = Query(self, TurnFilter.of(wanted), progress, split=False).run().turns
         return turns[np.lexsort((turns.start, turns.show))]
 
-    def table(self, selection: Selection, columns: Iterable[str]) -> pd.DataFrame:
+    def table(self, selection: Selection, columns: Iterable[str]) -> Table:
         """Besides `self.columns` there are `text`, `certainty` and `airing`: see `Selection`."""
         values = _Columns(self, selection)
-        return pd.DataFrame({name: values[name] for name in columns}, copy=False)
+        return {name: values[name] for name in columns}
 
 
 class _Columns:
@@ -83,7 +97,7 @@ class _Columns:
                     turns.name != UNNAMED, turns.confidence.astype(float), np.nan
                 ).round(4)
             case "date":
-                return self._clock.astype("datetime64[D]").astype("datetime64[s]")
+                return self._clock.astype("datetime64[D]")
             case "broadcast":
                 timed = station.timeline.timed[selection.airing]
                 return np.where(timed, self._clock, np.datetime64("NaT", "s"))
@@ -95,13 +109,16 @@ class _Columns:
                 return is_repeat(station, selection)
             case "gender":
                 declared = self._attribute("gender")
-                genders = list(dict.fromkeys([*GENDERS, *declared.categories]))
-                codes = declared.set_categories(genders).codes
                 guessed = turn_genders(labels, turns)
-                return pd.Categorical.from_codes(np.where(codes < 0, guessed, codes), genders)
+                codes = np.where(declared.codes < 0, guessed, len(GENDERS) + declared.codes)
+                return _texts(codes, [*GENDERS, *declared.values].__getitem__, -1)
             case "gender_declared":
                 return self._attribute("gender").codes >= 0
-            case "text" | "certainty" | "airing":
+            case "text" if selection.text.dtype == object:
+                return Texts(np.arange(len(selection)), selection.text.tolist())
+            case "text":
+                return Texts(np.full(len(selection), -1), [])
+            case "certainty" | "airing":
                 return getattr(selection, name)
         return self._attribute(name)
 
@@ -110,28 +127,40 @@ class _Columns:
         seconds = self._turns.start / FRAME_RATE
         return self._station.timeline.clock_times(self._selection.airing, seconds)
 
-    def _attribute(self, column: str) -> pd.Categorical:
+    def _attribute(self, column: str) -> Texts:
         values = self._station.attributes.values(self._station.labels.people.names, column)
         return _texts(self._turns.name, values.__getitem__, UNNAMED)
 
 
+def factorize(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `np.unique` with `return_inverse`, but without a sort where the numbers lie close."""
+    least, most = int(numbers.min(initial=0)), int(numbers.max(initial=0))
+    if most - least > 4 * len(numbers):
+        return np.unique(numbers, return_inverse=True)
+    present = np.zeros(most - least + 1, bool)
+    present[numbers := numbers - least] = True
+    return np.flatnonzero(present) + least, (np.cumsum(present) - 1)[numbers]
+
+
 def _texts(
     numbers: np.ndarray, text_of: Callable[[int], str | None], missing: int | None = None
-) -> pd.Categorical:
-    codes, values = pd.factorize(numbers)
-    texts = pd.Series([None if n == missing else text_of(n) for n in values.tolist()], dtype=object)
-    text_codes, categories = pd.factorize(texts)
-    return pd.Categorical.from_codes(text_codes[codes], categories, validate=False)
+) -> Texts:
+    """`values` are distinct, and in the order of the numbers."""
+    distinct, codes = factorize(numbers)
+    texts = [None if n == missing else text_of(n) for n in distinct.tolist()]
+    values = [text for text in dict.fromkeys(texts) if text is not None]
+    code_of: dict[str | None, int] = {text: code for code, text in enumerate(values)}
+    return Texts(np.array([code_of.get(text, -1) for text in texts], np.int32)[codes], values)
 
 
-def records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """The rows as plain Python values, with None for what is missing."""
+def records(table: Table, rows: np.ndarray | slice = slice(None)) -> list[dict[str, Any]]:
+    """Rows as plain Python values, with None for what is missing."""
 
-    def values(name: str) -> Sequence[Any]:
-        column = table[name]
-        if column.dtype.kind == "M":
-            return column.to_numpy(f"datetime64[{'D' if name == 'date' else 's'}]").tolist()
-        return column.to_numpy(object, na_value=None).tolist()
+    def values(name: str) -> list[Any]:
+        if isinstance(column := table[name], Texts):
+            return [None if n < 0 else column.values[n] for n in column.codes[rows].tolist()]
+        if column.dtype.kind == "f":
+            return [None if value != value else value for value in column[rows].tolist()]
+        return column[rows].tolist()
 
-    names = list(table.columns)
-    return [dict(zip(names, row, strict=True)) for row in zip(*map(values, names), strict=True)]
+    return [dict(zip(table, row, strict=True)) for row in zip(*map(values, table), strict=True)]

@@ -16,7 +16,6 @@ from typing import Self
 from zoneinfo import ZoneInfo
 
 import numpy as np
-import pandas as pd
 
 from spkarchive.archive.airings import Airing, airings
 from spkarchive.archive.labels import Labels
@@ -167,7 +166,7 @@ class Timeline:
         """datetime64[s] by the station's clocks; the midnight of an airing that is not `timed`."""
         at = self.start[airings] + seconds * self.timed[airings]
         offsets = np.zeros((len(self), 2))
-        for airing in pd.unique(airings[np.isfinite(at)]).tolist():
+        for airing in np.flatnonzero(np.bincount(airings[np.isfinite(at)])).tolist():
             start = self.start[airing]
             offsets[airing] = (
                 self._utc_offset(start),

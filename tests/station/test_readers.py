@@ -1,0 +1,159 @@
+"""Schedules, lists of people and transcripts, in the forms in which they are saved and typed."""
+
+import json
+from datetime import date, datetime, time, timedelta
+
+import openpyxl
+import pytest
+from station_helpers import write
+
+from spkarchive.errors import UserError
+from spkarchive.formats.schedules import read_schedule
+from spkarchive.formats.spreadsheets import read_people
+from spkarchive.formats.transcripts import read_transcripts
+from spkarchive.station.attributes import Attributes
+
+LATE = [
+    ("Late Café", datetime(2024, 3, 29, 23, 30), datetime(2024, 3, 30, 0, 15)),
+    ("News", datetime(2024, 3, 30, 0, 15), datetime(2024, 3, 30, 1, 45)),
+]
+
+
+def programmes(path, order=None, refuse=pytest.fail):
+    found = []
+    for _, row in read_schedule(path, order, lambda *fault: refuse(": ".join(fault))):
+        start = datetime.fromisoformat(row.start)
+        has_end = isinstance(row.end, str)
+        end = datetime.fromisoformat(row.end) if has_end else start + timedelta(seconds=row.end)
+        found.append((row.title, start, end))
+    return found
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "title,start,end\nLate Café,2024-03-29T23:30,2024-03-30T00:15\nNews,2024-03-30 0:15,1:45",
+        "\ufeffsep=;\r\nTitre;Date;Début;Durée\r\nLate Café;29/03/2024;23h30;45\r\nNews;;0h15;1h30",
+        "Week 13\n\nProgram\tStart Time\tDuration\nLate Café\t3/29/24 11:30 PM\t0:45\n"
+        "News\t3/30/24 12:15 AM\t1:30:00\n\t\t\n",
+        "Sendung;Datum;Beginn;Ende\nLate Café;29.03.2024;23.30;24.15\nNews;29.03.2024;24.15;25.45",
+        "Time,Show\nFriday 29th March 2024,\n23:30-00:15,Late Café\n00:15 \u2013 01:45,News",
+        "title,date,start,length (s)\nLate Café,20240329,2330,2.7E+03\nNews,20240330,0015,5400",
+        "title,start,length\nLate Café,45380.979166667,0.03125\nNews,45381.010416667,0.0625",
+        'title,date,from,minutes\n Late  Café ,29-Mar-24,23:30,45 min\nNews,"Mar 30, 2024",0:15,90',
+    ],
+)
+def test_a_schedule_means_the_same_in_every_form(tmp_path, text):
+    assert programmes(write(tmp_path / "s.csv", text)) == LATE
+
+
+def test_a_workbook_with_real_dates_merged_days_and_other_sheets(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes"])
+    sheet = book.create_sheet("March")
+    sheet.append(["Date", "Start", "Length", "Programme"])
+    sheet.append([date(2024, 3, 29), time(23, 30), timedelta(minutes=45), "Late Café"])
+    sheet.append([None, time(0, 14, 59, 999000), time(1, 30), "News"])
+    sheet.merge_cells("A2:A3")
+    book.save(tmp_path / "s.xlsx")
+    assert programmes(tmp_path / "s.xlsx") == LATE
+
+
+def test_an_ambiguous_date_is_not_guessed(tmp_path):
+    path = write(tmp_path / "s.csv", "title,start,length\nNews,01/02/2024 06:00,5\n")
+    with pytest.raises(UserError, match=r"line 2: .*--date-order"):
+        programmes(path)
+    assert [programmes(path, order)[0][1].month for order in ("dmy", "mdy")] == [2, 1]
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        (",2024-03-01,6:00,5", "the title is missing"),
+        ("A,2024-02-30,6:00,5", "'2024-02-30' is not a date"),
+        ("A,2024-03-01,6:75,5", "'6:75' is not a time"),
+        ("A,2024-03-01,6:00,#REF!", "'#REF!' is not a length"),
+        ("News, Sport,2024-03-01,6:00,5", "more cells than the header"),
+    ],
+)
+def test_a_bad_row_is_named_and_the_rest_is_taken(tmp_path, row, cause):
+    path = write(tmp_path / "s.csv", f"title,date,start,length\n{row}\nB,2024-03-02,7:00,5\n")
+    faults = []
+    assert [title for title, *_ in programmes(path, refuse=faults.append)] == ["B"]
+    [fault] = faults
+    assert f"line 2: {cause}" in fault
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,aliases,Authority ID,gender\nHélène Durand,Léna; HD,007,female",
+        'Surname;First name;AKA;authority_id;Sex\nDurand;Hélène;"Léna\nHD";007;F.',
+        "2024\n\nNom\tPrénom\tAlias\tAUTHORITY ID\tSexe\nDurand\tHélène\tLéna | HD\t007\tFéminin",
+    ],
+)
+def test_a_list_of_people_means_the_same_in_every_form(tmp_path, text):
+    [(_, person)] = read_people(write(tmp_path / "p.csv", text), pytest.fail)
+    assert person == (["Hélène Durand", "Léna", "HD"], {"authority_id": "007", "gender": "female"})
+
+
+def test_lists_add_up_and_an_alias_of_two_people_is_nobodys():
+    def document(*rows):
+        return {"rows": [{"names": names, "attributes": columns} for names, columns in rows]}
+
+    first = document((["Aé B", "X"], {"party": "Green", "role": "guest"}), (["C", "X", "Y"], {}))
+    second = document((["B, AE"], {"role": "host"}), (["C"], {"party": "GREEN"}))
+    lists, names = Attributes([first, second]), ["ae_b", "y", "X"]
+    assert lists.values(names, "party") == ["Green", "Green", None]
+    assert lists.values(names, "role") == ["host", None, None]
+
+
+SEGMENT = {"start": 1, "end": 3, "text": " Café open"}
+TIMED = [{"word": " Café", "start": 1, "end": 2}, {"word": " open", "start": 2, "end": 3}]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text"),
+    [
+        ("srt", "\ufeff1\r\n00:00:01,000 --> 00:00:03,000\r\n<i>Cafe\u0301</i>\r\nopen\r\n\r\n"),
+        ("SRT", "0:00:01.0-->0:00:03.0 X1:0\n[SPEAKER_00]: {\\an8}Café open"),
+        (
+            "srt",
+            "1\n00:00:01,000 --> 00:00:02,000\n<u>Café</u> open\n\n"
+            "2\n00:00:02,000 --> 00:00:03,000\nCafé <u>open</u>\n",
+        ),
+        (
+            "vtt",
+            "WEBVTT\n\nNOTE x\n\nid\n0:01.0 --> 0:03.0 line:0\n<v A>Caf&eacute; open\n\nNOTE y",
+        ),
+        ("ctm", ";; c\nshow 1 2.0 1.0 open 0.9\nshow 1 1.0 1.0 Café\nshow 1 3 1 <eps>\n"),
+        ("json", json.dumps({"segments": [SEGMENT]})),
+        ("json", json.dumps({"segments": [SEGMENT | {"start": 0, "words": TIMED}]})),
+        ("json", json.dumps({"segments": [SEGMENT | {"words": [TIMED[0], {"word": "open"}]}]})),
+        (
+            "json",
+            '{"transcription": [{"offsets": {"from": 1000, "to": 3000}, "text": "Café open"}]}',
+        ),
+    ],
+)
+def test_a_transcript_means_the_same_in_every_form(tmp_path, suffix, text):
+    words = read_transcripts(write(tmp_path / f"t.{suffix}", text), "show")["show"]
+    assert words.text == ["Café", "open"]
+    assert (words.start.tolist(), words.end.tolist()) == ([100, 200], [200, 300])
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text", "cause"),
+    [
+        ("srt", "1\n00:00:01,000 -> 00:00:03,000\nA\n", "line 2: write a cue's times"),
+        ("srt", "1\n00:00:04,000 --> 00:00:03,000\nA\n", "line 2: the end"),
+        ("srt", "Only words.", "no cue has times"),
+        ("ctm", "show 1 1.0 word\n", "line 1: a CTM line has"),
+        ("json", '{"text": "Only words."}', "it needs segments"),
+        ("json", '{"segments": [', "line 1: not JSON"),
+        ("txt", "Only words.", "a transcript is one of"),
+    ],
+)
+def test_a_bad_transcript_is_refused_with_its_cause(tmp_path, suffix, text, cause):
+    with pytest.raises(UserError, match=rf"t\.{suffix}.*{cause}"):
+        read_transcripts(write(tmp_path / f"t.{suffix}", text), "show")
