@@ -8,6 +8,7 @@ from typing import Concatenate, ParamSpec
 
 import numpy as np
 
+from spkarchive.archive.attachments import is_listed
 from spkarchive.archive.broadcast import compile_pattern
 from spkarchive.archive.catalog import Show
 from spkarchive.archive.edits import (
@@ -174,10 +175,14 @@ class Editor:
 
     @_one_at_a_time
     def deny_voices(self, name: str, voices: Sequence[str]) -> list[Edit]:
-        people = self.labels.people
-        if (person := people.person(name)).name == UNNAMED:
-            raise UserError("to part two voices, undo their merge: see `spkarchive fix list`")
-        name = people.label(person)
+        """The name may also be one that only a schedule suggests."""
+        labels, people = self.labels, self.labels.people
+        if people.index_of(name) != UNNAMED or not is_listed(
+            labels.archive.root, labels.edits, name
+        ):
+            if (person := people.person(name)).name == UNNAMED:
+                raise UserError("to part two voices, undo their merge: see `spkarchive fix list`")
+            name = people.label(person)
         return self._save([Edit(action="not", name=name, voices=[v]) for v in self._typed(voices)])
 
     @_one_at_a_time

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from spkarchive.archive.attachments import is_listed
 from spkarchive.archive.catalog import Show
 from spkarchive.archive.edits import Edit, Span, forgetting, name_digest, new_id
 from spkarchive.archive.labels import LabelledTurns, Labels
@@ -31,6 +32,8 @@ class Plan:
     turns: LabelledTurns
     edits: list[Edit]
     """Those that hold the name."""
+    only_listed: bool = False
+    """Whether the person is not enrolled, but a schedule or a list of people names them."""
 
     @cached_property
     def spans(self) -> list[Span]:
@@ -51,7 +54,7 @@ class Plan:
     def tombstone(self) -> Edit | None:
         """The one edit that makes all of it hold, without the name. None if it is there already."""
         labels, edit_id = self.labels, new_id()
-        if not (len(self.turns) or self.edits):
+        if not (len(self.turns) or self.edits or self.only_listed):
             return None
         kept, shows = labels.talked_over(self.turns), {span.show for span in self.spans}
         kept += [s for s in labels.repeats.elsewhere(kept, anchored=True) if s.show in shows]
@@ -72,6 +75,9 @@ def plan_forgetting(labels: Labels, who: str, progress: Progress) -> Plan:
     people = labels.people
     if people.index_of(who) == UNNAMED and forgetting(labels.edits, who):
         return Plan(labels, who, NO_VOICE, labels.turns_in([]), [])
+    if people.index_of(who) == UNNAMED and is_listed(labels.archive.root, labels.edits, who):
+        denials = [edit for edit in labels.edits if name_key(edit.name) == name_key(who)]
+        return Plan(labels, who, NO_VOICE, labels.turns_in([]), denials, only_listed=True)
     person = people.person(who)
     if person.voice:
         person = person._replace(name=_name_shown(labels, person.voice))
