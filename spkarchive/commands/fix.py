@@ -1,5 +1,6 @@
 """`fix`: each correction is one edit, which holds from the moment that it is written."""
 
+from difflib import get_close_matches
 from typing import Literal, Self
 
 from pydantic import model_validator
@@ -141,6 +142,8 @@ def run(job: FixJob, progress: Progress = SILENT) -> FixReport:
         return FixReport(action=job.action, edits=history(labels))
     editor = Editor(labels)
     edits = _edit(job, editor, progress)
+    if job.action in ("assign", "import"):
+        _tell_new_names(labels.people.names, editor.labels.people.names, progress)
     people = (labels if job.action == "undo" else editor.labels).people
     report = FixReport(action=job.action, edits=[entry_of(edit, people) for edit in edits])
     if not needs_tracking(edits):
@@ -176,6 +179,14 @@ def _edit(job: FixJob, editor: Editor, progress: Progress) -> list[Edit]:
                 progress.warn(warning)
             return editor.ignore(job.voices)
     return editor.undo(job.edit)
+
+
+def _tell_new_names(before: list[str], after: list[str], progress: Progress) -> None:
+    """A slip of the keyboard makes a new person."""
+    for name in sorted(set(after) - set(before)):
+        near = get_close_matches(name, before, 1, cutoff=0.75)
+        hint = f" If you meant {near[0]}, `spkarchive fix rename` joins the two." if near else ""
+        progress.note(f"{name} is a new name.{hint}")
 
 
 def _try_pattern(pattern: str, labels: Labels, progress: Progress) -> None:

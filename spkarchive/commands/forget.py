@@ -17,6 +17,8 @@ from spkarchive.locations import Location
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import LISTED, Report
 from spkarchive.settings import Job
+from spkarchive.station.attached import Attached
+from spkarchive.station.proposals import proposed_names
 from spkarchive.storage.files import StorageError
 from spkarchive.storage.lease import is_held
 from spkarchive.web.publish import reports_of, rewrite_reports
@@ -59,6 +61,8 @@ class ForgetReport(Report):
     enrolled_seconds: float
     edits: int
     """Enrolments and corrections that hold the name."""
+    listed: bool = False
+    """Whether attached schedules or lists of people hold the name."""
     audio: list[Printable]
     """The files that the speech came from. They are never changed."""
     unreachable: list[Printable]
@@ -67,18 +71,20 @@ class ForgetReport(Report):
 
     def render(self) -> str:
         speech = duration(self.confirmed_seconds + self.suggested_seconds)
+        parts = {
+            f"{speech} of speech in {counted(len(self.shows), 'show')}, with its features and "
+            f"voiceprints; nobody confirmed {duration(self.suggested_seconds)} of it": self.shows,
+            f"the speech of {', '.join(self.voices[:LISTED])} among it": self.voices,
+            f"{duration(self.enrolled_seconds)} of enrolled speech": self.enrolled_seconds,
+            f"{counted(self.edits, 'edit')} with the name": self.edits,
+            "the name in attached schedules and lists of people": self.listed,
+        }
+        held = [part for part, present in parts.items() if present]
+        shown = [f"what the report in {folder} shows of them" for folder in self.reports]
         lines = [
             f"{'Erased' if self.erased else 'To be erased for good'}: {self.person}",
-            f"  {speech} of speech in {counted(len(self.shows), 'show')}, with its features and "
-            f"voiceprints; nobody confirmed {duration(self.suggested_seconds)} of it",
-            f"  {duration(self.enrolled_seconds)} of enrolled speech, and "
-            f"{counted(self.edits, 'edit')}",
-            *(
-                [f"  the speech of {', '.join(self.voices[:LISTED])} among it"]
-                if self.voices
-                else []
-            ),
-            *(f"  what the report in {folder} shows of them" for folder in self.reports),
+            *(f"  {part}" for part in held or ["nothing new: they were forgotten before"]),
+            *(f"  {part}" for part in shown if held),
             "Out of reach:",
             *(f"  the audio in {path}" for path in self.audio[:LISTED]),
         ]
@@ -91,7 +97,7 @@ def run(job: ForgetJob, progress: Progress = SILENT) -> ForgetReport:
     if not job.yes:
         return _with_reports(_report(_preview(job, progress)), reports_of(job.archive))
     with writer_of(job.archive, progress) as archive:
-        plan = plan_forgetting(_caught_up(archive, progress), job.name, progress)
+        plan = _plan(_caught_up(archive, progress), job.name, progress)
         if job.plan not in (None, plan.key):
             raise UserError(
                 f"what the archive holds of {plan.person} has changed since the preview, so "
@@ -117,7 +123,12 @@ def _preview(job: ForgetJob, progress: Progress) -> Plan:
     if (labels.waiting() or has_uncatalogued(labels.archive)) and not is_held(labels.archive.root):
         with suppress(StorageError), writer_of(job.archive, progress) as archive:
             labels = _caught_up(archive, progress)
-    return plan_forgetting(labels, job.name, progress)
+    return _plan(labels, job.name, progress)
+
+
+def _plan(labels: Labels, who: str, progress: Progress) -> Plan:
+    proposed = {voice: one.name for voice, one in proposed_names(Attached(labels)).items()}
+    return plan_forgetting(labels, who, proposed, progress)
 
 
 def _caught_up(archive: ArchiveWriter, progress: Progress) -> Labels:
@@ -149,6 +160,7 @@ def _report(plan: Plan) -> ForgetReport:
         suggested_seconds=round(turns.seconds[~turns.confirmed].sum(), 2),
         enrolled_seconds=round(sum(edit.seconds for edit in clips), 2),
         edits=len(plan.edits),
+        listed=plan.listed,
         audio=sorted(audio | {edit.source for edit in clips}),
         unreachable=_unreachable(plan.labels, plan.person),
     )

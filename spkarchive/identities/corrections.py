@@ -24,7 +24,7 @@ from spkarchive.archive.edits import (
 from spkarchive.archive.labels import NOBODY, Labels
 from spkarchive.archive.people import Person
 from spkarchive.core.features.frames import FRAME_RATE
-from spkarchive.core.people import UNNAMED, voice_id, voice_number
+from spkarchive.core.people import SUGGESTED, UNNAMED, is_anonymous, voice_id, voice_number
 from spkarchive.core.turns import speaker_label
 from spkarchive.errors import UserError
 from spkarchive.identities.history import says
@@ -130,8 +130,8 @@ class Editor:
         self, name: str, voice: str, heard: Sequence[Span] = (), step: str = ""
     ) -> list[Edit]:
         """Only the speech that was `heard` is confirmed; by default, the voice's samples."""
-        labels, people = self.labels, self.labels.people
-        name, number = people.spelling(admissible(name, labels.edits)), people.voice(voice)
+        people = self.labels.people
+        name, number = self._name(name), people.voice(voice)
         if (before := people.name_of[number]) != UNNAMED:
             if people.names[before] == name:
                 return []
@@ -163,7 +163,21 @@ class Editor:
             if (name := people.name_of[people.voice(who)]) == UNNAMED:
                 return edit.model_copy(update={"voices": [people.as_typed(who)]})
             who = people.names[name]
-        return edit.model_copy(update={"name": people.spelling(admissible(who, self.labels.edits))})
+        return edit.model_copy(update={"name": self._name(who)})
+
+    def _name(self, typed: str) -> str:
+        """As the archive spells it, or a new one. It may be copied with its question mark."""
+        people = self.labels.people
+        name = admissible(typed, self.labels.edits)
+        for known in (name, name.removesuffix(SUGGESTED)):
+            if people.index_of(known) != UNNAMED:
+                return people.spelling(known)
+        if is_anonymous(name):
+            raise UserError(
+                f"{name} is a speaker's number within a show, not a person: give a name or a "
+                "voice id, and choose a show's speaker with --speaker"
+            )
+        return name
 
     @_one_at_a_time
     def deny(self, who: str, spans: Sequence[Span]) -> list[Edit]:
@@ -281,10 +295,13 @@ class Editor:
 
     def _save(self, edits: Sequence[Edit], step: str = "") -> list[Edit]:
         labels = self.labels
+        edits = [with_readings(edit, labels.archive) for edit in edits]
+        if len(edits) == 1 and labels.edits and _is_repetition(edits[0], labels.edits[-1]):
+            return []
         first = max((edit.sequence for edit in labels.edits), default=0) + 1
         stamp = {"by": self.by, "step": step or (new_id() if len(edits) > 1 else "")}
         saved = [
-            with_readings(edit, labels.archive).model_copy(update=stamp | {"sequence": number})
+            edit.model_copy(update=stamp | {"sequence": number})
             for number, edit in enumerate(edits, first)
         ]
         for edit in saved:
@@ -295,7 +312,16 @@ class Editor:
     def _typed(self, voices: Sequence[str]) -> list[int]:
         if not voices:
             raise UserError("give a voice id")
+        for name in (text for text in voices if self.labels.people.index_of(text) != UNNAMED):
+            raise UserError(f"{name} is a name: give voice ids, which `spkarchive voices` lists")
         return list(dict.fromkeys(map(self.labels.people.as_typed, voices)))
+
+
+def _is_repetition(edit: Edit, latest: Edit) -> bool:
+    """Whether a correction says what the latest says: one undo must then take it back."""
+    said = {"action", "name", "voices", "spans", "readings"}
+    is_correction = edit.action in ("assign", "not", "ignore", "apart")
+    return is_correction and edit.model_dump(include=said) == latest.model_dump(include=said)
 
 
 def _login_name() -> str:

@@ -1,6 +1,7 @@
 """Works out what `forget` erases: a person's speech, and the edits that hold their name."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,8 +33,12 @@ class Plan:
     turns: LabelledTurns
     edits: list[Edit]
     """Those that hold the name."""
-    only_listed: bool = False
-    """Whether the person is not enrolled, but a schedule or a list of people names them."""
+    listed: bool = False
+    """Whether a schedule or a list of people holds the name."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (len(self.turns) or self.edits or self.listed)
 
     @cached_property
     def spans(self) -> list[Span]:
@@ -54,7 +59,7 @@ class Plan:
     def tombstone(self) -> Edit | None:
         """The one edit that makes all of it hold, without the name. None if it is there already."""
         labels, edit_id = self.labels, new_id()
-        if not (len(self.turns) or self.edits or self.only_listed):
+        if self.is_empty:
             return None
         kept, shows = labels.talked_over(self.turns), {span.show for span in self.spans}
         kept += [s for s in labels.repeats.elsewhere(kept, anchored=True) if s.show in shows]
@@ -70,26 +75,32 @@ class Plan:
         )
 
 
-def plan_forgetting(labels: Labels, who: str, progress: Progress) -> Plan:
-    """`who` is a name, or a voice id, which also stands for the name that the voice shows."""
-    people = labels.people
-    if people.index_of(who) == UNNAMED and forgetting(labels.edits, who):
+def plan_forgetting(
+    labels: Labels, who: str, proposed: Mapping[int, str], progress: Progress
+) -> Plan:
+    """`who` is a name, or a voice id, which also stands for the name that the voice shows.
+
+    `proposed` holds the names that schedules suggest, by voice.
+    """
+    people, root = labels.people, labels.archive.root
+    unknown = people.index_of(who) == UNNAMED
+    if unknown and forgetting(labels.edits, who):
         return Plan(labels, who, NO_VOICE, labels.turns_in([]), [])
-    if people.index_of(who) == UNNAMED and is_listed(labels.archive.root, labels.edits, who):
-        denials = [edit for edit in labels.edits if name_key(edit.name) == name_key(who)]
-        return Plan(labels, who, NO_VOICE, labels.turns_in([]), denials, only_listed=True)
-    person = people.person(who)
+    person = Person() if unknown and is_listed(root, labels.edits, who) else people.person(who)
     if person.voice:
         person = person._replace(name=_name_shown(labels, person.voice))
     if person.name != UNNAMED:
-        labels = with_exact_matches(labels, person.name, progress)
-    name = people.label(person)
+        name, labels = people.label(person), with_exact_matches(labels, person.name, progress)
+    else:
+        name = proposed.get(person.voice, people.label(person)) if person.voice else who
+    voices = [voice for voice, other in proposed.items() if person_key(other) == person_key(name)]
     edits = [edit for edit in labels.edits if edit.name and name_key(edit.name) == name_key(name)]
-    turns = _speech_of(labels, person, edits)
+    turns = _speech_of(labels, person.name, [person.voice, *voices], edits)
+    plan = Plan(labels, name, person.voice, turns, edits, is_listed(root, labels.edits, name))
     stopped = any(edit.action == "forget" and person.voice in edit.voices for edit in labels.edits)
-    if not (len(turns) or edits or stopped):
+    if plan.is_empty and not stopped:
         raise UserError(f"{name} has no speech left to erase")
-    return Plan(labels, name, person.voice, turns, edits)
+    return plan
 
 
 def _name_shown(labels: Labels, voice: int) -> int:
@@ -98,16 +109,16 @@ def _name_shown(labels: Labels, voice: int) -> int:
     return described[0].name if described else int(labels.people.name_of[voice])
 
 
-def _speech_of(labels: Labels, person: Person, edits: list[Edit]) -> LabelledTurns:
-    """The voice's turns, the name's, and the unnamed rest of voices that mostly bear the name."""
+def _speech_of(labels: Labels, name: int, voices: list[int], edits: list[Edit]) -> LabelledTurns:
+    """The voices' turns, the name's, and the unnamed rest of voices that mostly bear the name."""
     turns = labels.turns_in(labels.shows, with_ignored=True)
-    of_voice = (turns.voice == person.voice) & (turns.voice != NO_VOICE) & ~turns.confirmed
-    if person.name == UNNAMED:
+    of_voice = np.isin(turns.voice, voices) & (turns.voice != NO_VOICE) & ~turns.confirmed
+    if name == UNNAMED:
         return turns[of_voice]
-    named = turns.name == person.name
+    named = turns.name == name
     described = describe_voices(turns, np.setdiff1d(turns.voice[named], NO_VOICE), labels.people)
-    voices = [voice.number for voice in described if voice.name == person.name]
-    rest = of_voice | (np.isin(turns.voice, voices) & (turns.name == UNNAMED))
+    bearers = [voice.number for voice in described if voice.name == name]
+    rest = of_voice | (np.isin(turns.voice, bearers) & (turns.name == UNNAMED))
     for span in (span for edit in edits if edit.action == "not" for span in edit.spans):
         here = turns.show == labels.ledger.places.get(span.show)
         fit = overlap_ratio(np.c_[turns.start[here], turns.end[here]], np.array(span[1:3]))

@@ -1,13 +1,14 @@
 """Turns label files into edits. Only a label that says something new is confirmed."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
 from spkarchive.archive.catalog import Show
-from spkarchive.archive.edits import Edit, Span
+from spkarchive.archive.edits import Edit, Span, forgetting
 from spkarchive.archive.labels import LabelledTurns, Labels
 from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.people import SUGGESTED, UNNAMED, is_anonymous, name_key, voice_number
@@ -20,6 +21,7 @@ from spkarchive.identities.lookup import ShowFinder
 from spkarchive.progress import Progress
 from spkarchive.wording import counted, printable
 
+_NO_NAME = "a speaker such as S01 is no name"
 ROUNDING_FRAMES = 2
 """By how much a label may outlast its turn after a trip through an editor."""
 
@@ -31,18 +33,15 @@ def edits_from_labels(
     labels, annotations = editor.labels, read_hypotheses(location)
     spans: dict[str, list[Span]] = defaultdict(list)
     spellings: dict[str, str] = {}
-    anonymous = suggested = known = 0
+    passed_over: Counter[str] = Counter()
+    why_not = cache(partial(_why_not, labels))
     for annotation_id, found in _shows(labels, location, annotations, show).items():
         place = labels.ledger.places.get(found.id)
         turns = labels.turns_in([] if place is None else [place], with_ignored=True)
         annotation = annotations[annotation_id]
-        for turn in annotation.turns:
-            label = turn.speaker
-            if is_anonymous(label) or label == "music" or turn.end - turn.start < 1 / FRAME_RATE:
-                anonymous += 1
-                continue
-            if label.endswith(SUGGESTED) and labels.people.index_of(label) == UNNAMED:
-                suggested += 1
+        for turn in (turn for turn in annotation.turns if turn.end - turn.start >= 1 / FRAME_RATE):
+            if why := why_not(label := turn.speaker):
+                passed_over[why] += 1
                 continue
             try:
                 span = span_in(found, turn.start, turn.end)
@@ -50,20 +49,24 @@ def edits_from_labels(
                 raise UserError(f"{location}: {error}; are these another show's labels?") from None
             # NIST's formats mark a suggestion by its confidence.
             if _is_known(labels, turns, label, span, annotation.scores.get(turn, 1) < 1):
-                known += 1
+                passed_over["the archive says the same already"] += 1
             else:
                 spellings.setdefault(name_key(label), label.replace("_", " "))
                 spans[name_key(label)].append(span)
-    if not (spans or suggested or known):
+    if not spans and passed_over.keys() <= {_NO_NAME}:
         raise UserError(f"{location}: no label holds a name or a voice id")
-    for count, why in (
-        (anonymous, "a speaker such as S01 is no name"),
-        (suggested, f"to confirm a suggestion, delete its {SUGGESTED}"),
-        (known, "the archive says the same already"),
-    ):
-        if count:
-            progress.note(f"{counted(count, 'label')} passed over: {why}")
+    for why, count in passed_over.items():
+        progress.note(f"{counted(count, 'label')} passed over: {why}")
     return [editor.assignment(spellings[key], spans[key], printable(location)) for key in spans]
+
+
+def _why_not(labels: Labels, label: str) -> str:
+    """Why a label confirms nothing, wherever it stands; empty if it may."""
+    if is_anonymous(label) or label == "music":
+        return _NO_NAME
+    if label.endswith(SUGGESTED) and labels.people.index_of(label) == UNNAMED:
+        return f"to confirm a suggestion, delete its {SUGGESTED}"
+    return "that person was forgotten" if forgetting(labels.edits, label) else ""
 
 
 def _shows(

@@ -138,6 +138,7 @@ def test_a_voice_that_a_redo_swallows_still_resolves(cli, cluster, sample, tmp_p
         (("assign", "A", "morning", "9", "2"), "must come after"),
         (("assign", "A", "morning", "soon"), "not a time"),
         (("assign", "A", "morning", "1"), "no speaker is known"),
+        (("assign", "S02", "morning", "5", "9"), "not a person"),
         (("not", "Nobody", "morning"), "no name"),
         (("dates", "%Y-%m"), "needs a year"),
         (("dates", "%Y_%m_%d_x"), "fits no show"),
@@ -219,6 +220,14 @@ def test_an_undo_that_is_stopped_does_not_advise_undoing_again(desk, monkeypatch
     assert result.exit_code and "Undone:" in result.stderr and "do not repeat" in result.stderr
     assert "same command" not in result.stderr
     assert [edit.name for edit in read_edits(str(desk.archive))] == ["Stays"]
+
+
+def test_a_correction_made_twice_is_one_and_a_slip_in_a_name_is_pointed_out(desk):
+    with Lease(str(desk.archive)):  # So that nothing is tracked.
+        assert desk("fix", "assign", "Cori", "morning", "50")["edits"]
+        assert not desk("fix", "assign", "cori?", "morning", "50")["edits"]
+        assert "If you meant Cori" in desk.run("fix", "assign", "Corri", "morning", "50").stderr
+        assert "is a name" in desk.refusal("fix", "ignore", "Cori")
 
 
 def test_ignoring_a_named_person_says_so(desk):

@@ -22,6 +22,7 @@ from spkarchive.core.recognition.search import Hits
 from spkarchive.errors import UserError
 from spkarchive.identities import tracking, update
 from spkarchive.indexing.session import Session
+from spkarchive.station.proposals import Proposal
 from spkarchive.storage.lease import Lease
 from spkarchive.storage.zarr_store import load_store
 
@@ -298,3 +299,20 @@ def test_a_repeat_trains_no_name_and_is_erased_though_its_show_had_no_fingerprin
     desk("forget", "Cori", "--yes")
     air(2)
     assert not desk.turns("--like", desk.clip("cori"))
+
+
+@pytest.mark.parametrize("by_voice", [False, True])
+def test_a_voice_and_the_name_that_a_schedule_suggests_for_it_go_together(
+    desk, tmp_path, monkeypatch, by_voice
+):
+    (people := tmp_path / "people.csv").write_text("name,party\nZoe Quill,Red\nAnn,Blue\n")
+    desk("attach", "people", people)
+    voice = desk.voices()["cori"]
+    proposals = {int(voice[1:]): Proposal("Zoe Quill", 2, 2)}
+    monkeypatch.setattr("spkarchive.commands.forget.proposed_names", lambda _: proposals)
+    report = desk("forget", voice if by_voice else "zoe quill", "--yes")
+    assert (report["voices"], report["listed"]) == ([voice], True)
+    stored = everything_in(desk.archive)
+    assert b"Quill" not in stored and b"Ann" in stored
+    (labels := tmp_path / "morning.txt").write_text("47\t60\tZoe Quill\n20\t30\tJohn\n")
+    assert len(desk("fix", "import", labels)["edits"]) == 1
