@@ -200,12 +200,22 @@ class Lease:
 
     def _record(self) -> bytes:
         process = socket.gethostname(), _processes(), os.getpid()
-        return json.dumps(
-            Holder(self._token, *process, time.time(), self._brief)._asdict()
-        ).encode()
+        # An odd number of 64ths always has six decimals, so the record keeps its length.
+        now = (int(time.time() * 64) | 1) / 64
+        return json.dumps(Holder(self._token, *process, now, self._brief)._asdict()).encode()
 
     def _renew(self) -> None:
         while not self._released.wait(self._renew_seconds):
-            with suppress(UserError):  # The next commit reports it.
-                self.check()
-                write_bytes(_file(self.root, self._number), self._record(), durable=False)
+            with suppress(UserError, OSError):  # The next commit reports it.
+                self._rewrite(_file(self.root, self._number))
+
+    def _rewrite(self, location: str) -> None:
+        if is_url(location):
+            self.check()
+            write_bytes(location, self._record(), durable=False)
+            return
+        # In place: a run that is suspended just here must not bring back a lease that it has lost.
+        with Path(location).open("r+b") as file:
+            if self._token.encode() in file.read():
+                file.seek(0)
+                file.write(self._record())

@@ -33,7 +33,7 @@ def test_every_command_has_help_that_shows_no_python_types(cli):
 
 def test_commands_are_listed_in_the_order_of_use(cli):
     assert re.search(
-        "Shows demo .* index .* People voices .* Models train", plain(cli("-h").output)
+        "Shows demo .* index .* People voices .* Models networks .* train", plain(cli("-h").output)
     )
 
 
@@ -66,6 +66,7 @@ def test_a_name_that_starts_with_a_tilde_is_a_file(cli, tmp_path, monkeypatch):
     assert cli("score", "der", "~a.rttm", "~a.rttm").exit_code == 0
 
 
+@pytest.mark.slow
 def test_a_terminal_is_told_of_compiling_only_while_nothing_is_cached(tmp_path):
     code = (
         "from spkarchive.cli.execute import _must_compile as must;"
@@ -86,8 +87,10 @@ def test_output_is_utf_8_in_any_locale(tmp_path):
     assert "会议" in printed.decode()
 
 
+@pytest.mark.slow
 def test_files_that_fail_while_they_are_resampled_leave_no_library_noise(sample, tmp_path):
-    arguments = ["diarize", sample / "shows", "-o", tmp_path, "--channel", "3", "--workers", "1"]
+    arguments = ["diarize", sample / "shows", "-o", tmp_path, "--channel", "3", "--no-networks"]
+    arguments += ["--workers", "1"]
     done = subprocess.run([sys.executable, "-m", "spkarchive", *arguments], capture_output=True)
     assert (done.returncode, done.stderr) == (3, b"")
 

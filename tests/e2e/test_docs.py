@@ -30,6 +30,7 @@ SLOW = {"campaign", "interviews", "networks", "retrain"}
 
 # These are only taken as far as a valid job: flags, job file and cluster profile.
 ONLY_CHECKED = {
+    r"^spkarchive review ": "serves until Ctrl-C; tests/web runs it, on loopback only",
     r"--cluster|://": "names other machines; the tests of clusters, S3 and reports cover it",
     r"jobs/(campaign|ester2|train-bundled-model)\.toml|\.\./shared": "needs a whole corpus",
     r"jobs/interviews\.toml(?! --set interviews=)": "needs a whole corpus",

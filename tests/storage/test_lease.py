@@ -128,3 +128,19 @@ def test_a_conflict_on_s3_is_tried_again(s3, monkeypatch):
         patch.setattr(store, "pipe_file", conflict)
         with Lease(s3):
             assert is_held(s3) and store.pipe_file is not conflict
+
+
+def test_a_run_that_is_suspended_as_it_renews_does_not_get_its_lease_back(tmp_path, monkeypatch):
+    monkeypatch.setattr(lease, "RENEW_SECONDS", 3600)
+    with Lease(str(tmp_path)) as suspended:
+        (file,) = tmp_path.glob("lock/*")
+        record = suspended._record
+
+        def after_another_run():
+            file.unlink()
+            return record()
+
+        monkeypatch.setattr(suspended, "_record", after_another_run)
+        suspended._rewrite(str(file))
+        with pytest.raises(StorageError, match="taken over"):
+            suspended.check()
