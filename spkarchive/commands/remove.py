@@ -13,6 +13,7 @@ from spkarchive.archive.edits import read_edits
 from spkarchive.archive.reader import Archive
 from spkarchive.archive.stores import stored_bytes
 from spkarchive.errors import UserError
+from spkarchive.formats.paths import clean_id
 from spkarchive.identities.update import update_identities, writer_of
 from spkarchive.indexing.cataloguing import take_in_finished
 from spkarchive.locations import Location, is_url
@@ -125,8 +126,8 @@ def _shows_meant(text: str, shows: dict[str, Show]) -> list[str]:
 
     A path means only the shows that have no file elsewhere, since a show goes with all airings.
     """
-    if text in shows:
-        return [text]
+    if known := [show_id for show_id in (text, clean_id(text)) if text and show_id in shows]:
+        return known[:1]
     path = text.rstrip("/")
     if text and not is_url(text):
         with suppress(OSError, RuntimeError, ValueError):

@@ -54,7 +54,7 @@ def assert_whole(station):
 def test_reading_writes_nothing(cli, tmp_path, fixture):
     station = unpacked(cli, fixture, tmp_path)
     before, clip = contents(station.archive), record(tmp_path / "clip.wav", 6, 12)
-    with faulty(station.archive, Fault()) as counted:
+    with faulty(Fault(), station.archive, station.audio) as counted:
         status = station.report("status")
         assert (status["shows"], len(status["failed"])) == (2, 1)
         assert status["networks"] == ["embedding"] * ("network" in fixture)
@@ -102,7 +102,10 @@ def test_an_upgrade_that_is_killed_anywhere_is_finished_by_the_next_run(cli, tmp
     for change in count(stride // 2, stride):
         shutil.rmtree(station.archive, ignore_errors=True)
         shutil.copytree(original, station.archive)
-        with suppress(Killed), faulty(station.archive, Fault("kill", change)) as fault:
+        with (
+            suppress(Killed),
+            faulty(Fault("kill", change), station.archive, station.audio) as fault,
+        ):
             station.run("index", station.audio)
         if not fault.struck:
             break
