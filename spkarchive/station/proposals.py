@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spkarchive.archive.labels import LabelledTurns
 from spkarchive.core.people import NO_VOICE, UNNAMED
 from spkarchive.progress import SILENT
 from spkarchive.station.attached import Attached
 from spkarchive.station.filters import TurnFilter
-from spkarchive.station.selection import Query, Selection
+from spkarchive.station.selection import Query
 from spkarchive.station.table import factorize
-from spkarchive.station.timeline import matching
+from spkarchive.station.timeline import NONE, matching
 
 MIN_SECONDS = 5.0
 """Of speech in a programme, to count as taking part: schedules are not exact to the second."""
@@ -33,6 +32,14 @@ class Proposal(NamedTuple):
     """Those that list the person and have the voice."""
     of_programmes: int
     """Those in the archive that list the person."""
+
+
+class _Turns(NamedTuple):
+    row: np.ndarray
+    """Of the schedules, or NONE."""
+    voice: np.ndarray
+    name: np.ndarray
+    seconds: np.ndarray
 
 
 class _Pair(NamedTuple):
@@ -59,10 +66,8 @@ def proposed_names(station: Attached) -> dict[int, Proposal]:
     """
     if not any(row.names for schedule in station.schedules for row in schedule.rows):
         return {}
-    # Repeats are left out, or an advert would pass for the presenter.
-    selection = Query(station, TurnFilter(first_airings=True), SILENT).run()
-    key, known_as = station.attributes.key, _known_as(station, selection.turns)
-    pairs = list(_pairs(station, selection))
+    key, turns = station.attributes.key, _turns(station)
+    known_as, pairs = _known_as(station, turns), list(_pairs(station, turns))
     # A listed person who is heard under their own name is accounted for, and so is that voice.
     settled = {pair.person for pair in pairs if known_as.get(pair.voice) == pair.person}
     by_person, by_voice = defaultdict(list), defaultdict(list)
@@ -88,7 +93,17 @@ def proposed_names(station: Attached) -> dict[int, Proposal]:
     return proposals
 
 
-def _known_as(station: Attached, turns: LabelledTurns) -> dict[int, str]:
+def _turns(station: Attached) -> _Turns:
+    """Those that have a voice. Repeats are left out, or an advert would pass for the presenter."""
+    parts = []
+    for selection in Query(station, TurnFilter(first_airings=True), SILENT).batches():
+        turns, rows = selection.turns, station.programmes.stretches.at(selection.middle)
+        columns = rows, turns.voice, turns.name, turns.seconds
+        parts.append([column[turns.voice != NO_VOICE] for column in columns])
+    return _Turns(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _known_as(station: Attached, turns: _Turns) -> dict[int, str]:
     """By voice: the key of the name that most of its speech has, if that has one."""
     keys = list(map(station.attributes.key, station.labels.people.names))
     seconds, named = turns.seconds, turns.name != UNNAMED
@@ -99,16 +114,11 @@ def _known_as(station: Attached, turns: LabelledTurns) -> dict[int, str]:
     return {voice: keys[name] for voice, name in np.c_[voices, names][main].tolist()}
 
 
-def _pairs(station: Attached, selection: Selection) -> Iterator[_Pair]:
+def _pairs(station: Attached, turns: _Turns) -> Iterator[_Pair]:
     """Each listed person with each voice that speaks in enough of their programmes."""
-    turns, programmes, voices = (
-        selection.turns,
-        station.programmes,
-        station.labels.people.next_voice,
-    )
-    rows = programmes.stretches.at(selection.middle)
-    heard = (rows >= 0) & (turns.voice != NO_VOICE)
-    spoken, owners = factorize(rows[heard] * voices + turns.voice[heard])
+    programmes, voices = station.programmes, station.labels.people.next_voice
+    heard = turns.row != NONE
+    spoken, owners = factorize(turns.row[heard] * voices + turns.voice[heard])
     seconds = np.bincount(owners, turns.seconds[heard])
     row, voice = np.divmod(spoken[seconds >= MIN_SECONDS], voices)
     seconds, of_voice = seconds[seconds >= MIN_SECONDS], np.bincount(voice)

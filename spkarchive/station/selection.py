@@ -22,6 +22,7 @@ from spkarchive.wording import counted
 
 REPEAT_EDGE_FRAMES = FRAME_RATE
 """A repeat's edges are known only this well, so a turn is not cut any closer to its own."""
+BATCH_AIRINGS = 1000
 FIRST_BATCH_AIRINGS = 8
 """With a limit, airings are read in growing batches until it is reached."""
 
@@ -129,6 +130,11 @@ class Query:
             if sum(map(len, parts)) >= limit:
                 break
         return Selection.joined(parts)[:limit]
+
+    def batches(self) -> Iterator[Selection]:
+        """All that `run` gives without a limit, a part at a time."""
+        for first in range(0, max(len(self.airings), 1), BATCH_AIRINGS):
+            yield self._in(self.airings[first : first + BATCH_AIRINGS], None)
 
     def _in(self, airings: np.ndarray, like: np.ndarray | None) -> Selection:
         station, wanted, timeline = self._station, self._wanted, self._timeline

@@ -196,6 +196,13 @@ def test_forget_erases_words_and_listed_names_from_every_copy(transcribed, sampl
     assert said(desk, "--text", "ferry") == [("evening", "john")] * 2 + [("morning", "ljspeech")]
 
 
+def test_someone_who_is_only_listed_can_be_forgotten(logger, tmp_path):
+    desk = logger.copy(tmp_path)
+    attach(desk, "people", tmp_path / "more.csv", "name,party\nCori,Blue\nLJ,Red\n")
+    desk("forget", "cori", "--yes")
+    assert [word in stored_text(desk) for word in ("cori", "blue", "green")] == [False, False, True]
+
+
 def test_remove_erases_words_which_can_be_attached_again(transcribed, sample, tmp_path):
     desk = transcribed.copy(tmp_path)
     desk("remove", "interview", "--yes")
@@ -232,6 +239,8 @@ def test_the_schedule_suggests_names_until_they_are_given_or_denied(transcribed,
         report = attach(desk, "schedule", sample / "schedule.csv")
         return {one["name"]: one["voice"] for one in report["proposals"]}
 
+    nothing_aired = "title,start,length,host\nNews,2001-01-01 06:00,5,john\n"
+    assert not attach(desk, "schedule", archive.parent / "old.csv", nothing_aired)["proposals"]
     # Cori is listed only once, which is not enough.
     assert proposals() == {name: voices[name] for name in ("john", "ljspeech")}
     result = desk.run("find", "John")
