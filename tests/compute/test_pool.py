@@ -53,6 +53,7 @@ def test_an_exception_reaches_the_caller(pool):
             list(each.map(partial(operator.truediv, 1), [1, 0]))
 
 
+@pytest.mark.slow
 def test_a_crash_is_blamed_on_its_item_alone():
     impatient = {"distributed.deploy.lost-worker-timeout": "0s"}  # A restart must outlive it.
     with dask.config.set(impatient), open_pool(ClusterOptions(workers=1)) as own:

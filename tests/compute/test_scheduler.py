@@ -14,7 +14,10 @@ from cluster_helpers import record_shows, train_index_and_track, write_profile
 from processes import SPKARCHIVE, Faults, Process, wait_until
 from scoring_helpers import REPOSITORY
 
-pytestmark = pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl"),
+]
 
 KUBERNETES = REPOSITORY / "deploy/kubernetes"
 

@@ -48,6 +48,7 @@ OTHER_PROGRAMS = {
 _CRONTAB = r"^([\d*]+ ){5}(umask \d+ && )?cd \S+ && (/\S+/(?=spkarchive ))?"
 LEAVES_THE_FOLDER = re.compile(r"[ =\"'](/\w|~|\.\./)|://")
 COPIES = {
+    "transcripts": ("transcripts",),
     "shows": ("shows", "dev", "references", "pyannote-output", "radio/news", "recordings/news"),
     "enrol": ("enrol", "radio/talk", "recordings/talk"),
 }
@@ -98,7 +99,8 @@ def material(sample, tmp_path_factory):
     for name, source in CONVERTED.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         soundfile.write(folder / name, samples_of(sample / source), 16000)
-    shutil.copy(sample / "targets.csv", folder)
+    for table in sample.glob("*.csv"):
+        shutil.copy(table, folder)
     for place in (folder, folder / "interviews"):
         shutil.copy(sample / "shows/interview.rttm", place)
     for name in ("jobs", "cluster"):

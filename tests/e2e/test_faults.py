@@ -51,6 +51,7 @@ def failures(run):
     return {failure["path"].rpartition("/")[2]: failure["cause"] for failure in failed}
 
 
+@pytest.mark.slow
 def test_a_file_that_crashes_or_hangs_the_decoder_fails_alone(station, faults, undisturbed):
     faults.set("a.wav", "crash")
     faults.set("b.wav", "hang")
@@ -70,6 +71,7 @@ def test_a_hang_that_stops_the_whole_worker_fails_alone(station, faults):
         assert failures(run).keys() == {"c.wav"}
 
 
+@pytest.mark.slow
 def test_a_killed_worker_a_second_run_and_files_that_change_meanwhile(station, faults):
     for name in SHOWS:
         faults.set(name, "wait")
@@ -86,7 +88,7 @@ def test_a_killed_worker_a_second_run_and_files_that_change_meanwhile(station, f
             record(station.audio / name, *changes.pop(name))
             faults.clear(name)
         assert failures(run) == {"b.wav": "it was replaced while it was being read"}
-    assert station.counts() == {"new": 1, "redone": 1}
+    assert station.counts() == {"new": 1, "retagged": 1}  # a.wav was read as it had grown.
     shows = Archive(str(station.archive)).shows.values()
     assert {show.id: show.seconds for show in shows} == {"a": 12, "b": 8, "c": 8}
 
@@ -123,6 +125,7 @@ def test_an_unmounted_share_costs_no_show(station, undisturbed):
     assert station.index()["unchanged"] == 3
 
 
+@pytest.mark.slow
 def test_a_move_to_new_ubms_resumes_needs_no_audio_and_keeps_the_names(
     cli, cluster, archive, sample, faults, tmp_path
 ):

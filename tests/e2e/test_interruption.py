@@ -23,7 +23,12 @@ def undisturbed(cli, cluster, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda stop: stop.name
+    "stop",
+    [
+        signal.SIGINT,
+        *(pytest.param(s, marks=pytest.mark.slow) for s in (signal.SIGTERM, signal.SIGKILL)),
+    ],
+    ids=lambda stop: stop.name,
 )
 def test_a_stopped_run_is_finished_by_the_next(cli, cluster, tmp_path, undisturbed, stop):
     audio, expected = undisturbed
