@@ -38,8 +38,7 @@ def samples_of(labels: Labels, turns: LabelledTurns, count: int = SAMPLES) -> li
     if not len(turns):
         return []
     by_show = [_stretches(labels, own) for own in _best_speakers(turns, count)]
-    # A show that was aired twice may be in `turns` twice.
-    found = [*dict.fromkeys(sample for rank in zip_longest(*by_show) for sample in rank if sample)]
+    found = [sample for rank in zip_longest(*by_show) for sample in rank if sample]
     long_enough = (sample for sample in found if sample.end - sample.start >= MIN_SAMPLE_FRAMES)
     return list(islice(long_enough, count)) or found[:1]
 
@@ -64,13 +63,17 @@ def _stretches(labels: Labels, own: LabelledTurns) -> list[Sample]:
     show, speaker = int(own.show[0]), int(own.speaker[0])
     everybody = labels.ledger.turns_of(show)
     others = everybody[everybody.speaker != labels.speaker_numbers(own)[0]]
+    # An edit cuts a turn into pieces, which must not move the samples.
+    reached = np.maximum.accumulate(own.end)
+    opens = np.r_[True, own.start[1:] > reached[:-1]]
+    own_start, own_end = own.start[opens], reached[np.r_[opens[1:], True]]
     # The gaps between other people's turns, which may themselves overlap.
     gap_start = np.r_[0, np.maximum.accumulate(others.end)]
     gap_end = np.r_[others.start, own.end.max()]
-    start = np.maximum.outer(own.start, gap_start).ravel()
-    end = np.minimum.outer(own.end, gap_end).ravel()
+    start = np.maximum.outer(own_start, gap_start).ravel()
+    end = np.minimum.outer(own_end, gap_end).ravel()
     if not (alone := end > start).any():
-        start, end, alone = own.start, own.end, np.ones(len(own), bool)
+        start, end, alone = own_start, own_end, np.ones(len(own_start), bool)
     middle, length = (start + end)[alone] // 2, (end - start)[alone]
     order = np.argsort(-length, kind="stable")
     half = np.minimum(np.maximum(length - 2 * MARGIN_FRAMES, length // 2), SAMPLE_FRAMES) // 2

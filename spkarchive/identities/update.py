@@ -2,6 +2,7 @@
 
 import logging
 import math
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -24,7 +25,7 @@ from spkarchive.identities.linking import enter_shows, link, save
 from spkarchive.identities.tracking import task_map, track
 from spkarchive.progress import SILENT, Progress
 from spkarchive.storage.files import TEMPORARY, remove, sizes_in
-from spkarchive.storage.lease import Lease, is_held
+from spkarchive.storage.lease import RENEW_SECONDS, Lease, is_held
 
 _log = logging.getLogger(__name__)
 
@@ -35,10 +36,12 @@ def update_identities(
     progress: Progress,
     options: TrackingOptions | None = None,
     until: float = math.inf,
+    once: bool = False,
 ) -> int:
     """Each step commits by itself, and does only what is new. `options` replace the last ones.
 
-    Gives the number of shows that were still to be linked at the time `until`.
+    Unless `once`, it starts again if someone made an edit meanwhile. Gives the number of shows
+    that were still to be linked at the time `until`.
     """
     pool = pool or InProcessPool()
     while True:
@@ -56,7 +59,7 @@ def update_identities(
                 archive, labels, speakers, task_map(pool, progress, "Linking voices"), until
             )
             track(archive, ledger, edits, speakers, options, pool, progress)
-        if read_edits(archive.root) == edits:  # If not, someone made an edit meanwhile.
+        if once or read_edits(archive.root) == edits:
             return left
 
 
@@ -72,17 +75,20 @@ def writer_of(location: str, progress: Progress = SILENT) -> Iterator[ArchiveWri
 def update_unless_busy(location: str, progress: Progress, pool: Pool | None = None) -> bool:
     """After an edit. False if a run holds the archive, which then takes the edit up itself."""
     root = location.rstrip("/")
-    if is_held(root):
-        return False
-    with ExitStack() as stack:
-        try:
-            archive = stack.enter_context(writer_of(root, progress))
-        except UserError:
-            if is_held(root):  # Taken just now.
-                return False
-            raise
-        update_identities(archive, pool, progress)
-    return True
+    while not is_held(root):
+        edits = read_edits(root)
+        with ExitStack() as stack:
+            try:
+                archive = stack.enter_context(writer_of(root, progress))
+            except UserError:
+                if is_held(root):  # Taken just now.
+                    return False
+                raise
+            update_identities(archive, pool, progress, once=True)
+        if read_edits(root) == edits:
+            return True
+        time.sleep(2 * RENEW_SECONDS)  # A waiting run gets its turn, however long people edit.
+    return False
 
 
 def _write_missing_hashes(archive: Archive, speakers: StoredSpeakers, pool: Pool) -> None:

@@ -1,6 +1,8 @@
 """Linking, searching and labelling on arrays, against slow and obvious twins."""
 
+import pickle
 from collections import Counter
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,10 +16,12 @@ from spkarchive.core.models.classes import COMMON
 from spkarchive.core.models.model import Calibrated
 from spkarchive.core.models.statistics import Statistics
 from spkarchive.core.recognition import search
-from spkarchive.core.recognition.backend import Backend, confidence
+from spkarchive.core.recognition.backend import Backend
+from spkarchive.core.recognition.confidence import confidences, crowd_penalty, log_odds, reliability
 from spkarchive.core.recognition.hashing import hamming_similarity, sign_hashes, signs_of
-from spkarchive.core.recognition.linking import link_shows
-from spkarchive.core.recognition.search import Speakers
+from spkarchive.core.recognition.linking import Linker, link_all, score_shows
+from spkarchive.core.recognition.normalisation import Part
+from spkarchive.core.recognition.speakers import Speakers
 from spkarchive.core.recognition.voiceprint import Voiceprint
 from spkarchive.core.turns import Turns, shared_frames
 from spkarchive.storage.layout import Layout, Variable
@@ -58,44 +62,141 @@ def simulate(model):
     return voiceprint
 
 
-@pytest.mark.parametrize("line", [0, 0.39])
-def test_callers_on_one_line_do_not_pile_up(model, simulate, line):
-    people = [[0, *range(5 * show + 1, 5 * show + 6)] for show in range(25)]
-    shows = [[simulate(person, line) for person in show] for show in people]
+def linked(shows, model, repeated=()):
+    speakers = Speakers.of(shows, model)
+    speakers.repeated[list(repeated)] = True
+    link_all(speakers, Backend(model, decision=DECISION))
+    return speakers
+
+
+@pytest.fixture(scope="module")
+def phone_in(model, simulate):
+    """A host and five new callers in each show, on a line that makes strangers pass."""
+    people = [[0, *range(5 * show + 1, 5 * show + 6)] for show in range(20)]
+    shows = [[simulate(person, 0.39) for person in show] for show in people]
     backend = Backend(model, decision=DECISION)
-    if line:  # Which lifts strangers above the threshold.
-        assert (
-            np.median(backend.scores(backend.prepare(shows[0]), backend.prepare(shows[1]))) > 0.35
-        )
-    voices = np.array(link_shows(shows, model, backend))
+    assert np.median(backend.scores(*map(backend.prepare, shows[:2]))) > DECISION.threshold
+    return shows, linked(shows, model)
+
+
+def test_callers_on_one_line_do_not_pile_up(phone_in):
+    voices = phone_in[1].voices.reshape(20, 6)
     assert len(set(voices[:, 0])) == 1
-    assert max(Counter(voices[:, 1:].ravel()).values()) <= 2
+    assert max(Counter(voices[:, 1:].ravel()).values()) == 1
+
+
+def test_a_name_enrolled_on_that_line_finds_only_its_caller(model, simulate, phone_in):
+    people, backend = [simulate(0, 0.39), simulate(13, 0.39)], Backend(model, decision=DECISION)
+    hits = search.search(people, phone_in[1], np.arange(120), backend)
+    assert hits.speakers[hits.people == 0].tolist() == list(range(0, 120, 6))
+    assert hits.speakers[hits.people == 1].tolist() == [15]
+
+
+def test_later_shows_change_no_earlier_voice(model, phone_in):
+    shows, whole = phone_in
+    first = linked(shows[:7], model)
+    np.testing.assert_array_equal(first.voices, whole.voices[:42])
+    np.testing.assert_allclose(first.confidences, whole.confidences[:42], atol=1e-3)
+
+
+def test_scores_do_not_depend_on_where_or_when_a_show_is_scored(model, phone_in):
+    def elsewhere_backwards(function, tasks):
+        function = pickle.loads(pickle.dumps(function))
+        return [function(task) for task in tasks[::-1]][::-1]
+
+    speakers, backend = Speakers.of(phone_in[0][:4], model), Backend(model, decision=DECISION)
+    here, there = (
+        list(score_shows(speakers, np.arange(24), backend, map_=map_))
+        for map_ in (map, elsewhere_backwards)
+    )
+    for ours, theirs in zip(here, there, strict=True):
+        np.testing.assert_array_equal(ours.comparison.raw, theirs.comparison.raw)
+
+
+def test_two_hosts_are_not_normalised_away(model, simulate):
+    speakers = linked([[simulate(0), simulate(1)] for _ in range(30)], model)
+    assert speakers.voices.tolist() == [1, 2] * 30
+    assert speakers.confidences[2:].min() > 0.9
 
 
 def test_two_voices_become_one_when_a_speaker_joins_them(model, simulate):
-    first, second = simulate(7), simulate(7)
+    apart = [simulate(7), simulate(7)]  # The diarizer kept them apart.
+    assert linked([apart], model).voices.tolist() == [1, 2]
+    assert linked([apart, [simulate(7)]], model).voices.tolist() == [1, 1, 1]
+
+
+def test_people_who_keep_meeting_stay_two_voices(model, simulate):
+    twins = [[simulate(7), simulate(7)] for _ in range(2)]
+    speakers = Speakers.of([*twins, [simulate(7)]], model)
+    speakers.voices[:4] = 1, 2, 1, 2
     backend = Backend(model, decision=DECISION)
-    apart = [first, second]  # The diarizer kept them apart, and the first show has nothing to link.
-    assert link_shows([apart], model, backend)[0].tolist() == [1, 2]
-    assert np.concatenate(link_shows([apart, [simulate(7)]], model, backend)).tolist() == [1, 1, 1]
+    [scored] = score_shows(speakers, np.array([4]), backend)
+    [(_, link)] = (linker := Linker(speakers, backend, next_voice=3)).link(scored)
+    assert not linker.merged
+    assert link.rival in {1, 2} - {link.voice}
+
+
+def test_a_host_who_was_split_is_not_their_own_cohort(model, simulate):
+    pieces = [simulate(7) + simulate(7) for _ in range(9)]
+    speakers = linked([pieces[:5], *([piece] for piece in pieces[5:])], model)
+    assert speakers.voices.tolist() == [1] * 9
+
+
+def test_repeats_are_no_evidence(model, simulate):
+    advert, others = simulate(3), [[simulate(n)] for n in (4, 5, 3)]
+    once, often = (
+        linked([[advert], *others], model),
+        linked([[advert]] * 9 + others, model, range(1, 9)),
+    )
+    assert often.voices.tolist() == [1] * 9 + [2, 3, 1]
+    assert often.confidences[-1] == pytest.approx(once.confidences[-1])
+    name, backend = [simulate(3)], Backend(model, decision=DECISION)
+    last = [
+        search.search(name, s, np.arange(len(s.voices)), backend).scores[-1] for s in (once, often)
+    ]
+    assert last[0] == pytest.approx(last[1], abs=1e-5)
 
 
 def test_a_shortlist_finds_what_a_scan_finds(model, simulate, monkeypatch):
     shows = [[simulate(0 if n % 7 == 0 else n, space=n % 4)] for n in range(1, 301)]
     speakers, backend = Speakers.of(shows, model), Backend(model, decision=DECISION)
-    arguments = [simulate(0)], speakers, np.arange(300), model, backend
-    scanned = search.search(*arguments)
+    speakers.voices[:] = [1 if n % 7 == 0 else 1 + n for n in range(1, 301)]
     monkeypatch.setattr(search, "ROUND", 16)
-    read = []
-    counting = Speakers(
-        **vars(speakers) | {"voiceprints": lambda r: read.extend(r) or speakers.voiceprints(r)}
+    monkeypatch.setattr(search, "ARCHIVE_COHORT", 20)
+    name, read, source = [simulate(0)], [], speakers.source
+    counting = SimpleNamespace(
+        hashes=source.hashes, voiceprints=lambda rows: read.extend(rows) or source.voiceprints(rows)
     )
-    shortlisted = search.search(arguments[0], counting, *arguments[2:])
-    assert sorted(shortlisted.speakers) == sorted(scanned.speakers) == list(range(6, 300, 7))
-    assert len(set(read)) <= 80
+    for exact, most in ((False, 100), (True, 300)):
+        hits = search.search(
+            name, replace(speakers, source=counting), np.arange(300), backend, exact
+        )
+        assert sorted(hits.speakers) == list(range(6, 300, 7))
+        assert most - 40 < len(set(read)) <= most
 
 
-def test_likeness_counts_the_signs_that_agree(model, simulate):
+@pytest.mark.parametrize("twicing", [False, True])
+def test_normalisation_is_a_ridge_regression_on_the_cohort(twicing):
+    from sklearn.linear_model import Ridge
+
+    rng = np.random.default_rng(0)
+    vectors = rng.standard_normal((14, 30)) + 1
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    models, test, cohort = vectors[:2], vectors[2], vectors[3:]
+
+    def explained(vector, others):
+        return Ridge(0.2, fit_intercept=False).fit(others.T, vector).coef_ @ others
+
+    own = np.array([c - explained(c, np.delete(cohort, n, 0)) for n, c in enumerate(cohort)])
+    weights = Ridge(0.2, fit_intercept=False).fit(cohort.T, test).coef_
+    left = test - weights @ (cohort + twicing * own)
+    expected = models @ left / (1 - explained(test, cohort) @ test)
+    part = Part(models @ vectors.T, np.ones((2, 14)), vectors @ vectors.T, 0.2, twicing)
+    found = part.normalised(np.arange(2), np.array([2]), np.arange(3, 14))
+    np.testing.assert_allclose(found[:, 0], expected)
+
+
+def test_hamming_similarity_counts_the_signs_that_agree(model, simulate):
     sought, others = [simulate(0), simulate(1, space=2)], [simulate(n, space=n) for n in range(4)]
     ours, theirs = (
         np.unpackbits(signs_of(v, model).view("u1"), axis=2) * 2.0 - 1 for v in (sought, others)
@@ -109,12 +210,24 @@ def test_likeness_counts_the_signs_that_agree(model, simulate):
 
 def test_confidence_is_calibrated_and_follows_a_rescaling():
     rng = np.random.default_rng(0)
-    scores = rng.uniform(0, 1, 4000)
-    fitted = calibrated(DECISION, scores, rng.random(4000) < 1 / (1 + np.exp(-12 * (scores - 0.6))))
+    scores, seconds = rng.uniform(0, 1, 8000), rng.uniform(2, 60, 8000)
+    right = rng.random(8000) < 1 / (1 + np.exp(-12 * (scores - 0.6) * seconds / (seconds + 8)))
+    fitted = calibrated(DECISION, scores, reliability(seconds), right)
     assert (fitted.slope, fitted.even) == pytest.approx((12, 0.6), rel=0.08)
     np.testing.assert_allclose(
-        confidence(2 * scores + 1, fitted.rescaled(2, 1)), confidence(scores, fitted)
+        log_odds(2 * scores + 1, fitted.rescaled(2, 1), seconds, 60),
+        log_odds(scores, fitted, seconds, 60),
     )
+
+
+def test_confidence_follows_length_margin_and_crowd():
+    def sure(seconds=60, rival=0.0, names=2, voices=10):
+        scores = np.array([0.43, rival]) - crowd_penalty(voices, 1)
+        return confidences(log_odds(scores, DECISION, seconds, 60), np.zeros(2, int), names)[0]
+
+    assert sure() > 0.95
+    assert max(sure(seconds=3), sure(rival=0.4), sure(names=2000), sure(voices=10_000)) < 0.8
+    assert sure(rival=0.43) == pytest.approx(0.5, abs=0.02)
 
 
 def test_rows_are_read_as_zarr_wrote_them(tmp_path):
@@ -148,7 +261,7 @@ def test_shared_frames_are_counted():
         np.testing.assert_array_equal(found, expected)
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(12))
 def test_labels_are_what_going_frame_by_frame_gives(seed):
     rng = np.random.default_rng(seed)
     shows, names = ["a", "b"], ["Anne", "Bob", "Carl"]

@@ -8,14 +8,21 @@ import numpy as np
 import pytest
 import soundfile
 from scoring_helpers import validate
+from tiny_network import write_network
 
 import spkarchive
+from spkarchive.archive.labels import Labels
 from spkarchive.compute.pool import InProcessPool
+from spkarchive.core.recognition.backend import Backend
+from spkarchive.core.recognition.confidence import log_odds
 from spkarchive.formats.audio import AudioReader
 from spkarchive.progress import Progress
 from spkarchive.storage.models import load_model, save_model
+from spkarchive.training.options import AnnotatedShows
 from spkarchive.tuning.compensation import compensated
-from spkarchive.tuning.shows import RunContext
+from spkarchive.tuning.shows import RunContext, decoded, find_shows
+from spkarchive.tuning.targets import listed_names, read_targets
+from spkarchive.tuning.tracking import Tracker, score_shows
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +73,49 @@ def test_tuning_repairs_a_model_from_stored_features(cli, cluster, sample, detun
     assert tuning.clustering["gmm/frames"] == before.clustering["gmm/frames"]
 
 
+def test_tuning_scores_every_pair_as_track_does(archive, sample, tmp_path):
+    spkarchive.enroll(archive=archive, list=sample / "targets.csv")
+    spkarchive.track(archive=archive, threshold=-5)
+    labels, model = Labels.open(str(archive)), load_model(None)
+    context = RunContext(InProcessPool(), Progress(), 0.25, str(tmp_path / "work"))
+    shows = decoded(find_shows(AnnotatedShows(audio=sample / "shows"), Progress()), model, context)
+    names = listed_names(read_targets(str(sample / "targets.csv"), shows), model, context)
+    decision = Backend(model).decision
+    [scored] = score_shows(shows, names, [Tracker(decision)], model, context)
+    expected = {
+        (show.id, round(100 * turn.start), name): odds
+        for show, one in zip(shows, scored, strict=True)
+        for turn, row in zip(
+            one.turns,
+            log_odds(one.scores, decision, one.compared_seconds, np.inf)[one.units],
+            strict=True,
+        )
+        for name, odds in zip(one.names, row, strict=True)
+    }
+    matches = labels.matches
+    found = {
+        (matches.show[show], start, matches.name[name]): odds
+        for (show, start, _, name), odds in zip(matches.found, matches.log_odds, strict=True)
+    }
+    assert found == pytest.approx(expected, abs=0.05)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("embedded", [False, True])
+def test_tuning_with_the_segmentation_network_promises_what_diarize_gives(
+    cluster, sample, segmentation_network, tmp_path, embedded
+):
+    shows, output = sample / "shows", tmp_path / "tuned.zip"
+    settings = {"segmentation": segmentation_network, "audio": shows, "cluster": cluster}
+    if embedded:
+        settings["embedding"] = write_network(tmp_path / "tiny.onnx")
+    report = spkarchive.tune(**settings, output=output, clustering_weight=0.5, tracking_weight=0.5)
+    assert (report.network is not None, load_model(str(output)).segmentation) == (embedded, None)
+    spkarchive.diarize(**settings, model=output, output=tmp_path / "turns")
+    der = spkarchive.score_der(reference=shows, hypothesis=tmp_path / "turns").der
+    assert der == pytest.approx(report.clustering[f"{report.method}/statistics"].der, abs=0.005)
+
+
 def test_labels_that_hold_for_one_show_only_spoil_nothing(cli, cluster, sample, tmp_path):
     swaps = {"morning": ("john", "cori", "ljspeech"), "interview": ("ljspeech", "john", "cori")}
     for show, labels in swaps.items():
@@ -100,10 +150,8 @@ def test_mistakes_are_named_and_nothing_is_written(cli, cluster, sample, tmp_pat
     assert not output.exists()
 
 
+@pytest.mark.slow
 def test_a_network_gets_thresholds_of_its_own(cluster, sample, detuned, tmp_path):
-    pytest.importorskip("onnxruntime")
-    from tiny_network import write_network
-
     network, output = write_network(tmp_path / "tiny.onnx"), tmp_path / "tuned.zip"
     shows, before = sample / "shows", load_model(str(detuned))
     swapped = replace(before, tuning=before.spare_tuning, spare_tuning=before.tuning)
@@ -122,18 +170,15 @@ def test_a_network_gets_thresholds_of_its_own(cluster, sample, detuned, tmp_path
 
 
 def test_compensation_that_found_no_speech_is_told_and_is_learnt_later(sample, tmp_path):
-    pytest.importorskip("onnxruntime")
-    from tiny_network import write_network
-
     model, warnings = load_model(None, str(write_network(tmp_path / "tiny.onnx"))), []
-    bench = RunContext(InProcessPool(), Progress(), 0.25, str(tmp_path))
-    bench.progress.warn = warnings.append
+    context = RunContext(InProcessPool(), Progress(), 0.25, str(tmp_path))
+    context.progress.warn = warnings.append
     for name, samples in (("blip", 10), ("silence", 32_000)):
         soundfile.write(tmp_path / f"{name}.wav", np.zeros(samples), 16_000)
     useless = [AudioReader(str(tmp_path / f"{name}.wav")) for name in ("gone", "blip", "silence")]
-    model = compensated(model, useless, bench)
+    model = compensated(model, useless, context)
     assert model.knows_network
     assert len(warnings) == 1 and "gone.wav" in warnings[0]
-    model = compensated(model, [*useless, AudioReader(str(sample / "enrol/john.opus"))], bench)
+    model = compensated(model, [*useless, AudioReader(str(sample / "enrol/john.opus"))], context)
     assert np.linalg.eigvalsh(model.compensation.matrix).min() < 0.5
     assert len(warnings) == 1

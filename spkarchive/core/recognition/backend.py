@@ -12,7 +12,6 @@ from spkarchive.core.features.frames import TELEPHONE
 from spkarchive.core.models.classes import COMMON, band_of
 from spkarchive.core.models.model import Calibrated, Model, Tuning
 from spkarchive.core.options import Scoring
-from spkarchive.core.people import UNNAMED
 from spkarchive.core.recognition.fusion import (
     COMMON_WEIGHT,
     NETWORK_BIAS,
@@ -207,13 +206,6 @@ class Backend:
             ours, theirs = models.by_telephone[:, None], tests.by_telephone
             offsets += NARROWBAND_BONUS * ((ours != theirs) + (ours & theirs) * (1 - share))
         return Comparison(parts, offsets)
-
-
-def best_names(scores: np.ndarray, decision: Calibrated) -> tuple[np.ndarray, np.ndarray]:
-    """Of scores (speakers, names): each speaker's name or UNNAMED, and the best score."""
-    best = scores.max(axis=1, initial=-np.inf)
-    names = scores.argmax(axis=1) if scores.size else 0
-    return np.where(best >= decision.threshold, names, UNNAMED), best
 
 
 def _embedding_gain(seconds: np.ndarray) -> np.ndarray:

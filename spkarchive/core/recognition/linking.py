@@ -9,6 +9,7 @@ a voice drift towards its channel, and then swallow every caller on that line.
 
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from spkarchive.core.recognition.confidence import (
 from spkarchive.core.recognition.hashing import nearest_rows
 from spkarchive.core.recognition.normalisation import Cohort, Comparison, told_apart
 from spkarchive.core.recognition.speakers import Map, Speakers
+from spkarchive.core.recognition.voiceprint import Voiceprint
 
 SPEAKERS_PER_TASK = 32
 NEIGHBOURS = 8
@@ -68,21 +70,29 @@ class ShowScorer:
     linked: np.ndarray
     """Which rows had a voice when the run began."""
 
-    def __call__(self, rows: np.ndarray) -> Scored:
-        speakers, backend = self.speakers, self.backend
+    def __call__(self, groups: list[np.ndarray]) -> tuple[Scored, list[np.ndarray]]:
+        """All groups of rows against all their pools, which mostly overlap; and each one's pool."""
+        source, backend, rows = self.speakers.source, self.backend, np.concatenate(groups)
+        voiceprints = source.voiceprints(rows.tolist())
+        remaining = iter(voiceprints)
+        pools = [self._pool(group, list(islice(remaining, len(group)))) for group in groups]
+        pool = np.unique(np.concatenate(pools))
+        tests = backend.prepare(source.voiceprints(pool.tolist()))
+        return Scored(rows, pool, backend.compare(backend.prepare(voiceprints), [tests])), pools
+
+    def _pool(self, rows: np.ndarray, voiceprints: list[Voiceprint]) -> np.ndarray:
+        """The rows that some speakers of one show are scored against."""
+        speakers = self.speakers
         in_show = speakers.in_show(speakers.shows[rows[0]])
         known = self.eligible & self.linked
         known[: in_show[0]], known[in_show] = self.eligible[: in_show[0]], False
-        earlier, voiceprints = np.flatnonzero(known), speakers.source.voiceprints(rows.tolist())
+        earlier = np.flatnonzero(known)
         mates = speakers.longest_first(in_show[self.eligible[in_show]])[:SPEAKERS_PER_TASK]
         chosen = [rows, mates, earlier[-LATEST:]]
         if len(earlier) > LATEST:
             hashes = speakers.source.hashes
-            chosen += nearest_rows(voiceprints, hashes, earlier, NEIGHBOURS, backend.model)
-        pool = np.unique(np.concatenate(chosen))
-        tests = backend.prepare(speakers.source.voiceprints(pool.tolist()))
-        comparison = backend.compare(backend.prepare(voiceprints), [tests])
-        return Scored(rows, pool, comparison)
+            chosen += nearest_rows(voiceprints, hashes, earlier, NEIGHBOURS, self.backend.model)
+        return np.unique(np.concatenate(chosen))
 
 
 def score_shows(
@@ -96,12 +106,19 @@ def score_shows(
     eligible = speakers.stored & ~speakers.repeated & trusted
     eligible &= speakers.seconds >= backend.min_seconds.to_start_a_voice
     shows = np.split(waiting, np.flatnonzero(np.diff(speakers.shows[waiting])) + 1)
-    tasks = [
-        rows[first : first + SPEAKERS_PER_TASK]
-        for rows in map(speakers.longest_first, shows)
-        for first in range(0, len(rows), SPEAKERS_PER_TASK)
-    ]
-    return map_(ShowScorer(backend, speakers, eligible, speakers.voices > NO_VOICE), tasks)
+    tasks: list[list[np.ndarray]] = []
+    for rows in map(speakers.longest_first, shows):
+        for first in range(0, len(rows), SPEAKERS_PER_TASK):
+            group = rows[first : first + SPEAKERS_PER_TASK]
+            if not tasks or sum(map(len, tasks[-1])) + len(group) > SPEAKERS_PER_TASK:
+                tasks.append([])
+            tasks[-1].append(group)
+    results = map_(ShowScorer(backend, speakers, eligible, speakers.voices > NO_VOICE), tasks)
+    for groups, (scored, pools) in zip(tasks, results, strict=True):
+        first = 0
+        for rows, pool in zip(groups, pools, strict=True):
+            models = slice(first, first := first + len(rows))
+            yield Scored(rows, pool, scored.comparison.only(models, scored.pool.searchsorted(pool)))
 
 
 class Linker:

@@ -22,6 +22,9 @@ MAX_GAIN = 0.1
 """Normalisation raises no score by more, so a raw score tells which are worth normalising."""
 LOOK_ALIKE_RANK, LOOK_ALIKE_GAP = 4, 0.2
 """People who outscore the model's fourth best by this gap may all be the model's own person."""
+LOOK_ALIKE_SCORE = 0.55
+"""So may all who reach this raw score, which a shared channel seldom gives. Otherwise a host whom
+the diarizer has split would be their own cohort, and get a new voice in every show."""
 
 
 class Part(NamedTuple):
@@ -74,6 +77,18 @@ class Comparison:
         )
         return np.minimum(fused, self.raw[pairs] + MAX_GAIN)
 
+    def only(self, models: slice, pool: np.ndarray) -> Self:
+        """Some of the models against some of the pool."""
+        parts = [
+            part._replace(
+                scores=part.scores[models, pool],
+                weights=part.weights[models, pool],
+                cosines=part.cosines[pool][:, pool],
+            )
+            for part in self.parts
+        ]
+        return replace(self, parts=parts, offsets=self.offsets[models, pool])
+
     def of_cosines(self, speakers: np.ndarray) -> Self:
         """With these speakers of the pool as the models, and their cosines as the scores."""
         shape = len(speakers), self.offsets.shape[1]
@@ -108,7 +123,7 @@ class Cohort:
         means = np.array([np.bincount(owners, row) for row in comparison.raw[models][:, members]])
         means = means / np.bincount(owners)
         usual = np.sort(means)[:, -LOOK_ALIKE_RANK:].min(axis=1, initial=np.inf, keepdims=True)
-        self._look_alikes = means >= usual + LOOK_ALIKE_GAP
+        self._look_alikes = means >= np.minimum(usual + LOOK_ALIKE_GAP, LOOK_ALIKE_SCORE)
 
     def scores(self, tests: np.ndarray, person: int) -> np.ndarray:
         """(models, tests): the normalised scores on `tests`, which are speakers of `person`."""
