@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import soundfile
 
 import spkarchive
 from benchmarks.material import samples_of
+from benchmarks.rows import Row
 from spkarchive.core.features.frames import SAMPLE_RATE
 
 SAMPLE = Path(spkarchive.__file__).parent / "data" / "sample"
@@ -74,11 +76,11 @@ def exported(archive: Path) -> dict[str, bytes]:
     return {str(path): path.read_bytes() for path in output.rglob("*.rttm")}
 
 
-def kills(folder: Path, count: int = 50) -> list[tuple[str, str, str]]:
+def kills(folder: Path, count: int = 50) -> Iterator[Row]:
     """Each run goes on from the last. A job that ends is compared, and begun afresh."""
     rng, audio, archive, enrolled = random.Random(0), *(folder / name for name in "abc")
     record_shows(audio)
-    spkarchive.enroll(archive=enrolled, list=SAMPLE / "targets.csv")
+    spkarchive.enroll(archive=enrolled, list=SAMPLE / "targets.csv", networks=False)
     cluster, killed, jobs = Cluster(folder), Counter(), Counter()
     written: dict[Path, int] = {}
 
@@ -127,10 +129,9 @@ def kills(folder: Path, count: int = 50) -> list[tuple[str, str, str]]:
     finally:
         cluster.close()
     ended = jobs["equal"] + jobs["different"]
-    return [
-        (
-            f"{count} kills ({', '.join(f'{victim} {n}' for victim, n in killed.items())})",
-            f"{jobs['equal']} of {ended} jobs' exports equal, {jobs['repeated']} shows repeated",
-            "all equal, none repeated",
-        )
-    ]
+    yield Row(
+        f"{count} kills ({', '.join(f'{victim} {n}' for victim, n in killed.items())})",
+        f"{jobs['equal']} of {ended} jobs' exports equal, {jobs['repeated']} shows repeated",
+        "all equal, none repeated",
+        bool(jobs["different"] or jobs["repeated"]),
+    )

@@ -2,16 +2,18 @@
 
     python -m benchmarks.operations [day] [scaling] [rerun] [feeding] [kills]
 
-`day` and `scaling` need the corpus beside the checkout, and 3 GB of temporary disk.
+`day` and `scaling` need the corpus beside the checkout, and 5 GB of temporary disk.
 """
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from unittest.mock import patch
 
@@ -23,7 +25,8 @@ from distributed import LocalCluster
 import spkarchive
 from benchmarks.costs import measured
 from benchmarks.kills import kills
-from benchmarks.material import SHOWS, broadcast, turns_in
+from benchmarks.material import both_networks, broadcast, turns_in
+from benchmarks.rows import Row, at_least, at_most
 from spkarchive.archive.catalog import SeenFile, Show
 from spkarchive.archive.reader import features_name, summary_name
 from spkarchive.archive.tables import ROWS_PER_PART, Table, write_part
@@ -34,7 +37,8 @@ from spkarchive.core.features.frames import SAMPLE_RATE
 from spkarchive.identities.update import writer_of
 from spkarchive.storage.files import key_of
 
-Rows = list[tuple[str, str, str]]
+Rows = Iterator[Row]
+TIMES = "{:.2f} times"
 
 
 def day(folder: Path, hours: int = 24) -> Rows:
@@ -43,7 +47,9 @@ def day(folder: Path, hours: int = 24) -> Rows:
     for length in (1 / 60, 1 / 60, 1, hours):  # The first run compiles.
         audio, archive = folder / "show.wav", Path(tempfile.mkdtemp(dir=folder))
         reference = broadcast(audio, length)
-        costs[length] = measured("index", audio, "--archive", archive, "--workers", 1)
+        costs[length] = measured(
+            "index", audio, "--archive", archive, "--workers", 1, "--no-networks"
+        )
     start = costs[1 / 60].cpu_seconds
     short, long = ((costs[length].cpu_seconds - start) / (length - 1 / 60) for length in (1, hours))
     spkarchive.export(archive=archive, output=folder / "turns")
@@ -57,27 +63,28 @@ def day(folder: Path, hours: int = 24) -> Rows:
     presenters = sorted(shares.values(), key=lambda share: -share.total())[:5]
     kept = ", ".join(f"{max(share.values()) / share.total():.0%}" for share in presenters)
     what = f"a {hours}-hour recording"
-    return [
-        (f"{what}: peak memory of a process", f"{costs[hours].megabytes:,.0f} MB", "under 2 GB"),
-        (
-            f"{what}: CPU an hour, against a 1-hour show",
-            f"{long / short:.2f} times ({long:.1f} s, {short:.1f} s)",
-            "1.5 times or less",
-        ),
-        (f"{what}: speech under one label, of its five main speakers", kept, "one label each"),
-    ]
+    yield at_most(f"{what}: peak memory of a process", costs[hours].megabytes, 2000, "{:,.0f} MB")
+    more = f" ({long:.1f} s, {short:.1f} s)"
+    yield at_most(f"{what}: CPU an hour, against a 1-hour show", long / short, 1.5, TIMES, more)
+    yield Row(f"{what}: speech under one label, of its five main speakers", kept)
 
 
-def scaling(folder: Path, hours: int = 20) -> Rows:
-    (folder / "audio").mkdir()
-    for number in range(hours):
-        broadcast(folder / f"audio/{number}.wav", 1, number)
-    one, two = (
-        measured("index", folder / "audio", "--archive", folder / str(n), "--workers", n).seconds
-        for n in (1, 2)
-    )
-    what = f"2 workers against 1, on {hours} hours, start and linking included"
-    return [(what, f"{one / two:.2f} times as fast ({two:.0f} s, {one:.0f} s)", "1.8 times")]
+def scaling(folder: Path) -> Rows:
+    """Start and linking are included."""
+    for title, networks, hours in (
+        ("both networks", both_networks(), 4),
+        ("no networks", ("--no-networks",), 40),
+    ):
+        (audio := folder / title).mkdir()
+        for number in range(hours):
+            broadcast(audio / f"{number}.wav", 1, number)
+        one, two = (
+            measured("index", audio, "--archive", f"{audio}{n}", "--workers", n, *networks).seconds
+            for n in (1, 2)
+        )
+        what = f"2 workers against 1, on {hours} hours, {title}"
+        yield at_least(what, one / two, 1.9, TIMES, f" ({two:.0f} s, {one:.0f} s)")
+        shutil.rmtree(audio)
 
 
 def silent_archive(folder: Path) -> tuple[Path, Path]:
@@ -85,7 +92,7 @@ def silent_archive(folder: Path) -> tuple[Path, Path]:
     audio, archive = folder / "audio/first.wav", folder / "archive"
     audio.parent.mkdir()
     soundfile.write(audio, np.zeros(SAMPLE_RATE // 10), SAMPLE_RATE)
-    measured("index", audio, "--archive", archive, "--workers", 1)
+    measured("index", audio, "--archive", archive, "--workers", 1, "--no-networks")
     return audio, archive
 
 
@@ -99,30 +106,29 @@ def rerun(folder: Path, files: int = 100_000) -> Rows:
             name = f"{number // 8760}/{number // 24 % 365:03}/{number % 24:02}00"
             audio, fingerprint = first.parent / f"{name}.mp3", key_of(number).ljust(32, "0")
             show: Show = pattern._replace(id=name, location=str(audio), fingerprint=fingerprint)
-            shows.append(show := show._replace(size=1, features_bytes=1, summary_bytes=1))
+            shows.append(
+                show := show._replace(size=1, suggested_id=name, features_bytes=1, summary_bytes=1)
+            )
             for path in (audio, root / features_name(show), root / summary_name(show)):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with path.open("wb") as file:
                     file.truncate(1)
             archive.shows.put(show)
-            archive.files.put(SeenFile(str(audio), 1, audio.stat().st_mtime, fingerprint))
+            seen = SeenFile(str(audio), 1, audio.stat().st_mtime, fingerprint, probe=key_of(name))
+            archive.files.put(seen._replace(file_hash=fingerprint, body=show.body))
         batches = (shows[n : n + ROWS_PER_PART] for n in range(0, len(shows), ROWS_PER_PART))
         parts = [write_part(archive.root, Table(b, table.arrays, table.owners)) for b in batches]
         archive.change(tables=[*archive.manifest.tables, *parts])
         archive.commit()
     index = ("index", first.parent, "--archive", root)
     measured(*index)  # It enters the shows in the ledger.
-    return [
-        (
-            f"{what} {files:,} files",
-            f"{cost.seconds:.1f} s ({cost.cpu_seconds:.1f} CPU s), {cost.megabytes:.0f} MB",
-            target,
-        )
-        for what, cost, target in (
-            ("a rerun with nothing new, over", measured(*index), "under 30 s and 500 MB"),
-            ("status on", measured("status", "--archive", root), "under 2 s and 500 MB"),
-        )
-    ]
+    for what, command, seconds in (
+        (f"a rerun with nothing new, over {files:,} files", index, 30),
+        (f"status on {files:,} files", ("status", "--archive", root), 2),
+    ):
+        cost = measured(*command)
+        yield at_most(what, cost.seconds, seconds, "{:.1f} s", f" ({cost.cpu_seconds:.1f} CPU s)")
+        yield at_most(f"{what}: memory", cost.megabytes, 500, "{:.0f} MB")
 
 
 def feeding(folder: Path, workers: int = 200, files: int = 10_000) -> Rows:
@@ -166,24 +172,18 @@ def feeding(folder: Path, workers: int = 200, files: int = 10_000) -> Rows:
         finally:
             host.kill()
     what = f"CPU of scheduler and driver for each show, with {workers} workers"
-    return [(what, f"{each * 1000:.1f} ms", "a 1,000th of the CPU for an hour-long show")]
+    yield Row(what, f"{each * 1000:.1f} ms")
 
 
 PARTS = {part.__name__: part for part in (day, scaling, rerun, feeding, kills)}
 
 
 def rows(*names: str) -> Rows:
-    """(what, measured, target)."""
-    found = []
     for name in names or PARTS:
-        if name in ("day", "scaling") and not SHOWS.is_dir():
-            found.append((name, "skipped: needs the corpus in ../shared", ""))
-            continue
         with tempfile.TemporaryDirectory() as folder:
-            found += PARTS[name](Path(folder))
-    return found
+            yield from PARTS[name](Path(folder))
 
 
 if __name__ == "__main__":
     for row in rows(*sys.argv[1:]):
-        print(*row, sep="\t")
+        print(*row[:3], sep="\t")

@@ -588,6 +588,7 @@ def remove(
     archive: str | Path,
     shows: Sequence[str] | str,
     yes: bool = False,
+    plan: str | None = None,
     progress: Progress = ...,
 ) -> RemoveReport:
     """Take shows out of an archive, with all that it holds of them. Later runs leave them out.
@@ -597,6 +598,7 @@ def remove(
         shows: Show ids, patterns of ids such as '2019/*', or the audio's files or folders.
         yes: Remove without asking. Otherwise the command asks, and a job only says what it would
             do.
+        plan: The `plan` of an earlier preview: remove nothing unless it is still just that.
     """
 
 def repeats(

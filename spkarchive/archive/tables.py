@@ -20,11 +20,9 @@ TABLES_FOLDER = "tables"
 ROWS_PER_PART = 4096
 """Shows and speakers together: about 70 MB, which a reader holds at once."""
 
-_GATHERED = [variable for variable in SUMMARY.variables if not variable.optional]
-_DIM_OF = {variable.name: variable.dims[0] for variable in _GATHERED}
-_CHECKSUMS = {
-    variable.name: checksum_variable(variable) for variable in _GATHERED if variable.chunk
-}
+_COLUMNS = [variable for variable in SUMMARY.variables if not variable.optional]
+_DIM_OF = {variable.name: variable.dims[0] for variable in _COLUMNS}
+_CHECKSUMS = {variable.name: checksum_variable(variable) for variable in _COLUMNS if variable.chunk}
 
 TABLE = Layout(
     "table",
@@ -36,7 +34,7 @@ TABLE = Layout(
             Variable(f"{dim}_show", (dim,), "int32", f"The position of the {dim}'s show.")
             for dim in dict.fromkeys(_DIM_OF.values())
         ),
-        *_GATHERED,
+        *_COLUMNS,
         *_CHECKSUMS.values(),
     ),
     STATISTICS_KEY,
@@ -50,7 +48,7 @@ class Table:
     shows: list[Show]
     arrays: dict[str, np.ndarray]
     owners: dict[str, np.ndarray]
-    """For "turn", "region" and "speaker", as far as they were read: each row's place in `shows`."""
+    """For "turn", "region" and "speaker", if they were read: each row's position in `shows`."""
 
     @classmethod
     def of_summary(cls, root: str, show: Show, names: Sequence[str] = ()) -> Self:
@@ -70,8 +68,8 @@ class Table:
         kept = np.array([summary in live for summary in summaries])
         if not kept.all():
             arrays = {name: rows[kept[owners[_DIM_OF[name]]]] for name, rows in arrays.items()}
-            places = np.cumsum(kept, dtype=np.int32) - 1
-            owners = {dim: places[owner[kept[owner]]] for dim, owner in owners.items()}
+            positions = np.cumsum(kept, dtype=np.int32) - 1
+            owners = {dim: positions[owner[kept[owner]]] for dim, owner in owners.items()}
         return cls([live[summary] for summary in summaries if summary in live], arrays, owners)
 
     @classmethod
@@ -129,7 +127,7 @@ def lacks_checksums(location: str) -> bool:
 def drop_superseded_rows(archive: Archive, fingerprints: Container[str]) -> list[Part]:
     """The archive's parts, after rewriting those with superseded rows of the given shows.
 
-    A damaged part cannot be cleaned, so it is left out, and `index` gathers its shows again.
+    A damaged part cannot be cleaned, so it is left out, and `index` compacts its shows again.
     """
     live = {summary_name(show): show for show in archive.shows.values()}
     parts = []

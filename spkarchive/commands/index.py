@@ -1,4 +1,4 @@
-"""`index`: take in what is new, redo what must be redone, and gather the tables."""
+"""`index`: take in what is new, redo what must be redone, and update voices and names."""
 
 import logging
 from contextlib import suppress
@@ -24,6 +24,7 @@ from spkarchive.logs import traceback_without_message
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import LISTED, FileProblem, FilesReport, UnmatchedSegments, problem_lines
 from spkarchive.settings import Job
+from spkarchive.storage.files import DamagedStore
 from spkarchive.storage.lease import Lease
 from spkarchive.wording import Printable, counted, pace, printable
 
@@ -158,10 +159,7 @@ def run(job: IndexJob, progress: Progress = SILENT) -> IndexReport:
         session.commit(finished=True)
         session.archive.sweep()
         session.log.remove_oldest()
-        if known_reports(session.archive.root):  # A `forget` or `remove` may have been stopped.
-            from spkarchive.web.publish import rewrite_reports  # Brings pandas.
-
-            rewrite_reports(job.archive, progress)
+        _rewrite_reports(session.archive.root, progress)
         return _report(session, ingest, files).model_copy(update={"excluded": excluded})
 
 
@@ -182,6 +180,17 @@ def _index(session: Session, files: list[AudioFile]) -> Ingest:
     session.commit()
     complete(session, damaged)
     return ingest
+
+
+def _rewrite_reports(root: str, progress: Progress) -> None:
+    """A `forget` or `remove` may have been stopped before it did."""
+    try:
+        if known_reports(root):
+            from spkarchive.web.publish import rewrite_reports  # Brings pandas.
+
+            rewrite_reports(root, progress)
+    except DamagedStore as error:
+        progress.warn(str(error))
 
 
 def _report(session: Session, ingest: Ingest, files: list[AudioFile]) -> IndexReport:

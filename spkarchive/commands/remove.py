@@ -20,6 +20,7 @@ from spkarchive.locations import Location, is_url
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import LISTED, Report
 from spkarchive.settings import Job
+from spkarchive.storage.files import key_of
 from spkarchive.web.publish import reports_of, rewrite_reports
 from spkarchive.wording import Printable, counted, duration
 
@@ -35,6 +36,8 @@ class RemoveJob(Job):
     """Show ids, patterns of ids such as '2019/*', or the audio's files or folders."""
     yes: bool = False
     """Remove without asking. Otherwise the command asks, and a job only says what it would do."""
+    plan: str | None = None
+    """The `plan` of an earlier preview: remove nothing unless it is still just that."""
 
 
 class RemoveReport(Report):
@@ -42,6 +45,8 @@ class RemoveReport(Report):
 
     removed: bool
     """False if the job only said what it would remove."""
+    plan: str
+    """A hash of the shows' ids, for the job's `plan`."""
     shows: list[str]
     already_removed: list[str]
     hours: float
@@ -90,6 +95,11 @@ def run(job: RemoveJob, progress: Progress = SILENT) -> RemoveReport:
     with writer_of(job.archive, progress) as archive:
         take_in_finished(archive, progress)  # A killed run may have left a later state of a show.
         report = _plan(archive, job.shows)
+        if job.plan not in (None, report.plan):
+            raise UserError(
+                "other shows match since the preview, so none was removed: run "
+                "`spkarchive remove` again"
+            )
         for show_id in report.shows:
             archive.removed.put(archive.shows[show_id]._replace(problem="", log=""))
         archive.shows.drop(report.shows)
@@ -110,6 +120,7 @@ def _plan(archive: Archive, typed: list[str]) -> RemoveReport:
     corrections = (edit for edit in edits if edit.action not in ("enroll", "forget"))
     return RemoveReport(
         removed=False,
+        plan=key_of(list(shows)),
         shows=list(shows),
         already_removed=[show_id for show_id in ids if show_id not in shows],
         hours=sum(show.seconds for show in shows.values()) / 3600,

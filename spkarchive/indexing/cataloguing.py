@@ -129,7 +129,7 @@ def has_uncatalogued(archive: Archive) -> bool:
 
 
 def take_in_finished(archive: ArchiveWriter, progress: Progress) -> int:
-    """Enter and gather what a killed run left, without audio or workers. Gives how many shows."""
+    """Enter and compact what a killed run left, without audio or workers. Gives how many shows."""
     entered = []
 
     def record(show: Show) -> None:

@@ -35,7 +35,10 @@ def is_excluded(file: AudioFile, patterns: Sequence[str]) -> bool:
 
 
 def is_unchanged(file: AudioFile, seen: SeenFile | None) -> bool:
-    return seen is not None and (seen.size, seen.modified) == (file.size, file.modified)
+    if seen is None or seen.size != file.size:
+        return False
+    # Objects' times are whole seconds, but format 1 recorded them as the store listed them.
+    return file.modified == (int(seen.modified) if is_url(file.location) else seen.modified)
 
 
 def is_gone(location: str) -> bool:

@@ -54,11 +54,11 @@ def complete(session: Session, damaged: Collection[str]) -> None:
 def _update(session: Session, damaged: set[str]) -> int:
     """Gives the number of shows left. A table that proves damaged on the way is made again."""
     archive, progress, until = session.archive, session.progress, session.stop + GRACE_SECONDS
-    pool, mended = session.staffed_pool(), 0
+    pool, mended = session.pool_with_workers(), 0
     unsearched = search_repeats(archive, pool, progress, until=until, verify=session.job.verify)
     while True:
         compact_tables(archive, progress, damaged, session.attempt)
-        pool = session.staffed_pool()
+        pool = session.pool_with_workers()
         try:
             return max(unsearched, update_identities(archive, pool, progress, until=until))
         except DamagedStore as error:
@@ -95,7 +95,7 @@ def compact_tables(
     attempt: Attempt | None = None,
 ) -> None:
     """Put every show in a table. `attempt` builds the parts on workers, if there are several."""
-    ungathered = {summary_name(show): show for show in archive.shows.values()}
+    uncompacted = {summary_name(show): show for show in archive.shows.values()}
     parts: dict[Part, list[Show]] = {}
     for part in archive.manifest.tables:
         try:
@@ -103,10 +103,10 @@ def compact_tables(
         except DamagedStore as error:
             progress.note(str(error))
             continue
-        if shows := [ungathered.pop(name) for name in names if name in ungathered]:
+        if shows := [uncompacted.pop(name) for name in names if name in uncompacted]:
             parts[part] = shows
     archive.change(tables=list(parts))
-    batches = list(_batches([show for show in ungathered.values() if show.summary_bytes]))
+    batches = list(_batches([show for show in uncompacted.values() if show.summary_bytes]))
     old = [part for part in parts if lacks_checksums(archive.locate(part.name))]
     upgrades = [_Batch({part: parts.pop(part)}, []) for part in old]
     if batches:
@@ -144,13 +144,13 @@ def _build_parts(
     archive: ArchiveWriter, batches: list[_Batch], progress: Progress, attempt: Attempt | None
 ) -> None:
     build = partial(_build, archive.claim)
-    progress.stage("Gathering", len(batches))
+    progress.stage("Compacting", len(batches))
     results = (
         attempt(build, batches) if attempt and batches[1:] else ((b, build(b)) for b in batches)
     )
     for batch, result in results:
         if isinstance(result, Crash):
-            raise UserError(f"could not gather the tables of {archive.root}: {result.cause}")
+            raise UserError(f"could not compact the tables of {archive.root}: {result.cause}")
         part, unreadable = result
         kept = [old for old in archive.manifest.tables if old not in batch.parts]
         archive.change(tables=[*kept, part] if part else kept)

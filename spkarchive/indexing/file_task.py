@@ -132,7 +132,7 @@ class FileReader:
         audio = decoding(file.location, indexer.model(), options, *reading_in(choices))
         with audio as (decoded, diarize):
             _require_unreplaced(file, identity)
-            found = earlier
+            found: Match | Show | None = earlier
             if not arrival.restore:
                 found = self._recognise(arrival, decoded.features, earlier)
             if isinstance(found, Match):

@@ -44,8 +44,8 @@ def next_time(time_of_day: TimeOfDay | None, after: datetime) -> float:
 def audio_needed(job: IndexOptions, files: Sequence[AudioFile]) -> list[tuple[str, ...]]:
     """Files by which to tell whether a worker sees the job's audio."""
     locations = [file.location for file in files]
-    places = ("", *some_of(job.audio))
-    return [some_of([found for found in locations if found.startswith(p)]) for p in places]
+    folders = ("", *some_of(job.audio))
+    return [some_of([found for found in locations if found.startswith(p)]) for p in folders]
 
 
 class Session(ExitStack):
@@ -110,7 +110,7 @@ class Session(ExitStack):
     ) -> Iterator[tuple[Item, Result | Crash]]:
         """As `Pool.attempt`, with commits on the way. The first call starts the cluster."""
         # Past the time to stop, what completes the archive does not wait in a queue.
-        alone = time.time() >= self.stop and not self.staffed_pool()
+        alone = time.time() >= self.stop and not self.pool_with_workers()
         pool = InProcessPool() if alone else self._cluster(len(items))
         return self._committing(pool.attempt(function, items))
 
@@ -152,7 +152,7 @@ class Session(ExitStack):
             seconds = min(bytes_left / bytes_per_second, MAX_ESTIMATE_SECONDS)
             self._expected_end = datetime.now(UTC) + timedelta(seconds=seconds)
 
-    def staffed_pool(self) -> Pool | None:
+    def pool_with_workers(self) -> Pool | None:
         """The pool, if it has been started and has workers just now."""
         return self.pool if self.pool and self.pool.threads() else None
 

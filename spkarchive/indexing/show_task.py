@@ -42,7 +42,7 @@ from spkarchive.indexing.changes import is_gone
 from spkarchive.indexing.diarizing import Decoded, decode, diarize_audio, needs_audio
 from spkarchive.indexing.options import SEGMENTS, Choices
 from spkarchive.indexing.recipe import diarizer_options, features_key, summary_key
-from spkarchive.storage.files import DamagedStore, remove, size_of
+from spkarchive.storage.files import DamagedStore, checking_commits, remove, size_of
 from spkarchive.storage.lease import Claim
 from spkarchive.storage.models import load_model
 from spkarchive.storage.zarr_store import Store
@@ -140,12 +140,12 @@ class Indexer:
         if self.keep_features or features_kept:
             location = self.locate(features_name(show))
             if spans or not features_kept:
-                self.claim.check()
-                write_features(location, features, self.recipe.front_end, spans)
+                with checking_commits(self.claim.check):
+                    write_features(location, features, self.recipe.front_end, spans)
             show = show._replace(features_bytes=size_of(location) or 0)
         attrs = {"grown_from": grown_from, **network_keys(model)}
-        self.claim.check()
-        return commit_show(self.locate(summary_name(show)), show, found, attrs)
+        with checking_commits(self.claim.check):
+            return commit_show(self.locate(summary_name(show)), show, found, attrs)
 
     def redo(self, task: Redo) -> Show | Failure:
         with downloaded_once(task.show.location):

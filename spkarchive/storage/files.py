@@ -9,8 +9,9 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, Self
 from uuid import uuid4
@@ -101,6 +102,19 @@ def reading(location: str) -> Iterator[None]:
         raise StorageError(f"cannot read {location}: {error.strerror or error}") from None
 
 
+_before_commit: ContextVar[Callable[[], None]] = ContextVar("before_commit", default=lambda: None)
+
+
+@contextmanager
+def checking_commits(check: Callable[[], None]) -> Iterator[None]:
+    """In this block, `check` is called when a file is written, just before it takes its name."""
+    token = _before_commit.set(check)
+    try:
+        yield
+    finally:
+        _before_commit.reset(token)
+
+
 @contextmanager
 def commit(location: str, durable: bool = True, private: bool = False) -> Iterator[IO[bytes]]:
     """A file that replaces `location` if the block ends without an error.
@@ -114,6 +128,7 @@ def commit(location: str, durable: bool = True, private: bool = False) -> Iterat
             with tempfile.NamedTemporaryFile() as spool:
                 yield spool
                 spool.flush()
+                _before_commit.get()()
                 with reaching(location):
                     fs.put_file(spool.name, path)
             return
@@ -128,6 +143,7 @@ def commit(location: str, durable: bool = True, private: bool = False) -> Iterat
                 if durable:
                     file.flush()
                     os.fsync(file)
+            _before_commit.get()()
             temporary.replace(target)
         except BaseException:
             temporary.unlink(missing_ok=True)

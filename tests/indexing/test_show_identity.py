@@ -244,6 +244,8 @@ def test_remove_takes_patterns_and_folders_and_refuses_what_it_does_not_know(sta
     for typed in ("201", ""):
         refused = station.run("remove", "2020/a", typed, "--yes")
         assert refused.exit_code == 1 and f"no show {typed!r}" in refused.stderr
+    refused = station.run("remove", "20*", "--yes", "--plan", preview.plan)
+    assert refused.exit_code == 1 and "since the preview" in refused.stderr
     assert len(station.report("remove", "*", "--yes")["shows"]) == 3
     assert (station.report("status")["removed"], station.shows()) == (3, {})
     record(station.audio / "2019/a.wav", 47)
