@@ -14,7 +14,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from html import unescape
 from pathlib import Path
@@ -23,7 +23,7 @@ import httpx
 import psutil
 
 from benchmarks.archive_scale import HOURS, SAMPLE
-from benchmarks.costs import cost_of, measured
+from benchmarks.costs import cost_of, grown, measured
 from benchmarks.material import ffmpeg
 from benchmarks.rows import Row, at_most
 from spkarchive.archive.fingerprint import identify
@@ -85,6 +85,11 @@ def serving(archive: Path) -> Iterator[tuple[httpx.Client, psutil.Process]]:
                 process.kill()
 
 
+def peak_gigabytes(process: psutil.Process) -> float:
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e9
+
+
 def measure(archive: Path) -> Iterator[Row]:
     times = defaultdict(list)
     began = time.monotonic()
@@ -111,15 +116,23 @@ def measure(archive: Path) -> Iterator[Row]:
             steps.append(timed("slowest edit", "edit", "POST", json=change).json()["step"])
             client.get("state")
             timed("slowest page between edits", PAGES[number % len(PAGES)])
+        began, most = time.monotonic(), 0.0
+        while client.get("state").json()["updating"]:
+            with suppress(OSError, TypeError):  # It has just ended.
+                most = max([most, *map(peak_gigabytes, server.children())])
+            time.sleep(1)
+        took = f"{time.monotonic() - began:.0f} s, in a process of {most:.2f} GB"
+        yield Row(f"{HOURS:,} h: until {len(steps)} names are tracked and shown", took)
+        for path in PAGES:
+            timed("slowest page", path)
         for step in steps:
             timed("slowest edit", "edit", "POST", json={"action": "undo", "subject": step})
-        status = Path(f"/proc/{server.pid}/status").read_text()
+        peak = peak_gigabytes(server)
     for kind, found in times.items():
         target = 0.5 if kind == "slowest edit" else 1
         most_cpu, path = max(one[1:] for one in found)
         more = f" (most CPU: {most_cpu:.2f} s{f', {path}' if 'page' in kind else ''})"
         yield at_most(f"{HOURS:,} h: {kind}", max(found)[0], target, "{:.2f} s", more)
-    peak = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e9
     yield at_most(f"{HOURS:,} h: the server's peak memory", peak, 1, "{:.2f} GB")
 
 
@@ -129,6 +142,8 @@ def rows(kept: str = "") -> Iterator[Row]:
         if not (folder / "archive").exists():
             prepare(folder)
         yield from measure(folder / "archive")
+        cost = measured("report", "--archive", folder / "archive", "-o", f"{temporary}/pages")
+        yield Row(f"{HOURS:,} h: `report`", f"{grown(cost)} ({cost.cpu_seconds:.1f} CPU s)")
 
 
 if __name__ == "__main__":

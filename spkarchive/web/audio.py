@@ -89,7 +89,7 @@ def write_mp3(location: str, show: Show, silenced: Sequence[Sequence[int]]) -> N
     edges *= SAMPLE_RATE // FRAME_RATE
     with commit(location, durable=False) as file, av.open(file, "w", format="mp3") as media:
         stream = media.add_stream("libmp3lame", SAMPLE_RATE, layout="mono")
-        stream.bit_rate = COPY_BITS_PER_SECOND
+        stream.codec_context.bit_rate = COPY_BITS_PER_SECOND
         position = 0
         for block in _reader(show).blocks():
             samples = _pcm(block)

@@ -5,6 +5,7 @@ summing over all shows, tracking names) goes on in the background, and the last 
 meanwhile. So the time that a page or an edit takes does not grow with those.
 """
 
+import ctypes
 import logging
 import subprocess
 import sys
@@ -40,9 +41,9 @@ class Latest(Generic[Key, Value]):
 
     def __init__(self, compute: Callable[[Key], Value], key: Key) -> None:
         self._compute, self._lock = compute, threading.Lock()
-        self._worker = ThreadPoolExecutor(1)
+        self._worker = ThreadPoolExecutor(1)  # malloc reuses freed memory only within a thread.
         self._pending: Future[tuple[Key, Value, float]] | None = None
-        self.key, self._value, self._cpu_seconds = self._timed(key)
+        self.key, self._value, self._cpu_seconds = self._worker.submit(self._timed, key).result()
 
     def get(self, key: Key, wait: bool = False) -> Value:
         """An error of the computation is raised once, and the next call tries again."""
@@ -57,7 +58,15 @@ class Latest(Generic[Key, Value]):
 
     def _timed(self, key: Key) -> tuple[Key, Value, float]:
         began = time.thread_time()
-        return key, self._compute(key), time.thread_time() - began
+        value = self._compute(key)
+        _release_memory()
+        return key, value, time.thread_time() - began
+
+
+def _release_memory() -> None:
+    """Without this, glibc keeps what each thread has freed: 300 MB on 10,000 hours."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 class Tracker:

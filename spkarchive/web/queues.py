@@ -92,6 +92,7 @@ class Queues:
     """Everything that needs a pass over the whole archive, computed at once."""
 
     def __init__(self, site: LiveSite) -> None:
+        self.proposals = proposed_names(site.station)  # First, since it needs most memory.
         self.site, self.totals = site, Totals(site)
         labels = site.labels
         # A named voice is in doubt show by show: "no" must not take the name from all of it.
@@ -107,7 +108,6 @@ class Queues:
             "pairs": voice_pairs(labels),
             "repeats": [item for item in self.items if not (item.label or item.ignored)],
         }
-        self.proposals = proposed_names(site.station)
         _ = self.totals.people, self.totals.shows, self.totals.months, self.totals.dates
 
     def _unnamed_voices(self) -> list[int]:

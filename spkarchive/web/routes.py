@@ -32,7 +32,9 @@ from spkarchive.formats.dates import later
 from spkarchive.identities.corrections import Editor, needs_tracking
 from spkarchive.identities.history import EditEntry, entry_of, says
 from spkarchive.logs import traceback_without_message
+from spkarchive.progress import SILENT
 from spkarchive.station.filters import TurnFilter
+from spkarchive.station.selection import Query
 from spkarchive.station.table import records
 from spkarchive.web.audio import WavView, require_audio
 from spkarchive.web.changes import Change, apply
@@ -49,6 +51,10 @@ MAX_CLIP_SECONDS = 1200
 _ASSETS = {name: f"site/{name}" for name in ASSETS}
 _ASSETS |= {name: f"review/{name}" for name in ("review.css", "review.js")}
 _SEARCH_FIELDS = ("name", "text", "programme", "since", "until")
+_SEARCH_COLUMNS = (
+    *("show", "start", "end", "speaker", "voice", "name", "confidence", "confirmed"),
+    *("broadcast", "programme", "text"),
+)
 _log = logging.getLogger(__name__)
 
 
@@ -146,7 +152,8 @@ class Review:
         rows, problem, limit = [], "", ListQuery.model_validate(query).limit
         try:
             if asked:
-                rows = records(station.turns(TurnFilter(**asked, limit=limit + 1)))
+                wanted = TurnFilter.model_validate(asked | {"limit": limit + 1})
+                rows = records(station.table(Query(station, wanted, SILENT).run(), _SEARCH_COLUMNS))
         except (UserError, ValidationError) as error:
             problem = _cause(error)
         values = {"asked": asked, "rows": rows[:limit], "more": len(rows) > limit, "limit": limit}

@@ -3,10 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from spkarchive.archive.labels import Labels
 from spkarchive.core.people import NO_VOICE, UNNAMED, voice_id
 from spkarchive.web.listing import folded, month_words
 from spkarchive.web.site import ShowInfo, Site, Who, date_range, lane_table, times_of
@@ -14,6 +17,7 @@ from spkarchive.web.site import ShowInfo, Site, Who, date_range, lane_table, tim
 MOST_HEARD = 1000
 """A voice that is heard in one show only is listed if it is among this many people."""
 MAX_MONTH_BARS = 240
+TURNS_PER_BATCH = 200_000
 _PERSON = ["name", "unnamed_voice"]
 
 
@@ -46,7 +50,7 @@ class Totals:
 
     def __init__(self, site: Site) -> None:
         self.site = site
-        lanes = self.lanes = lane_table(site.labels, site.labels.turns)[0]
+        lanes = self.lanes = _all_lanes(site.labels)
         lanes["airtime"] = lanes.seconds * site.shows.airings[lanes.show]
         lanes["confirmed_airtime"] = lanes.airtime * lanes.confirmed
         lanes["unnamed_voice"] = lanes.voice.where(lanes.name == UNNAMED, NO_VOICE)
@@ -77,7 +81,9 @@ class Totals:
         rows_of = own.groupby(_PERSON).indices
         places, voices = own.show.to_numpy(), own.voice.to_numpy()
         found = {key: row for key, *row in sums[is_listed].itertuples()}
-        unheard = {(name, NO_VOICE): [0.0, 0.0, 0] for name in range(len(site.names))}
+        unheard: dict[Any, Any] = {
+            (name, NO_VOICE): [0.0, 0.0, 0] for name in range(len(site.names))
+        }
         people = []
         for (name, voice), (seconds, confirmed, shows) in (unheard | found).items():
             who, rows = site.who(name, voice), rows_of.get((name, voice), [])
@@ -133,6 +139,15 @@ class Totals:
         if len(months) > MAX_MONTH_BARS:  # One wrong date must not draw centuries of nothing.
             return [(_month(month, step), seconds[month]) for month in sorted(seconds)]
         return [(_month(month, step), seconds[month]) for month in months]
+
+
+def _all_lanes(labels: Labels) -> pd.DataFrame:
+    """`lane_table` of the archive, some shows at a time to save memory."""
+    turns = labels.turns
+    firsts = np.searchsorted(turns.show, np.unique(turns.show[::TURNS_PER_BATCH]))
+    edges = pairwise([0, *firsts[1:], len(turns)])
+    lanes = pd.concat([lane_table(labels, turns[slice(*edge)])[0] for edge in edges])
+    return lanes.sort_values("seconds", ascending=False, kind="stable", ignore_index=True)
 
 
 def _month(month: int, step: int) -> str:

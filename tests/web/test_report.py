@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from browser import phone
 from people_helpers import samples_of
+from scipy.signal import correlate
 from scoring_helpers import validate
 from web_helpers import HOSTILE_NAME as NAME
 from web_helpers import (
@@ -277,7 +278,9 @@ def test_mp2_is_named_as_unplayable_or_copied_without_what_is_forgotten(browser,
     found(browser, ".turns button")[1].click()
     assert wait_for(browser, PLAYED_FROM) == pytest.approx([10.6], abs=1)
     [copy] = tmp_path.glob("pages/audio/*")
-    assert np.corrcoef(samples_of(copy)[:320_000], logger.heard[:320_000])[0, 1] > 0.9
+    copied, heard = samples_of(copy), logger.heard[:320_000]
+    delay = correlate(copied[:320_800], heard, "valid").argmax()  # MP3 may add up to 50 ms.
+    assert np.corrcoef(copied[delay:][:320_000], heard)[0, 1] > 0.9
 
     editor = Editor(Labels.open(str(settings["archive"])))
     editor.assign("Anne", editor.select(logger.show, 15))

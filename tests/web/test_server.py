@@ -215,6 +215,28 @@ def test_a_show_that_is_removed_meanwhile_leaves_the_pages(serve, archive, monke
     assert client.get(f"audio/{key_of('morning')}.wav").status_code == 404
 
 
+@pytest.mark.parametrize("nothing", ["shows", "speech"])
+def test_an_archive_without_shows_or_speech_has_all_its_pages(serve, scheduled, tmp_path, nothing):
+    if nothing == "shows":
+        spkarchive.remove(archive=scheduled, shows=["*"], yes=True)
+    else:
+        editor = Editor(Labels.open(str(scheduled)))
+        editor.ignore_speech(editor.labels.spans_of(editor.labels.turns))
+    client = serve(scheduled)
+    for route in client.server.review.routes():
+        if "{" not in route.path and "GET" in route.methods:
+            client.get(route.path, params={"since": "2024-01-01"}).raise_for_status()
+    expected = "no such show" if nothing == "shows" else "Nobody speaks"
+    assert expected in client.get(show_page("morning")).text
+    assert spkarchive.report(archive=scheduled, output=tmp_path / "pages").people == 0
+
+
+def test_totals_do_not_depend_on_their_batches(serve, archive, monkeypatch):
+    whole = serve(archive).get("people.html").text
+    monkeypatch.setattr("spkarchive.web.totals.TURNS_PER_BATCH", 3)
+    assert serve(archive).get("people.html").text == whole
+
+
 def test_a_port_in_use_and_a_missing_archive_are_plain_errors(serve, cli, archive, tmp_path):
     port = serve(archive).base_url.port
     for where, cause in [(archive, f"port {port}"), (tmp_path / "nothing", "nothing")]:

@@ -155,7 +155,7 @@ function timeInAddress() {
 function reveal(box, child, covered = 0) {
   const [top, bottom] = [child.offsetTop, child.offsetTop + child.offsetHeight];
   if (top < box.scrollTop + covered || bottom > box.scrollTop + box.clientHeight) {
-    box.scrollTop = top - box.clientHeight / 3;
+    box.scrollTop = top - Math.max(covered, (box.clientHeight - child.offsetHeight) / 3);
   }
 }
 
@@ -203,6 +203,10 @@ class Timeline extends EventTarget {
     this.lanes.addEventListener("mousemove", (event) => { this.lanes.title = clock(this.timeAt(event)); });
     this.zoom.addEventListener("input", () => this.applyZoom());
     new ResizeObserver(() => this.drawAxis()).observe(this.lanes);
+    new ResizeObserver(() => {
+      const current = this.list.querySelector("[aria-current]");
+      if (current) reveal(this.list, current);
+    }).observe(this.list);
   }
 
   turnOf(bar, label) {
