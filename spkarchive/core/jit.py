@@ -53,7 +53,7 @@ def kernel(function: Function) -> Function:
         compiled: Any = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # neither the package nor the home folder is writable
         return cast(Function, numba.njit(**_OPTIONS)(function))
-    if not numba.config.DISABLE_JIT:
+    if compiled is not function:  # NUMBA_DISABLE_JIT leaves it as it is.
         compiled._cache._cache_file.__class__ = _CheckedCacheFile
     return cast(Function, compiled)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import dask
 from dask.system import CPU_COUNT
-from distributed import Client, Security
+from distributed import Client, Security, SpecCluster
 from distributed.versions import VersionMismatchWarning
 
 from spkarchive.compute.launch.autoscaler import Autoscaler
@@ -40,7 +40,7 @@ def connect(
                 workers = profile.workers or CPU_COUNT
                 workers = min(workers, tasks or workers)
                 local = local_cluster(workers, profile.hang_seconds, Security.temporary())
-                cluster = stack.enter_context(local)
+                cluster: SpecCluster = stack.enter_context(local)
                 address, security = cluster.scheduler_address, cluster.security
             elif isinstance(profile, RemoteProfile):
                 cluster, autoscaler = stack.enter_context(remote_cluster(profile, note))

@@ -28,7 +28,7 @@ _PRELOADED = [
 ]
 """None of these may start a thread as it is imported, as ONNX Runtime does."""
 
-_server: Any = forkserver._forkserver  # type: ignore[attr-defined]
+_server: Any = forkserver._forkserver
 _allowed = False
 
 

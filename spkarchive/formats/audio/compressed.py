@@ -43,9 +43,8 @@ def read_compressed(
 ) -> Iterator[Piece]:
     """The audio of a section that begins at `position`. Several mono tracks become channels."""
     with ExitStack() as stack:
-        files = [section.data.part()]
-        container = stack.enter_context(open_audio(files[0]))
-        stack.callback(lambda: [file.check() for file in files])
+        container = stack.enter_context(open_audio(file := section.data.part()))
+        stack.callback(file.check)
         streams = choose_tracks(container, track, damage)
         if is_joined(streams[0], section.data):
             raise UnreadableError(JOINED)
@@ -58,8 +57,9 @@ def read_compressed(
         tracks = []
         for number, stream in enumerate(streams):
             if number:  # Each track has a demuxer of its own, so that none is held in memory.
-                files.append(section.data.part())
-                stream = stack.enter_context(open_audio(files[-1])).streams[stream.index]
+                own = stack.enter_context(open_audio(file := section.data.part()))
+                stack.callback(file.check)
+                stream = own.streams[stream.index]
             timeline = timeline_type(stream)(
                 stream, section, damage, position, seek, opening=min(starts, default=0)
             )
