@@ -18,6 +18,8 @@ from spkarchive.archive.labels import Labels
 from spkarchive.archive.ledger import Ledger
 from spkarchive.archive.matches import Matches
 from spkarchive.identities.corrections import Editor
+from spkarchive.identities.forgetting import plan_forgetting
+from spkarchive.progress import SILENT
 
 NEEDS_SHARED = False
 HOURS, SPEAKERS, TURNS, VOICES, EDITS = 10_000, 30, 300, 50_000, 2000
@@ -25,13 +27,13 @@ HOURS, SPEAKERS, TURNS, VOICES, EDITS = 10_000, 30, 300, 50_000, 2000
 
 
 def simulated(root: str) -> Labels:
-    """Voice 1 speaks in every fifth show, and one turn in five runs into the next."""
+    """Voices 1 and 2 speak in every fifth show, and one turn in five runs into the next."""
     rng = np.random.default_rng(0)
     ids = [f"show{hour}" for hour in range(HOURS)]
     edges = np.linspace(0, 360_000, TURNS + 1, dtype=np.int32)
     ends = edges[1:] + np.where(np.arange(TURNS) % 5, -20, 80)
-    voices = rng.integers(2, VOICES, (HOURS, SPEAKERS))
-    voices[::5, 0] = 1
+    voices = rng.integers(3, VOICES, (HOURS, SPEAKERS))
+    voices[::5, :2] = 1, 2
     ledger = Ledger.of(
         show=ids,
         summary=ids,
@@ -43,7 +45,9 @@ def simulated(root: str) -> Labels:
         turn_frames=np.tile(np.c_[edges[:-1], ends], (HOURS, 1)),
         next_voice=[VOICES],
     )
-    shows = {show: SimpleNamespace(id=show, seconds=3600.0, choices={}) for show in ids}
+    shows = {
+        show: SimpleNamespace(id=show, seconds=3600.0, choices={}, features_bytes=1) for show in ids
+    }
     editor = Editor(Labels(SimpleNamespace(root=root, shows=shows), ledger, Matches(), []))
     spans = [[Span(ids[5 * n], 6000, 7000)] for n in range(EDITS)]
     editor.save(
@@ -70,6 +74,11 @@ def rows() -> Iterator[Row]:
             step()
             seconds = time.perf_counter() - started
             yield at_most(f"{HOURS:,} h, {EDITS:,} edits: {what}", seconds, 0.5, "{:.2f} s")
+        started = time.perf_counter()
+        plan = plan_forgetting(editor.labels, "v0002", {}, SILENT)
+        editor.save([tombstone] if (tombstone := plan.tombstone()) else [])
+        took = f"{time.perf_counter() - started:.1f} s"
+        yield Row(f"find and mark what `forget` erases: {len(plan.turns):,} turns", took)
         started = time.perf_counter()
         count = len(editor.labels.turns)
         yield Row(f"apply the edits to {count:,} turns", f"{time.perf_counter() - started:.1f} s")

@@ -22,6 +22,7 @@ from spkarchive.errors import UserError
 from spkarchive.exports.dataset import sources, write_dataset
 from spkarchive.exports.output_folder import OutputFolder, SomeonesWork
 from spkarchive.exports.subtitles import WITH_WORDS
+from spkarchive.exports.tables import write_json, write_parquet
 from spkarchive.exports.turn_files import OutputOptions, show_rows, write_turns
 from spkarchive.formats.writers import LabelKind, Row, TurnFormat
 from spkarchive.identities.gender import voice_genders
@@ -90,8 +91,6 @@ def run(job: ExportJob, progress: Progress = SILENT) -> ExportReport:
     if job.format == "zarr":
         shows = _export_dataset(archive, job, progress)
     elif job.format in ("json", "parquet"):
-        from spkarchive.exports.tables import write_json, write_parquet  # pandas is slow to load.
-
         write = write_json if job.format == "json" else write_parquet
         labels = open_labels(job.archive, progress)
         shows = write(labels, TurnFilter.of(job), job.output, job.overwrite, progress)

@@ -229,7 +229,7 @@ class Editor:
     def hidden_names(self, voices: Sequence[str]) -> list[str]:
         """A warning for each name whose speech `ignore` would hide."""
         labels, warnings = self.labels, []
-        for voice in dict.fromkeys(map(labels.people.voice, voices)):
+        for voice in np.unique(labels.people.merged_into[self._typed(voices)]).tolist():
             turns = labels.turns_in(labels.shows_of(Person(voice=voice)))
             turns = turns[(turns.voice == voice) & (turns.name != UNNAMED) & ~turns.confirmed]
             warnings += [

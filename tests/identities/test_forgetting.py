@@ -1,10 +1,12 @@
 """`forget`, on the sample."""
 
 import shutil
+from itertools import product
 from unittest.mock import Mock
 
 import fsspec
 import numpy as np
+import pandas as pd
 import pytest
 from archive_helpers import contents
 from people_helpers import Desk, everything_in, splice
@@ -20,6 +22,7 @@ from spkarchive.archive.shows import SUMMARY, read_features
 from spkarchive.cli.app import app
 from spkarchive.core.recognition.search import Hits
 from spkarchive.errors import UserError
+from spkarchive.formats.annotations import read_annotations
 from spkarchive.identities import tracking, update
 from spkarchive.indexing.session import Session
 from spkarchive.station.proposals import Proposal
@@ -137,6 +140,7 @@ def test_a_show_without_features_loses_the_statistics_instead(cli, cluster, samp
     assert {turn["show"] for turn in desk.turns("--like", desk.clip("john"))} == {"morning"}
 
 
+@pytest.mark.slow
 def test_corrections_and_forgetting_on_s3(desk, s3):
     fs = fsspec.filesystem("s3")
     fs.put(str(desk.archive), f"{s3}/archive", recursive=True)
@@ -169,6 +173,19 @@ def test_an_interjection_in_given_turns_takes_no_name_and_hides_nobody(
     desk("fix", "assign", "Linda", "talk", "9", "--speaker", "S02")
     assert [(t["start"], t["end"]) for t in desk.turns("Linda")] == [(8, 10), (20, 35)]
     assert [(t["start"], t["end"]) for t in desk.turns("John")] == [(0, 20)]
+    for format, labels in product(("rttm", "mdtm", "audacity"), ("speaker", "voice", "name")):
+        folder = tmp_path / format / labels
+        desk("export", "--format", format, "--labels", labels, "-o", folder)
+        assert {(0, 20), (8, 10)} <= {turn[:2] for turn in read_annotations(folder)["talk"].turns}
+    desk("export", "--format", "csv", "-o", tmp_path / "csv")
+    for table in (
+        pd.read_csv(tmp_path / "csv/talk.csv"),
+        spkarchive.open_archive(desk.archive).turns,
+    ):
+        assert (table["end"] - table["start"]).groupby(table["name"]).sum().to_dict() == {
+            "John": 20,
+            "Linda": 17,
+        }
     desk("track", "--scoring", "frames")
 
     desk("forget", "John", "--yes")

@@ -169,7 +169,7 @@ def test_a_table_of_voices_is_filled_in_and_confirms_only_the_samples(desk, tmp_
     [
         ("--method", "svm"),
         ("--method", "gmm", "--unit", "segments"),
-        ("--unit", "bic", "--scoring", "frames"),
+        pytest.param(("--unit", "bic", "--scoring", "frames"), marks=pytest.mark.slow),
     ],
 )
 def test_the_papers_other_ways_of_tracking(enrolled, tmp_path, flags):
