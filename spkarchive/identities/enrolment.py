@@ -61,7 +61,8 @@ class Enroller:
                 self.failed.append(FileProblem(path=where, cause=str(error)))
                 continue
             frames = sum(span.end - span.start for edit in edits for span in edit.spans)
-            seconds[editor.labels.people.spelling(name)] += frames / FRAME_RATE
+            people = editor.labels.people
+            seconds[people.names[people.name_of[people.voice(voice)]]] += frames / FRAME_RATE
         return [Enrolled(name=name, added_seconds=round(s, 2)) for name, s in seconds.items()]
 
     def known_digests(self) -> frozenset[str]:

@@ -67,11 +67,18 @@ class Voiceprint:
 
 
 def voiceprint(
-    features: np.ndarray, model: Model, spaces: Iterable[int], keep_frames: bool = False
+    features: np.ndarray,
+    model: Model,
+    spaces: Iterable[int],
+    keep_frames: bool = False,
+    stride: int | None = None,
 ) -> Voiceprint:
-    """Of one person's speech (frames, bands, values), in `spaces` and in the common space."""
+    """Of one person's speech (frames, bands, values), in `spaces` and in the common space.
+
+    Only one frame in `stride` is read; by default every other one, if there are plenty.
+    """
     wanted = sorted({*spaces, COMMON})
-    stride = 1 if keep_frames or len(features) < PLENTY_FRAMES else 2
+    stride = stride or (1 if keep_frames or len(features) < PLENTY_FRAMES else 2)
     warped = {
         b: speaker_features(features[:, b], stride, model.parameters)
         for b in set(map(band_of, wanted))
