@@ -7,9 +7,11 @@ memory, so it works from S3 and from read-only disks, and erasing leaves no free
 
 import sqlite3
 import zlib
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -17,14 +19,17 @@ import numpy as np
 from spkarchive.archive.attachments import Header, read_file, sources_of, write_file
 from spkarchive.archive.edits import Edit, Frames, forgotten_spans
 from spkarchive.core.words import MAX_SENTENCE_WORDS, Words, terms
+from spkarchive.errors import UserError
 from spkarchive.storage.files import key_of
 
 WORDS_PER_FILE = 1_000_000
-"""About 100 hours of talk, and 8 MB."""
+"""About 100 hours of talk, and 10 MB."""
 SHOWS_PER_FILE = 1000
 PASSAGE_WORDS = 150
 """A passage runs on from here to the end of a sentence."""
 MAX_PHRASE_TERMS = 100
+MAX_FOUND_PASSAGES = 50_000
+"""Of the commonest word, these hold some 300,000 sentences, whose report takes 1 GB."""
 INDEXED_TERMS = 8
 """The index holds this much of the next passage too, and is asked for this much of a phrase."""
 NO_WORDS = "the archive has no words: `spkarchive attach transcripts` adds some"
@@ -74,7 +79,7 @@ def transcripts_in(data: bytes, shows: Collection[str]) -> dict[str, Words]:
     """The words of those of `shows` that a file's data holds."""
     with _opened(data) as database:
         return {
-            show: _read(database, passages.start, passages.stop)
+            show: Words.joined([*map(_unpacked, _blobs(database, passages.start, passages.stop))])
             for show, passages in _passages_by_show(database).items()
             if show in shows
         }
@@ -106,39 +111,38 @@ class Transcripts:
         return words.without(self._forgotten.get(show, []))
 
     def search(self, phrase: Sequence[str], shows: Sequence[str]) -> Iterator[tuple[str, Match]]:
-        """Each occurrence of these `terms` with its show, a file at a time."""
+        """Each occurrence of these `terms` with its show. Too many are refused at once."""
+        passages = list(islice(self._passages_with(phrase, shows), MAX_FOUND_PASSAGES + 1))
+        if len(passages) > MAX_FOUND_PASSAGES:
+            raise UserError(
+                f"{' '.join(phrase)!r} is in more than {MAX_FOUND_PASSAGES:,} passages: add a "
+                "word, or narrow the search with --limit, --since or --until"
+            )
+        for show, blobs in passages:
+            own, *following = (_unpacked(b).without(self._forgotten.get(show, [])) for b in blobs)
+            words = Words.joined([own, *following]) if following else own
+            for rows in words.matches(phrase):
+                if rows.start < len(own):
+                    yield show, Match(words, rows)
+
+    def _passages_with(
+        self, phrase: Sequence[str], shows: Sequence[str]
+    ) -> Iterator[tuple[str, list[bytes]]]:
+        """Each passage in which the phrase may start; with the next, in which it may end."""
         by_file = defaultdict(list)
         for show in shows:
             by_file[self.file_of[show]].append(show)
         query = '"' + " ".join(phrase[:INDEXED_TERMS]) + '"'  # No term holds a quote.
+        reach = 1 if len(phrase) == 1 else 2
         for name, own in by_file.items():
             with _opened(read_file(self._root, name)[1]) as database:
                 rows = database.execute("SELECT rowid FROM search WHERE search MATCH ?", (query,))
-                if not len(found := np.sort([row for (row,) in rows])):
-                    continue
-                passages = _passages_by_show(database)
+                found = sorted(row for (row,) in rows)
+                passages = _passages_by_show(database) if found else {}
                 for show in filter(passages.__contains__, own):
-                    stop = passages[show].stop
-                    first, last = np.searchsorted(found, [passages[show].start, stop])
-                    for passage in found[first:last].tolist():
-                        yield from self._matches(database, show, passage, stop, phrase)
-
-    def _matches(
-        self,
-        database: sqlite3.Connection,
-        show: str,
-        passage: int,
-        stop: int,
-        phrase: Sequence[str],
-    ) -> Iterator[tuple[str, Match]]:
-        """Those that start in a passage. A phrase may end in the next, unless that is `stop`."""
-        spans = self._forgotten.get(show, [])
-        words = own = _read(database, passage, passage + 1).without(spans)
-        if len(phrase) > 1 and passage + 1 < stop:
-            words = Words.joined([own, _read(database, passage + 1, passage + 2).without(spans)])
-        for rows in words.matches(phrase):
-            if rows.start < len(own):
-                yield show, Match(words, rows)
+                    first, stop = passages[show].start, passages[show].stop
+                    for row in found[bisect_left(found, first) : bisect_left(found, stop)]:
+                        yield show, _blobs(database, row, min(row + reach, stop))
 
 
 @contextmanager
@@ -153,10 +157,9 @@ def _passages_by_show(database: sqlite3.Connection) -> dict[str, range]:
     return {show: range(first, first + count) for show, first, count in rows}
 
 
-def _read(database: sqlite3.Connection, first: int, stop: int) -> Words:
+def _blobs(database: sqlite3.Connection, first: int, stop: int) -> list[bytes]:
     query = "SELECT words FROM passages WHERE id >= ? AND id < ? ORDER BY id"
-    passages = [_unpacked(blob) for (blob,) in database.execute(query, (first, stop))]
-    return passages[0] if len(passages) == 1 else Words.joined(passages)
+    return [blob for (blob,) in database.execute(query, (first, stop))]
 
 
 def _passages(words: Words) -> Iterator[Words]:

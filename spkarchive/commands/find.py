@@ -1,6 +1,7 @@
 """`find`: list or sum the turns that the filters leave. It can be asked during a run."""
 
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import Literal, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from pydantic import Field, model_validator
 from spkarchive.core.people import Name, voice_id, voice_number
 from spkarchive.exports.listing import SUGGESTIONS, Listing, ListingOptions, entries_csv, shown_name
 from spkarchive.formats.dates import Moment, shown
+from spkarchive.formats.spreadsheets import csv_text
 from spkarchive.identities.queries import open_labels
 from spkarchive.locations import Location
 from spkarchive.progress import SILENT, Progress
@@ -115,6 +117,8 @@ class FindReport(Listing):
     """Whether `limit` left rows out. `seconds` and `shows` count the turns listed or summed."""
 
     def render(self) -> str:
+        if self.as_csv and self.by not in (None, "person", *PERIODS):
+            return self._attribute_csv(str(self.by))
         if self.as_csv:
             return entries_csv(Airtime if self.by else FoundTurn, self.airtime or self.turns)
         if not self.shows:
@@ -128,6 +132,12 @@ class FindReport(Listing):
         if clips := {turn.clip for turn in self.turns if turn.clip}:
             lines.append(f"Wrote {counted(len(clips), 'clip')}, such as {min(clips)}.")
         return "\n".join([*lines, *problem_lines("No clip", self.failed)])
+
+    def _attribute_csv(self, by: str) -> str:
+        parts = ["confirmed", "suggested", *["guessed"] * (by == "gender")]
+        fields = ["speech", "seconds", *(f"{part}_seconds" for part in parts), "shows", "turns"]
+        rows = ([_value_label(row, by), *attrgetter(*fields)(row)] for row in self.airtime)
+        return csv_text([by, *fields], rows).removesuffix("\n")
 
     def _turn_table(self) -> str:
         turns = self.turns

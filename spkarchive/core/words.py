@@ -4,11 +4,13 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from spkarchive.core.features.frames import FRAME_RATE
+from spkarchive.core.metrics.annotation import ranges
 
 SENTENCE_PAUSE_FRAMES = 2 * FRAME_RATE
 """A longer pause ends a sentence, punctuated or not."""
@@ -107,11 +109,17 @@ class Words:
                 inside[sentence] = near[sentence]
         return self[np.flatnonzero(~inside)]
 
+    @cached_property
+    def _before_pauses(self) -> set[int]:
+        """The last word, and each that a long pause follows."""
+        pauses = self.start[1:] - self.end[:-1] > SENTENCE_PAUSE_FRAMES
+        return {len(self.text) - 1, *pauses.nonzero()[0].tolist()}
+
     def ends_sentence(self, word: int) -> bool:
-        if word + 1 == len(self) or self.start[word + 1] - self.end[word] > SENTENCE_PAUSE_FRAMES:
-            return True
         text = self.text[word]
-        return bool(_SENTENCE_END.search(text)) and not _ABBREVIATION.fullmatch(text)
+        if not text[-1].isalnum() and _SENTENCE_END.search(text):
+            return not _ABBREVIATION.fullmatch(text) or word in self._before_pauses
+        return word in self._before_pauses
 
     def sentences(self, max_words: int = MAX_SENTENCE_WORDS) -> Iterator[slice]:
         first = 0
@@ -146,16 +154,16 @@ def turn_of_words(words: np.ndarray, turns: np.ndarray) -> np.ndarray:
     Both are (n, 2) starts and ends. Where a short turn lies within a long one, the long one
     keeps the words, since a recogniser follows the speaker who holds the floor.
     """
-    owners = np.full(len(words), NO_TURN)
-    best = np.full(len(words), -MAX_STRAY_FRAMES - 1)
     order = np.argsort(words[:, 0], kind="stable")
     starts, latest_ends = words[order, 0], np.maximum.accumulate(words[order, 1])
     firsts = np.searchsorted(latest_ends, turns[:, 0] - MAX_STRAY_FRAMES)
-    lasts = np.searchsorted(starts, turns[:, 1] + MAX_STRAY_FRAMES, "right")
-    longest_first = np.argsort(turns[:, 0] - turns[:, 1], kind="stable")
-    for turn in longest_first[(firsts < lasts)[longest_first]].tolist():
-        near, (start, end) = order[firsts[turn] : lasts[turn]], turns[turn]
-        shared = np.minimum(words[near, 1], end) - np.maximum(words[near, 0], start)  # < 0: a gap
-        better = shared > best[near]
-        owners[near[better]], best[near[better]] = turn, shared[better]
+    counts = np.searchsorted(starts, turns[:, 1] + MAX_STRAY_FRAMES, "right") - firsts
+    near = np.flatnonzero(counts > 0)
+    turn, word = np.repeat(near, counts[near]), order[ranges(firsts[near], counts[near])]
+    (start, end), own = turns[turn].T, words[word].T
+    shared = np.minimum(own[1], end) - np.maximum(own[0], start)  # Below 0, it is a gap.
+    ranked = np.lexsort((start - end, -shared, word))
+    best = ranked[np.diff(word[ranked], prepend=-1) > 0]
+    owners = np.full(len(words), NO_TURN)
+    owners[word[best]] = np.where(shared[best] >= -MAX_STRAY_FRAMES, turn[best], NO_TURN)
     return owners

@@ -20,6 +20,8 @@ MAX_PROGRAMME = timedelta(days=7)
 MAX_PAST_MIDNIGHT = timedelta(hours=12)
 """An end before the start is on the next day, if the programme is then at most this long."""
 
+_UTC = ("z", "utc", "gmt")
+_MORE_NAMES = re.compile(r"(?i)(?:co-? ?)?(?:presenter|host|guest)s?[ _]?\d*")
 _TITLES = ("programme", "program", "show", "emission", "sendung")
 _HEADINGS = {
     "title": (
@@ -52,14 +54,14 @@ _HEADINGS = {
 }
 _CLOCK = re.compile(
     r"(?P<h>\d\d?)(?:[:.h]?(?P<m>[0-5]\d)(?:[:.]?(?P<s>[0-5]\d(?:[.,]\d+)?))?)?\s*(?:h|uhr)?"
-    r"\s*(?:(?P<half>[ap])\.?m\.?)?\s*(?P<zone>z|utc|[+-]\d\d(?::?\d\d)?)?"
+    r"\s*(?:(?P<half>[ap])\.?m\.?)?\s*(?P<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?"
 )
 _DATE_AND_CLOCK = re.compile(
     r"(.*?\d)(?:t|,?\s+(?:at\s+)?)(\d\d?(?:[:h]|\.\d\d(?![.\d])|\s*[ap]\.?m).*)"
 )
 _RANGE = re.compile(r"(\d\d?[:.h]\d\d[^-\u2013]*?)\s*[-\u2013]\s*(\d\d?[:.h]\d\d.*)")
 _YEAR_FIRST = re.compile(r"((?:19|20)\d\d)(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))")
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)\b")
+_YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?((?:19|20)\d\d|\d\d)\b")
 _SERIAL = re.compile(r"(?:[1-5]\d{4}|0(?=[.,]\d{3}|[.,]\d$))(?:[.,]\d+)?")
 """Days since `_SERIAL_EPOCH`, as a spreadsheet shows a date or time without its format."""
 _SERIAL_EPOCH = datetime(1899, 12, 30)
@@ -90,7 +92,9 @@ def read_schedule(
     sheets = read_sheets(path, _HEADINGS, ("title", "start"))
     order = order or _date_order([row for sheet in sheets for row in sheet.rows])
     for sheet in sheets:
-        days = _Days(order)
+        days = _Days(order, "Z" if sheet.units["start"] in _UTC else "")
+        if not sheet.units.get("length", "absent") and any(map(_is_minutes_long, sheet.rows)):
+            sheet.units["length"] = "mm:ss"
         for row in sheet.rows:
             try:
                 if not days.take_heading(row):
@@ -100,11 +104,17 @@ def read_schedule(
                 refuse(row.where, str(error))
 
 
+def _is_minutes_long(row: Row) -> bool:
+    """A length of `30:00` is not in hours, and so neither is the `05:00` beside it."""
+    found = re.fullmatch(r"(\d{1,4}):\d\d", row.cells.get("length", ""))
+    return bool(found and int(found[1]) > 24)
+
+
 class _Days:
     """A row without a date has that of the row above, or the next one after midnight."""
 
-    def __init__(self, order: DateOrder) -> None:
-        self.order = order
+    def __init__(self, order: DateOrder, zone: str) -> None:
+        self.order, self._zone = order, zone
         self._day: date | None = None
         self._latest = timedelta()
 
@@ -129,7 +139,7 @@ class _Days:
         elif self._latest - clock > timedelta(hours=1):  # Not just the clocks going back.
             self._day += timedelta(days=1)
         self._latest = clock % timedelta(days=1)
-        start = _at(self._day, clock, zone)
+        start = _at(self._day, clock, zone or self._zone)
         self._day = start.date()
         return start
 
@@ -151,7 +161,9 @@ def _programme(row: Row, sheet: Sheet, days: _Days) -> Programme:
         start = begins.isoformat()
         if "end" in cells:
             end = _end(cells, begins, days.order).isoformat()
-    names = [name for key in ("presenters", "guests") for name in names_in(cells.get(key, ""))]
+    listed = [cells.get("presenters", ""), cells.get("guests", "")]
+    listed += [cell for heading, cell in row.others.items() if _MORE_NAMES.fullmatch(heading)]
+    names = [name for cell in listed for name in names_in(cell)]
     title, station = (plain_name(cells.get(key, "")) for key in ("title", "station"))
     return Programme(title, start, end, cells.get("recording", ""), station, names)
 
@@ -192,7 +204,7 @@ def _moment(text: str, order: DateOrder) -> tuple[date | None, timedelta, str]:
         raise ValueError(f"{text!r} is not a time; write 18:30, or 2024-03-31 18:30")
     hours = int(found["h"]) % 12 + 12 * (found["half"] == "p") if found["half"] else int(found["h"])
     rest = 60 * int(found["m"] or 0) + float((found["s"] or "0").replace(",", "."))
-    zone = "Z" if found["zone"] in ("z", "utc") else found["zone"] or ""
+    zone = "Z" if found["zone"] in _UTC else found["zone"] or ""
     return day, timedelta(hours=hours, seconds=rest), zone
 
 
@@ -214,7 +226,8 @@ def _date(text: str, order: DateOrder) -> date:
     short = " ".join(word[:3] if word.isalpha() else word for word in words)
     for form in ("%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y"):
         with suppress(ValueError):
-            return datetime.strptime(short, form).date()
+            if 1900 <= (day := datetime.strptime(short, form).date()).year < 2100:
+                return day
     raise ValueError(f"{text!r} is not a date; write 2024-03-31")
 
 

@@ -27,17 +27,10 @@ _SPEAKER_HEADINGS = {
     "end": ("end", "end time", "stop", "stop time", "finish", "to", "until", "out"),
     "length": ("duration", "length"),
 }
+_SURNAMES = ("last name", "surname", "family name", "nachname", "nom")
 _PEOPLE_HEADINGS = {
-    "name": (
-        "name",
-        "full name",
-        "person",
-        "speaker",
-        "last name",
-        "surname",
-        "family name",
-        "nom",
-    ),
+    "name": ("name", "full name", "person", "speaker", *_SURNAMES),
+    "last name": _SURNAMES,
     "first name": ("first name", "given name", "forename", "prenom", "vorname"),
     "aliases": ("aliases", "alias", "also known as", "aka", "other names"),
     "gender": ("gender", "sex", "sexe", "geschlecht"),
@@ -112,8 +105,8 @@ def read_voice_names(path: str | Path) -> list[tuple[str, str, str]] | None:
 
     A name that is still the row's suggestion counts only once `confirmed` is set.
     """
-    headings = {column: (column,) for column in ("suggested", "confirmed")}
-    headings |= _SPEAKER_HEADINGS | {"voice": ("voice", "voice id")}
+    own = {"voice": ("voice", "voice id"), "suggested": ("suggested",), "confirmed": ("confirmed",)}
+    headings = _SPEAKER_HEADINGS | own
     sheets = read_sheets(path, headings, ("speaker",))
     if any("audio" in sheet.units or "voice" not in sheet.units for sheet in sheets):
         return None
@@ -198,14 +191,21 @@ def read_people(
             except ValueError as error:
                 refuse(row.where, str(error))
                 continue
-            name, first = row.cells["name"], row.cells.get("first name", "")
-            name = plain_name(name if first in name.split() else f"{first} {name}")
+            name = _full_name(row)
             attributes = {attribute_name(key): plain_name(text) for key, text in row.others.items()}
             attributes.pop("", None)
             if (gender := plain_name(row.cells.get("gender", "")).lower()) not in _UNKNOWN:
                 attributes["gender"] = _GENDERS.get(attribute_name(gender), gender)
             aliases = names_in(row.cells.get("aliases", ""))
             yield row.where, ListedPerson([name, *aliases], attributes)
+
+
+def _full_name(row: Row) -> str:
+    """The column `name` may hold the whole name, or either part beside the other's column."""
+    name = row.cells["name"]
+    first, last = (row.cells.get(column, "") for column in ("first name", "last name"))
+    first, last = (part * (not set(terms(part)) <= set(terms(name))) for part in (first, last))
+    return plain_name(f"{first} {name} {last}")
 
 
 def names_in(cell: str) -> list[str]:

@@ -179,7 +179,7 @@ def _segments(document: Any) -> Iterator[_Cue]:
         return
     for segment in document if isinstance(document, list) else document["segments"]:
         words = [
-            _Cue(_time(word.get("start")), _time(word.get("end")), word.get("word") or "")
+            _Cue(_time(word.get("start")), _time(word.get("end")), str(word.get("word") or ""))
             for word in segment.get("words") or ()
         ]
         start, end = (parse_seconds(str(segment[edge])) for edge in ("start", "end"))

@@ -118,7 +118,7 @@ def files_at(
     attachment: Attachment, paths: Sequence[str], suffixes: Sequence[str]
 ) -> Iterator[tuple[Path, str]]:
     """Each file that is given or lies in a given folder, with its path below that folder."""
-    for given in map(Path, paths):
+    for given in dict.fromkeys(map(Path, paths)):
         if not given.is_dir():
             yield given, given.name
             continue

@@ -1,5 +1,6 @@
 """The one set of filters for turns, shared by `find`, `voices`, `export` and the pages."""
 
+from contextlib import suppress
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -25,8 +26,9 @@ class AiringFilter(Settings):
 
     @model_validator(mode="after")
     def _dates_in_order(self) -> Self:
-        if self.since and self.until and not within(self.since, None, self.until):
-            raise ValueError("since is later than until")
+        with suppress(OverflowError):  # The year 1 or 9999, with an offset.
+            if self.since and self.until and not within(self.since, None, self.until):
+                raise ValueError("since is later than until")
         return self
 
 

@@ -1,18 +1,16 @@
 """Finds a phrase in the transcripts, and says in whose turn each occurrence falls."""
 
 from collections.abc import Sequence
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from spkarchive.archive.labels import NOBODY, LabelledTurns, Labels
+from spkarchive.archive.lanes import on_axis
 from spkarchive.archive.transcripts import MAX_PHRASE_TERMS, Transcripts
 from spkarchive.core.people import NO_VOICE, UNNAMED
 from spkarchive.core.words import NO_TURN, terms, turn_of_words
 from spkarchive.errors import UserError
-
-MAX_MATCHES = 200_000
 
 
 class Sentences(NamedTuple):
@@ -41,22 +39,12 @@ def find_sentences(
 ) -> Sentences:
     """`shows` are ids that have a transcript."""
     found: dict[tuple[int, int, int], tuple[int, int, str]] = {}
-    matches = transcripts.search(phrase, shows)
-    for show, (words, rows) in islice(matches, MAX_MATCHES):
+    for show, (words, rows) in transcripts.search(phrase, shows):
         said = words.sentence_around(rows)
-        key = (
-            labels.ledger.places[show],
-            int(words.start[said.start]),
-            int(words.end[said.stop - 1]),
-        )
-        if key not in found:
+        start, end = int(words.start[said.start]), int(words.end[said.stop - 1])
+        if (key := (labels.ledger.places[show], start, end)) not in found:
             match = words.start[rows.start], words.end[rows.stop - 1]
             found[key] = *match, " ".join(words.text[said])
-    if next(matches, None):
-        raise UserError(
-            f"{' '.join(phrase)!r} is said more than {MAX_MATCHES:,} times: add a word, or narrow "
-            "the search with --limit, --since or --until"
-        )
     keys = sorted(found)
     numbers = np.array([(*key, *found[key][:2]) for key in keys], np.int64).reshape(-1, 5)
     texts = np.array([found[key][2] for key in keys], object)
@@ -65,19 +53,8 @@ def find_sentences(
 
 def turn_of_matches(sentences: Sentences, turns: LabelledTurns) -> np.ndarray:
     """For each sentence, the row of `turns` in which its phrase is said, or NO_TURN."""
-    owners = np.full(len(sentences.show), NO_TURN)
-    shows, firsts = np.unique(sentences.show, return_index=True)
-    bounds = np.c_[
-        firsts,
-        np.r_[firsts[1:], len(owners)][: len(firsts)],
-        np.searchsorted(turns.show, shows),
-        np.searchsorted(turns.show, shows, "right"),
-    ]
-    spans = np.c_[turns.start, turns.end]
-    for first, last, first_turn, last_turn in bounds.tolist():
-        found = turn_of_words(sentences.match[first:last], spans[first_turn:last_turn])
-        owners[first:last] = np.where(found == NO_TURN, NO_TURN, first_turn + found)
-    return owners
+    spans = on_axis(turns.show, np.c_[turns.start, turns.end])
+    return turn_of_words(on_axis(sentences.show, sentences.match), spans)
 
 
 def spoken(labels: Labels, sentences: Sentences) -> tuple[LabelledTurns, np.ndarray]:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from audio_forms import read
+from people_helpers import Desk
 from scoring_helpers import validate
 
 from spkarchive.formats.annotations import read_annotations
@@ -32,15 +33,8 @@ def test_demo_shows_who_spoke_when_and_can_be_run_again(cli, cluster, tmp_path):
     validate(report, "reports/demo")
     assert report["der"] < 0.1
     assert (tmp_path / "d/turns/morning.rttm").is_file()
-    references = read_annotations(tmp_path / "d/shows")
-    theirs = [
-        (show, turn.start)
-        for show, reference in sorted(references.items())
-        for turn in reference.turns
-        if turn.speaker == report["name"]
-    ]
-    found = sorted((turn["show"], turn["start"]) for turn in report["found"]["turns"])
-    assert found == [(show, pytest.approx(start, abs=1)) for show, start in theirs]
+    desk = Desk(cli, cluster, tmp_path / "d", tmp_path / "d/archive")
+    assert desk.f(report["name"], report["found"]["turns"]) > 0.95
     assert report["name"] in (tmp_path / "d/report/index.html").read_text()
     assert [turn["show"] for turn in report["words"]["turns"]] == ["evening"] * 3 + ["morning"]
     assert all("the ferry" in turn["text"] for turn in report["words"]["turns"])

@@ -12,6 +12,7 @@ from pytest import approx
 from station_helpers import EVENING, LOGGER_RATE, MORNING, NIGHT, TAPE, attach, sums
 
 import spkarchive
+from spkarchive.exports.clips import clip_name
 
 
 def test_a_programme_runs_across_two_files_and_cuts_the_turn_at_its_end(logger):
@@ -45,7 +46,9 @@ def test_the_regulators_table_keeps_each_kind_of_speech_apart(logger, tmp_path):
     assert green["confirmed_seconds"] == approx(4)
     assert green["suggested_seconds"] == approx(desk("find", "John")["seconds"] - 4)
     assert rows["unnamed", None]["seconds"] == approx(45.8, abs=6)  # Cori
-    assert "'=Red" in desk.run("find", "--by", "party", "--csv").stdout
+    lines = desk.run("find", "--by", "party", "--csv").stdout.splitlines()
+    assert lines[0] == "party,speech,seconds,confirmed_seconds,suggested_seconds,shows,turns"
+    assert {"Green", "'=Red", "unnamed"} <= {line.split(",")[0] for line in lines}
 
 
 def test_speech_without_voice_or_name_has_a_row(logger, tmp_path):
@@ -102,6 +105,8 @@ def test_since_and_until_take_times_and_cut_turns_there(logger):
     assert (turns[-1]["show"], turns[-1]["end"]) == (MORNING, 3)
     in_utc = ("--since", "2024-03-30T22:59:55Z", "--until", "2024-03-30T23:00:03Z")
     assert logger.turns("John", *in_utc) == turns
+    widest = ("--since", "0001-01-01T00:00+14:00", "--until", "9999-12-31T23:59-12:00")
+    assert logger.turns("John", *widest) == [t for t in logger.turns("John") if t["broadcast"]]
     assert "YYYY-MM-DD" in logger.refusal("find", "John", "--since", "31/03/2024", status=2)
 
 
@@ -175,8 +180,6 @@ def test_only_clips_need_the_audio(logger, tmp_path):
 
 @pytest.mark.parametrize("name", ["../up", "-rf", 'a:b"c*', "é" * 200])
 def test_a_name_makes_a_plain_file_name(name):
-    from spkarchive.exports.clips import clip_name
-
     stem = clip_name(name, None, "2024/news", 3670.5)
     assert stem.endswith("_2024_news_1h01m10s")
     assert not set(stem) & set('/:"*') and stem[0] not in "-." and len(stem.encode()) < 250

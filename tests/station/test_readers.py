@@ -39,6 +39,7 @@ def programmes(path, order=None, refuse=pytest.fail):
         "Sendung;Datum;Beginn;Ende\nLate Café;29.03.2024;23.30;24.15\nNews;29.03.2024;24.15;25.45",
         "Time,Show\nFriday 29th March 2024,\n23:30-00:15,Late Café\n00:15 \u2013 01:45,News",
         "title,date,start,length (s)\nLate Café,20240329,2330,2.7E+03\nNews,20240330,0015,5400",
+        "title,start,length\nLate Café,2024-03-29 23:30,45:00\nNews,0:15,90:00",
         "title,start,length\nLate Café,45380.979166667,0.03125\nNews,45381.010416667,0.0625",
         'title,date,from,minutes\n Late  Café ,29-Mar-24,23:30,45 min\nNews,"Mar 30, 2024",0:15,90',
     ],
@@ -59,6 +60,12 @@ def test_a_workbook_with_real_dates_merged_days_and_other_sheets(tmp_path):
     assert programmes(tmp_path / "s.xlsx") == LATE
 
 
+def test_headings_give_the_zone_and_further_names(tmp_path):
+    text = "Show,Start (UTC),Host,Co-host,Guest 1,Guest 2\nA,2024-06-01 6:00,B and C,D,E,\n"
+    [(_, row)] = read_schedule(write(tmp_path / "s.csv", text), None, pytest.fail)
+    assert (row.start, row.names) == ("2024-06-01T06:00:00+00:00", list("BCDE"))
+
+
 def test_an_ambiguous_date_is_not_guessed(tmp_path):
     path = write(tmp_path / "s.csv", "title,start,length\nNews,01/02/2024 06:00,5\n")
     with pytest.raises(UserError, match=r"line 2: .*--date-order"):
@@ -71,6 +78,7 @@ def test_an_ambiguous_date_is_not_guessed(tmp_path):
     [
         (",2024-03-01,6:00,5", "the title is missing"),
         ("A,2024-02-30,6:00,5", "'2024-02-30' is not a date"),
+        ("A,01.01.0001,6:00,5", "'01.01.0001' is not a date"),
         ("A,2024-03-01,6:75,5", "'6:75' is not a time"),
         ("A,2024-03-01,6:00,#REF!", "'#REF!' is not a length"),
         ("News, Sport,2024-03-01,6:00,5", "more cells than the header"),
@@ -88,6 +96,8 @@ def test_a_bad_row_is_named_and_the_rest_is_taken(tmp_path, row, cause):
     "text",
     [
         "name,aliases,Authority ID,gender\nHélène Durand,Léna; HD,007,female",
+        "Name,Surname,Aliases,Authority-ID,Sex\nHélène,Durand,Léna / HD,007,W",
+        "Name,First name,Last name,AKA,Authority ID,Sex\nHélène Durand,Hélène,DURAND,Léna;HD,007,f",
         'Surname;First name;AKA;authority_id;Sex\nDurand;Hélène;"Léna\nHD";007;F.',
         "2024\n\nNom\tPrénom\tAlias\tAUTHORITY ID\tSexe\nDurand\tHélène\tLéna | HD\t007\tFéminin",
     ],

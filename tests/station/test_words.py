@@ -5,9 +5,11 @@ import re
 import shutil
 from collections import Counter
 
+import fsspec
 import numpy as np
 import pandas as pd
 import pytest
+from people_helpers import Desk
 from scoring_helpers import validate
 from station_helpers import attach, write
 
@@ -51,7 +53,9 @@ def test_no_character_is_query_syntax(transcribed, text):
     assert not transcribed.turns("--text", f"{text} OR bridge")
 
 
-def test_a_search_that_cannot_work_says_why(transcribed, cli, sample_archive):
+def test_a_search_that_cannot_work_says_why(transcribed, cli, sample_archive, monkeypatch):
+    monkeypatch.setattr("spkarchive.archive.transcripts.MAX_FOUND_PASSAGES", 2)
+    assert "more than 2 passages" in transcribed.refusal("find", "--text", "the")
     assert "no letter or digit" in transcribed.refusal("find", "--text", "?!")
     assert "attach transcripts" in cli("find", "--text", "a", "--archive", sample_archive).stderr
 
@@ -215,6 +219,18 @@ def test_remove_erases_words_which_can_be_attached_again(transcribed, sample, tm
     assert said(desk, "--text", "vinegar") == [("interview", "john")]
 
 
+@pytest.mark.slow
+def test_attaching_searching_and_exporting_on_s3(transcribed, sample, s3):
+    fsspec.filesystem("s3").put(f"{transcribed.archive}/", f"{s3}/a", recursive=True)
+    desk = Desk(transcribed.cli, transcribed.cluster, sample, f"{s3}/a")
+    desk("fix", "undo")
+    assert attach(desk, "transcripts", sample / "transcripts")["attached"] == 3
+    assert desk.turns("--text", "ferry") == transcribed.turns("--text", "ferry")
+    desk("export", "--format", "parquet", "-o", f"{s3}/turns.parquet")
+    with fsspec.open(f"{s3}/turns.parquet") as file:
+        assert len(pd.read_parquet(file)) == len(spkarchive.open_archive(desk.archive).turns)
+
+
 def test_a_damaged_copy_changes_no_answer_and_is_restored(transcribed, sample, tmp_path):
     desk, expected = transcribed.copy(tmp_path), transcribed.turns("--text", "ferry")
     sound = {file: file.read_bytes() for file in desk.archive.glob("attached/*")}
@@ -232,7 +248,7 @@ def test_a_damaged_copy_changes_no_answer_and_is_restored(transcribed, sample, t
 
 
 def test_the_schedule_suggests_names_until_they_are_given_or_denied(transcribed, archive, sample):
-    desk = type(transcribed)(transcribed.cli, transcribed.cluster, sample, archive)
+    desk = Desk(transcribed.cli, transcribed.cluster, sample, archive)
     voices = desk.voices()
 
     def proposals():
