@@ -1,4 +1,4 @@
-"""Eval's shows through poor codecs and a shared room, and its people over a music bed."""
+"""radio/eval through poor codecs and in one room, with clean enrolments; and over a music bed."""
 
 import csv
 import tempfile
@@ -11,14 +11,20 @@ import soundfile
 from scipy.signal import oaconvolve
 
 import spkarchive
-from benchmarks.accuracy import EVAL, scratch
-from benchmarks.material import NETWORK, ffmpeg, samples_of, wavs
+from benchmarks.identity import PERCENT, cross_show, method, tracking_f, turns_of
+from benchmarks.material import RADIO, ffmpeg, samples_of, wavs
+from benchmarks.rows import Row, at_least
 from spkarchive.core.features.frames import SAMPLE_RATE
 from spkarchive.formats.annotations import read_annotations
 from spkarchive.training.augmentation import hiss, level, mix
 
+EVAL = RADIO / "eval"
 LEAD_IN, SPOKEN = 10, 30
 """Seconds of the bed alone on either side, and of speech between them."""
+
+
+def scratch(folder: Path) -> Path:
+    return Path(tempfile.mkdtemp(dir=folder)) / "new"
 
 
 def coded(suffix: str, options: str, show: Path, folder: Path) -> None:
@@ -30,8 +36,8 @@ def in_one_room(show: Path, folder: Path) -> None:
     rng, samples, length = np.random.default_rng(0), samples_of(show), SAMPLE_RATE // 2
     room = rng.standard_normal(length) * np.logspace(0, -3, length)
     room = np.r_[1, 0.7 * room / np.linalg.norm(room)].astype(np.float32)
-    heard = mix(oaconvolve(samples, room)[: len(samples)], hiss(len(samples), rng), 22)
-    soundfile.write(folder / show.name, heard / np.abs(heard).max(), SAMPLE_RATE)
+    mixed = mix(oaconvolve(samples, room)[: len(samples)], hiss(len(samples), rng), 22)
+    soundfile.write(folder / show.name, mixed / np.abs(mixed).max(), SAMPLE_RATE)
 
 
 CHANNELS: dict[str, Callable[[Path, Path], None]] = {
@@ -55,7 +61,7 @@ def music() -> list[np.ndarray]:
     return found
 
 
-def kept_over_beds(folder: Path, margin: int) -> str:
+def kept_over_beds(folder: Path, margin: int) -> Row:
     (audio := scratch(folder)).mkdir()
     beds = music()
     for number, clip in enumerate(sorted((EVAL / "enrol").glob("*.opus"))):
@@ -64,7 +70,7 @@ def kept_over_beds(folder: Path, margin: int) -> str:
         bed = np.resize(beds[number % len(beds)], len(padded))
         mixed = padded + bed * (level(speech) / level(bed) * 10 ** (-margin / 20))
         soundfile.write(audio / f"{number}.wav", mixed / np.abs(mixed).max(), SAMPLE_RATE)
-    report = spkarchive.diarize(audio=[audio], output=(turns := scratch(folder)))
+    report = spkarchive.diarize(audio=[audio], output=(turns := scratch(folder)), networks=False)
     shares = [
         sum(
             max(min(end, LEAD_IN + SPOKEN) - max(start, LEAD_IN), 0) for start, end, _ in show.turns
@@ -73,21 +79,30 @@ def kept_over_beds(folder: Path, margin: int) -> str:
         for show in read_annotations(turns).values()
     ]
     lost = len(report.shows) - sum(share >= 0.5 for share in shares)
-    return f"{sum(shares) / len(report.shows):.1%}; {lost} of {len(report.shows)} lost over half"
+    what, kept = f"speech kept {margin} dB over a bed", 100 * sum(shares) / len(report.shows)
+    return at_least(what, kept, 95, PERCENT, f"; {lost} of {len(report.shows)} lost over half")
 
 
-def rows() -> Iterator[tuple[str, str, str]]:
+def figures(audio: Path, folder: Path, networks: bool) -> str:
+    spkarchive.index(audio=audio, archive=(archive := scratch(folder)), **method(networks))
+    spkarchive.enroll(archive=archive, list=EVAL / "targets.csv")
+    spkarchive.export(archive=archive, output=(output := scratch(folder)), labels="speaker")
+    der, turns = (
+        spkarchive.score_der(reference=EVAL / "shows", hypothesis=output).der,
+        turns_of(archive),
+    )
+    return f"{100 * der:.1f} %, {cross_show(turns, EVAL)[1]:.1f} %, {tracking_f(turns, EVAL):.3f}"
+
+
+def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for title, degrade in CHANNELS.items():
             (audio := scratch(folder)).mkdir()
             for show in wavs("eval"):
                 degrade(show, audio)
-            rates = []
-            for embedding in (None, NETWORK):
-                turns = scratch(folder)
-                spkarchive.diarize(audio=[audio], output=turns, embedding=embedding)
-                rates.append(spkarchive.score_der(reference=EVAL / "shows", hypothesis=turns).der)
-            yield f"{title}: DER, and with CAM++", ", ".join(f"{r:.2%}" for r in rates), ""
+            for used, networks in (("no networks", False), ("both networks", True)):
+                what = f"{title}, {used}: DER, cross-show DER, tracking F"
+                yield Row(what, figures(audio, folder, networks))
         for margin in (12, 9, 6):
-            yield f"speech kept {margin} dB over a bed", kept_over_beds(folder, margin), "95 %"
+            yield kept_over_beds(folder, margin)

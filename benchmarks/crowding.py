@@ -7,18 +7,19 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import spkarchive
-from benchmarks.accuracy import der, scratch
-from benchmarks.material import NETWORK, RADIO, wavs
+from benchmarks.identity import cross_show, method, turns_of
+from benchmarks.material import RADIO, wavs
+from benchmarks.rows import Row, at_most
 from spkarchive.formats.annotations import read_annotations
 from spkarchive.formats.spreadsheets import SpeakerRow, read_speakers
 
 TRAIN = RADIO / "train"
 
 
-def crowded(folder: Path, others: list[SpeakerRow], **settings) -> Path:
+def crowded(archive: Path, others: list[SpeakerRow], **settings) -> Path:
     """An archive of that speech and dev's shows, and then of eval's."""
     audio = [*(row.audio for row in others), *wavs("dev")]
-    spkarchive.index(audio=audio, archive=(archive := scratch(folder)), **settings)
+    spkarchive.index(audio=audio, archive=archive, **settings)
     spkarchive.index(audio=wavs("eval"), archive=archive)
     return archive
 
@@ -47,19 +48,21 @@ def with_strangers(folder: Path, speech: list[SpeakerRow]) -> str:
         csv.writer(file).writerows([("audio", "speaker", "gender"), *table])
     sounds = {"music": [TRAIN / "music"], "noise": [TRAIN / "noise"]}
     model = folder / "half.zip"
-    spkarchive.train(corpus=[half], **sounds, from_scratch=True, output=model)
+    spkarchive.train(corpus=[half], **sounds, from_scratch=True, networks=False, output=model)
     unknown = [row for row in speech if row.speaker not in known]
-    return most_merged(crowded(folder, unknown, model=model), unknown)
+    return most_merged(crowded(folder / "strangers", unknown, model=model, networks=False), unknown)
 
 
-def rows() -> Iterator[tuple[str, str, str]]:
+def rows() -> Iterator[Row]:
     speech = read_speakers(TRAIN / "speech.csv")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for title, settings in (("default", {}), ("CAM++", {"embedding": NETWORK})):
-            spkarchive.index(audio=wavs("eval"), archive=(alone := scratch(folder)), **settings)
-            rates = (der(a, "voice").der for a in (alone, crowded(folder, speech, **settings)))
-            what = f"{title}: cross-show DER alone, and after dev and the training speech"
-            yield what, ", ".join(f"{rate:.2%}" for rate in rates), "2 points more"
+        for title, networks in (("no networks", False), ("both networks", True)):
+            alone, settings = folder / f"{title} alone", method(networks)
+            spkarchive.index(audio=wavs("eval"), archive=alone, **settings)
+            archives = alone, crowded(folder / title, speech, **settings)
+            before, after = (cross_show(turns_of(a), RADIO / "eval")[1] for a in archives)
+            what = f"{title}: cross-show DER that radio/eval gains among 440 other people"
+            yield at_most(what, after - before, 2, "{:.1f} points", f" (from {before:.1f} %)")
         merged = with_strangers(folder, speech)
-        yield "most people in one voice, under a model that has heard none of them", merged, ""
+        yield Row("most people in one voice, under a model trained on none of them", merged)
