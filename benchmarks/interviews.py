@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import soundfile
 
 import spkarchive
 from benchmarks.material import RADIO, samples_of
+from benchmarks.rows import Row, at_least, at_most
 from spkarchive.core.features.frames import SAMPLE_RATE
 from spkarchive.core.options import INTERVIEW_METHODS
 
@@ -33,15 +35,14 @@ def cpu_seconds(wavs: list[Path], output: Path, given: Path | None = None, **set
     start = time.process_time()
     for wav in wavs:
         settings["segments"] = given and given / f"{wav.stem}.rttm"
-        if failed := spkarchive.diarize(audio=[wav], output=output, **settings).failed:
+        if failed := spkarchive.diarize(
+            audio=[wav], output=output, networks=False, **settings
+        ).failed:
             raise RuntimeError(failed)
     return time.process_time() - start
 
 
-def rows(interviews: Path = INTERVIEWS) -> list[tuple[str, str, str]]:
-    """(what, measured, target)."""
-    if not interviews.is_dir():
-        return [("the interview methods", "not measured: needs the corpus in ../shared", "")]
+def rows(interviews: Path = INTERVIEWS) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         *wavs, short, hour = write_wavs(interviews, folder)
@@ -53,19 +54,18 @@ def rows(interviews: Path = INTERVIEWS) -> list[tuple[str, str, str]]:
 
         cpu_seconds(wavs[:1], folder / "warm", method=INTERVIEW_METHODS[0])
         default, peer = scored(speakers=2)
-        found = [("interviews, the default method told of 2: DER", f"{default.der:.2%}", "")]
+        yield Row("interviews, the default method told of 2: DER", f"{default.der:.2%}")
         for method in INTERVIEW_METHODS:
             given, _ = scored(method=method, given=interviews)
             energy, _ = scored(method=method, segmenter="energy")
             raw, cpu = scored(method=method)
             tenth, whole = (cpu_seconds([w], folder / "long", method=method) for w in (short, hour))
-            speed = f"{seconds / cpu:.0f} times real time, {cpu / peer:.1f} times the default's CPU"
-            found += [
-                (f"{method}: confusion, reference segments", f"{given.confusion:.2%}", "0 %"),
-                (f"{method}: DER", f"{raw.der:.2%}", "2.5 % or less"),
-                (f"{method}: DER with the energy segmenter", f"{energy.der:.2%}", ""),
-                (f"{method}: speed per core", speed, "150 times"),
-                (f"{method}: on one hour", f"{3600 / whole:.0f} times real time", "150 times"),
-                (f"{method}: CPU for ten times the length", f"{whole / tenth:.1f} times", "10"),
-            ]
-    return found
+            speed, peers = "{:.0f} times real time", f", {cpu / peer:.1f} times the default's CPU"
+            yield Row(f"{method}: confusion, reference segments", f"{given.confusion:.2%}")
+            yield at_most(f"{method}: DER", raw.der, 0.025, "{:.2%}")
+            yield Row(f"{method}: DER with the energy segmenter", f"{energy.der:.2%}")
+            yield at_least(f"{method}: speed per core", seconds / cpu, 150, speed, peers)
+            yield at_least(f"{method}: on one hour", 3600 / whole, 150, speed)
+            yield at_most(
+                f"{method}: CPU for ten times the length", whole / tenth, 10, "{:.1f} times"
+            )

@@ -58,9 +58,9 @@ class SegmentationParameters(Settings):
 
     change_window_seconds: float = Field(default=1.5, ge=0.3, le=10)
     """The window on either side of a possible speaker change, rounded to 0.1 s."""
-    neighbour_penalty: float = Field(default=1.5, ge=0, le=50)
+    neighbour_penalty: float = Field(default=1.2, ge=0, le=50)
     """BIC's lambda for joining adjacent segments."""
-    cluster_penalty: float = Field(default=2.5, ge=0, le=50)
+    cluster_penalty: float = Field(default=1.8, ge=0, le=50)
     """BIC's lambda for clustering. It is low, since later stages only merge."""
     mlsf_gamma: float = Field(default=1 / 64, ge=1e-4, le=1)
     """The width of the interview SVMs' kernel, exp(-gamma |x - y|^2)."""
@@ -84,7 +84,8 @@ class BackendParameters(Settings):
     z_norm: bool | None = None
     """Whether GMM scores are normalised by the impostors' scores; by default, as tuned."""
     cohort_normalisation: bool = True
-    """Whether scores are normalised by the other speakers of the show and the archive."""
+    """Whether scores are judged by the other speakers of the show and the archive. Without it,
+    CLR clustering stops at a fixed score, as in the paper."""
     svm_cost: float = Field(default=10, ge=1e-3, le=1e4)
     """C of the supervector SVMs."""
     svm_impostors: int = Field(default=96, ge=2, le=10000)

@@ -17,10 +17,10 @@ from spkarchive.core.parameters import DEFAULTS, Parameters
 
 ACTIVITY_STRIDE = 3
 """Neighbouring blocks share most of their context, so only every third is kept."""
-_ACTIVITY_SPAN = 6000  # blocks whose context is computed at a time
+_SPAN_BLOCKS = 6000  # blocks whose context is computed at a time
 _MOST_SPANS = 12
-_EXCERPT = 15 * BLOCK_RATE
-_SHORTEST = BLOCK_RATE
+_EXCERPT_BLOCKS = 15 * BLOCK_RATE
+_MIN_EXCERPT_BLOCKS = BLOCK_RATE
 _WORLD_VECTORS = 500  # of each recording
 
 
@@ -101,7 +101,7 @@ def gather(
 
     Each of `spoken` is the MLSF frames of some speech of one person.
     """
-    excerpts = [excerpt for excerpt in excerpts if len(excerpt.blocks) >= _SHORTEST]
+    excerpts = [excerpt for excerpt in excerpts if len(excerpt.blocks) >= _MIN_EXCERPT_BLOCKS]
     matched, narrow, unwarped = [], [], []
     warped = partial(warping.speaker_features, parameters=parameters)
     for excerpt in excerpts:
@@ -111,10 +111,10 @@ def gather(
         matched.append(warped(speech[:, STUDIO]) if studio else narrow[-1])
         unwarped.append(speakers.condition_frames(speech))
     described, labels = [], []
-    firsts = np.unique(np.flatnonzero(activity >= 0) // _ACTIVITY_SPAN) * _ACTIVITY_SPAN
+    firsts = np.unique(np.flatnonzero(activity >= 0) // _SPAN_BLOCKS) * _SPAN_BLOCKS
     for first in sorted(rng.permutation(firsts)[:_MOST_SPANS]):
-        span = features[first * BLOCK : (first + _ACTIVITY_SPAN) * BLOCK].astype(np.float32)
-        known = np.flatnonzero(activity[first : first + _ACTIVITY_SPAN] >= 0)[::ACTIVITY_STRIDE]
+        span = features[first * BLOCK : (first + _SPAN_BLOCKS) * BLOCK].astype(np.float32)
+        known = np.flatnonzero(activity[first : first + _SPAN_BLOCKS] >= 0)[::ACTIVITY_STRIDE]
         described.append(context.context(span)[known])
         labels.append(activity[first + known])
     world = [rng.permutation(one_voice(frames))[:_WORLD_VECTORS] for frames in spoken]
@@ -145,7 +145,7 @@ def capped(
     """
     drawn = []
     for whole in speakers:
-        pieces = np.array_split(whole.blocks, max(round(len(whole.blocks) / _EXCERPT), 1))
+        pieces = np.array_split(whole.blocks, max(round(len(whole.blocks) / _EXCERPT_BLOCKS), 1))
         left = int(per_speaker * BLOCK_RATE)
         for rank, piece in enumerate(rng.permutation(len(pieces))):
             if left > 0:

@@ -35,13 +35,13 @@ FEWEST_SECONDS = 5.0
 """Of an impostor's speech."""
 ENOUGH_IMPOSTORS = 200
 """Per space. A corpus that has fewer is topped up from the model that training started from."""
-SAME_PERSON = 0.22
+SAME_PERSON_COSINE = 0.22
 """The cosine of two supervectors. Under one pair of strangers in a hundred reaches it.
 
 Chance cosines are higher in fewer dimensions, so it is raised for smaller supervectors."""
 
 _DIRECTION_SHARE = 0.005  # of a deviation's squared length that one nuisance direction explains
-_VARIED = 10  # people. The deviations of fewer are mostly their own habits, and count less
+_ENOUGH_PEOPLE = 10  # The deviations of fewer are mostly their own habits, and count less
 
 
 @dataclass(frozen=True)
@@ -233,7 +233,7 @@ def build(
         found = Statistics(
             np.concatenate([found.counts, spare.counts]), np.concatenate([found.sums, spare.sums])
         )
-        few = max(1, _VARIED / people_among(speakers, ubm, earlier.nuisance))
+        few = max(1, _ENOUGH_PEOPLE / people_among(speakers, ubm, earlier.nuisance))
         weight = np.sqrt(_DIRECTION_SHARE * max(few * len(moved), 1000), dtype=np.float32)
         moved = np.vstack([moved, weight * earlier.nuisance])
     nuisance = principal_directions(moved, rank, seed)
@@ -267,7 +267,8 @@ def people_among(speakers: np.ndarray, ubm: Mixture, nuisance: np.ndarray) -> fl
 def _same_person(vectors: np.ndarray) -> np.ndarray:
     directions = unit(vectors)
     return (
-        directions @ directions.T >= SAME_PERSON * max(DEFAULT_SIZE / vectors.shape[1], 1) ** 0.25
+        directions @ directions.T
+        >= SAME_PERSON_COSINE * max(DEFAULT_SIZE / vectors.shape[1], 1) ** 0.25
     )
 
 

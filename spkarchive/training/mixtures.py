@@ -1,4 +1,4 @@
-"""What a training run keeps on disk until it ends: the corpus in parts, and its last step."""
+"""EM training of the activity models, condition models and UBMs, with checkpoints."""
 
 from collections.abc import Collection
 from functools import partial, reduce

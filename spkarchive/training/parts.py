@@ -1,7 +1,7 @@
 """A corpus prepared on the cluster, in a work folder beside the model that will be written."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from spkarchive.errors import UserError
 from spkarchive.progress import Progress
 from spkarchive.reports import FileProblem, problem_lines
 from spkarchive.storage.files import ZIPPED, key_of, locate, sizes_in, writing
-from spkarchive.training.corpus import Corpus
+from spkarchive.training.corpus import Corpus, ShowSource, Source
 from spkarchive.training.preparation import PartTask, Preparer, Tally, join_parts
+from spkarchive.training.repeats import repeated_regions
 from spkarchive.wording import counted, duration
 
 FEWEST_SECONDS = 120
@@ -83,23 +84,54 @@ def prepare_parts(
     folder = f"{work}/{_RUN}{key_of(__version__, preparer.key, corpus.fingerprint())}"
     if not shared:
         _remove_all_but(work, folder)
-    stride, tasks = -(-len(corpus.sources) // TRIAL_PARTS), []
-    for number, source in enumerate(corpus.sources):
-        location = f"{folder}/part-{number}{ZIPPED}"
-        twin = f"{folder}/base-{number}{ZIPPED}" if preparer.plan.new_features else location
-        tasks.append(PartTask(number, source, location, None if number % stride else twin))
-    sizes, trial_parts, tallies = {}, [], []
-    progress.stage("Preparing the corpus", len(tasks))
+    stride = -(-len(corpus.sources) // TRIAL_PARTS)
+
+    def task_of(number: int, source: Source, suffix: str = "") -> PartTask:
+        part, base, fingerprint = (
+            f"{folder}/{kind}-{number}{suffix}{ZIPPED}" for kind in ("part", "base", "fingerprint")
+        )
+        for_base = None if number % stride else base if preparer.plan.new_features else part
+        is_audio = isinstance(source, ShowSource) and not (source.features or source.repeats)
+        return PartTask(number, source, part, for_base, fingerprint if is_audio else None)
+
+    tasks = [task_of(number, source) for number, source in enumerate(corpus.sources)]
+    done = _prepared("Preparing the corpus", tasks, preparer, pool, progress)
+    prints = {
+        t.number: t.fingerprint for t, tally in done.values() if t.fingerprint and tally.blocks
+    }
+    if prints:
+        progress.stage("Searching for repeats")
+        [repeats] = pool.map(repeated_regions, [prints])
+        again = [
+            task_of(number, replace(source, repeats=tuple(regions)), f"-{key_of(regions)}")
+            for number, regions in repeats.items()
+            if isinstance(source := corpus.sources[number], ShowSource)
+        ]
+        done |= _prepared("Leaving out repeats", again, preparer, pool, progress)
+    filled = [(task, tally.blocks) for task, tally in done.values() if tally.blocks]
+    groups = _groups({task.location: blocks for task, blocks in filled})
+    return Parts(
+        folder=folder,
+        locations=list(pool.map(join_parts, groups, ordered=True)),
+        trial_parts=[(task.for_base, task.location) for task, _ in filled if task.for_base],
+        tallies=[tally for _, tally in done.values()],
+    )
+
+
+def _prepared(
+    title: str, tasks: list[PartTask], preparer: Preparer, pool: Pool, progress: Progress
+) -> dict[int, tuple[PartTask, Tally]]:
+    """By the number of the source."""
+    if not tasks:
+        return {}
+    progress.stage(title, len(tasks))
+    done = {}
     for task, tally in pool.attempt(preparer, tasks, True):
         if isinstance(tally, Crash):
             tally = Tally(failed=[FileProblem(path=str(task.source), cause=tally.cause)])
-        if tally.blocks:
-            sizes[task.location] = tally.blocks
-            trial_parts += [(task.for_base, task.location)] if task.for_base else []
-        tallies.append(tally)
+        done[task.number] = task, tally
         progress.advance(1, sum(tally.recorded))
-    locations = list(pool.map(join_parts, _groups(sizes), ordered=True))
-    return Parts(folder, locations, trial_parts, tallies)
+    return done
 
 
 def _groups(sizes: dict[str, int]) -> Iterator[list[str]]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel
 
+from spkarchive.archive.audio_fingerprints import read_fingerprint, write_fingerprint
 from spkarchive.archive.shows import read_features
 from spkarchive.compute.isolation import Failure, isolated, read_span
 from spkarchive.core.diarization.speakers import condition_scores, likeliest, speech_of
@@ -103,6 +104,8 @@ class PartTask(NamedTuple):
     location: str
     for_base: str | None
     """Where the same examples go in the starting model's features, if trials need them."""
+    fingerprint: str | None = None
+    """Where the audio fingerprint goes, of a show whose repeats are not known yet."""
 
 
 _Gather = Callable[[Parameters], Examples]
@@ -128,14 +131,14 @@ class Preparer:
         stored = [
             _stored_tally(location) for location in {task.location, task.for_base} if location
         ]
-        if stored[0] and all(stored):
+        if stored[0] and all(stored) and _is_sound(task.fingerprint):
             return stored[0]
         rng, problems = np.random.default_rng([self.options.seed, task.number]), _Problems()
         if isinstance(source := task.source, ListedSpeakers):
             examples_in = self._listed(source, problems, rng)
         else:
             show = source
-            outcome = isolated(show.location, lambda: self._show(show, problems, rng))
+            outcome = isolated(show.location, lambda: self._show(show, task, problems, rng))
             if isinstance(outcome, Failure):
                 return Tally(failed=[FileProblem(path=show.location, cause=outcome.cause)])
             examples_in = outcome
@@ -147,7 +150,9 @@ class Preparer:
         write_store(task.location, PART, examples.arrays(), attrs)
         return tally
 
-    def _show(self, source: ShowSource, problems: _Problems, rng: np.random.Generator) -> _Gather:
+    def _show(
+        self, source: ShowSource, task: PartTask, problems: _Problems, rng: np.random.Generator
+    ) -> _Gather:
         base, labeller = self.plan.base, self.labeller
         assert base and labeller  # Only a corpus of lists can do without them.
         if source.features:
@@ -157,6 +162,8 @@ class Preparer:
             read = decode(source.location, None, None, True, parameters=self.plan.parameters)
             if read.losses:
                 problems.partial.append(FileProblem(path=source.location, cause=read.losses))
+        if task.fingerprint:
+            write_fingerprint(task.fingerprint, read.features)
         if (reference := source.reference) is None:
             stored = read._replace(mlsf=None)
             _, found = diarize_audio(source.location, labeller, DiarizerOptions(), stored=stored)
@@ -226,6 +233,13 @@ def _stored_tally(location: str) -> Tally | None:
     except DamagedStore:
         return None
     return None if tally.failed else tally
+
+
+def _is_sound(fingerprint: str | None) -> bool:
+    try:
+        return fingerprint is None or bool(read_fingerprint(fingerprint))
+    except DamagedStore:
+        return False
 
 
 def _tally(examples: Examples, problems: _Problems) -> Tally:

@@ -11,7 +11,7 @@ from spkarchive.core.models.classes import MUSIC, NOISE, SILENCE, SPEECH, SPEECH
 from spkarchive.training import augmentation
 
 TAKES = 5
-"""The ways in which each recording is heard."""
+"""The takes of each recording: as it is, and augmented."""
 AS_RECORDED, BY_TELEPHONE, OVER_BED, OTHER_MICROPHONE, WITHOUT_TREBLE = range(TAKES)
 
 _PAUSE_BLOCKS = 5

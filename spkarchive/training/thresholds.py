@@ -27,8 +27,8 @@ SCORERS: dict[str, tuple[float, Scoring]] = {
     "frames": (0, "frames"),
     "svm": (1, "statistics"),
 }
-_HALF = 2000  # the most frames on either side of a trial
-_MOST_SPEAKERS = 16
+_MAX_HALF_FRAMES = 2000  # the most frames on either side of a trial
+_MAX_SPEAKERS = 16
 
 
 def trial_sums(examples: Examples, model: Model) -> np.ndarray:
@@ -41,12 +41,12 @@ def trial_sums(examples: Examples, model: Model) -> np.ndarray:
     halves = []
     owners: list[tuple[int, int]] = []
     for (speaker, space), excerpts in spoken.items():
-        if len(excerpts) > 1 and len(owners) < _MOST_SPEAKERS:
+        if len(excerpts) > 1 and len(owners) < _MAX_SPEAKERS:
             owners.append((speaker, space))
             for half in (excerpts[::2], excerpts[1::2]):
                 sides = {
-                    space: np.concatenate([matched for _, matched in half])[:_HALF],
-                    COMMON: np.concatenate([narrow[row] for row, _ in half])[:_HALF],
+                    space: np.concatenate([matched for _, matched in half])[:_MAX_HALF_FRAMES],
+                    COMMON: np.concatenate([narrow[row] for row, _ in half])[:_MAX_HALF_FRAMES],
                 }
                 statistics = {s: model.ubms[s].statistics(x) for s, x in sides.items()}
                 halves.append(Voiceprint(statistics, {s: (x,) for s, x in sides.items()}))

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 from browser import chromium
 from scoring_helpers import validate
@@ -92,6 +93,28 @@ def test_the_figures_are_those_of_the_commands(report, folder, cluster, tmp_path
         assert found["der_interval"] == pytest.approx(ders)
 
 
+def test_names_and_voices_score_as_those_of_the_commands(report, folder, sample, tmp_path):
+    shows, targets, archive = folder / "eval", sample / "targets.csv", tmp_path / "archive"
+    spkarchive.index(audio=[shows], archive=archive, model=folder / "out/tuned-model.zip")
+    spkarchive.export(archive=archive, output=tmp_path / "voices", labels="voice")
+    linked = spkarchive.score_der(reference=shows, hypothesis=tmp_path / "voices", cross_show=True)
+    assert report["cross_show"]["eval"]["der"] == pytest.approx(linked.der)
+    spkarchive.enroll(archive=archive, list=targets)
+    spkarchive.track(archive=archive, method="fusion")
+    spkarchive.export(archive=archive, output=tmp_path / "names", labels="name")
+    named = spkarchive.score_tracking(
+        reference=shows, hypothesis=tmp_path / "names", targets=targets
+    )
+    found = report["tracking"][-1]["results"]["eval"]
+    assert (found["recall"], found["precision"]) == pytest.approx((named.recall, named.precision))
+    turns = spkarchive.open_archive(archive).turns.dropna(subset="confidence")
+    expected = np.average(turns["confidence"], weights=turns["end"] - turns["start"])
+    bins = [(b["confidence"], b["seconds"]) for b in found["calibration"]["bins"]]
+    assert np.average([c for c, _ in bins], weights=[s for _, s in bins]) == pytest.approx(
+        expected, abs=0.01
+    )
+
+
 def test_figure_1_passes_through_table_2(report):
     point, results = report["by_weight"][0], by_system(report)[MARKUP]
     assert len(report["by_weight"]) == 11
@@ -128,7 +151,8 @@ def test_the_page_stands_alone_and_keeps_text_as_text(report, folder, tmp_path):
         assert browser.get_log("browser") == []
 
 
-def test_audio_that_is_heard_twice_is_reported(report, folder, cluster, sample, tmp_path):
+@pytest.mark.slow
+def test_audio_that_is_used_twice_is_reported(report, folder, cluster, sample, tmp_path):
     copy = shutil.copy(sample / "shows/morning.opus", tmp_path / "renamed.opus")
     (tmp_path / "targets.csv").write_text(f"speaker,audio,start,end\njohn,{copy},20,36\n")
     leaky = spkarchive.campaign(

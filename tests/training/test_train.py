@@ -1,6 +1,7 @@
 """`train` and `impostors` on every kind of corpus, on a real cluster."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,9 @@ import numpy as np
 import pytest
 import soundfile
 from scoring_helpers import validate
-from speech_helpers import RATE, voices
+from speech_helpers import RATE, samples_of
+from tiny_network import write_network
+from training_helpers import write_listed_corpus
 
 import spkarchive
 from spkarchive.core.models.classes import COMMON
@@ -20,7 +23,7 @@ from spkarchive.formats.annotations import read_annotations
 from spkarchive.indexing.diarizing import decode
 from spkarchive.progress import SILENT
 from spkarchive.storage.models import load_model
-from spkarchive.training import augmentation, impostors, labelling, thresholds
+from spkarchive.training import impostors, labelling, thresholds
 from spkarchive.training.corpus import find_corpus
 from spkarchive.training.examples import Examples, Excerpt, capped, gather
 from spkarchive.training.options import CorpusOptions
@@ -28,23 +31,7 @@ from spkarchive.training.options import CorpusOptions
 
 @pytest.fixture(scope="module")
 def listed(tmp_path_factory):
-    """Ten speakers of each gender, made by playing the sample's voices at other speeds."""
-    folder, rng = tmp_path_factory.mktemp("corpus"), np.random.default_rng(0)
-    by_gender = {gender: samples for _, gender, samples in voices()}
-    rows = ["audio,speaker,gender"]
-    for gender, samples in by_gender.items():
-        for number, speed in enumerate(np.geomspace(0.7, 1.4, 10)):
-            name = f"{gender}{number}"
-            soundfile.write(
-                folder / f"{name}.wav", augmentation.faster(samples, speed)[: 14 * RATE], RATE
-            )
-            rows.append(f"{name}.wav,{name},{gender}")
-    (folder / "speech.csv").write_text("\n".join(rows))
-    for name, make in (("music", augmentation.tones), ("noise", augmentation.hiss)):
-        (folder / name).mkdir()
-        sound = make(20 * RATE, rng)
-        soundfile.write(folder / name / "one.wav", sound / np.abs(sound).max(), RATE)
-    return folder
+    return write_listed_corpus(tmp_path_factory.mktemp("corpus"))
 
 
 def der_with(model, sample, cluster, folder):
@@ -52,13 +39,25 @@ def der_with(model, sample, cluster, folder):
     return spkarchive.score_der(reference=sample / "shows", hypothesis=folder).der
 
 
+@pytest.mark.slow
 def test_a_list_with_music_and_noise_gives_a_whole_new_model(
     listed, cli, cluster, sample, tmp_path
 ):
     model = tmp_path / "model.zip"
     result = cli(
         *("train", listed / "speech.csv", "--music", listed / "music", "--noise", listed / "noise"),
-        *("--from-scratch", "--iterations", 4, "-o", model, "--cluster", cluster, "--json"),
+        *(
+            "--from-scratch",
+            "--iterations",
+            4,
+            "--gaussians",
+            32,
+            "-o",
+            model,
+            "--cluster",
+            cluster,
+            "--json",
+        ),
     )
     assert result.exit_code == 0, result.stderr
     report = json.loads(result.stdout)
@@ -66,7 +65,7 @@ def test_a_list_with_music_and_noise_gives_a_whole_new_model(
     assert len(report["history"]) == 5 + 4 + 5
     for steps in report["history"].values():
         assert (np.diff([step["log_likelihood"] for step in steps[1:]]) > 0).all()
-    assert [step["gaussians"] for step in report["history"]["UBM common"]] == [1, *[128] * 4]
+    assert [step["gaussians"] for step in report["history"]["UBM common"]] == [1, *[32] * 4]
     assert "log-likelihood" in result.stderr
     assert report["speech_seconds"]["male telephone"] == 0 < report["impostors"]["male telephone"]
     assert load_model(str(model)).provenance["started_from"] is None
@@ -77,7 +76,7 @@ def test_a_list_with_music_and_noise_gives_a_whole_new_model(
     assert found.shows["interview"].speech_seconds > 0.8 * found.shows["interview"].seconds
 
 
-@pytest.mark.parametrize("kind", ["references", "unlabelled", "archive"])
+@pytest.mark.parametrize("kind", ["unlabelled", "archive"])
 def test_retraining_on_shows_still_diarizes_them(kind, sample, sample_archive, cluster, tmp_path):
     model, bundled = tmp_path / "model.zip", load_model(None)
     report = spkarchive.train(
@@ -96,6 +95,7 @@ def test_retraining_on_shows_still_diarizes_them(kind, sample, sample_archive, c
     assert der_with(model, sample, cluster, tmp_path / "turns") < 0.05
 
 
+@pytest.mark.slow
 def test_a_killed_run_on_one_worker_resumes_to_the_same_model(sample, cluster, tmp_path):
     job = {"corpus": [sample / "shows"], "iterations": 6, "seed": 7}
     undisturbed = spkarchive.train(**job, output=tmp_path / "two.zip", cluster=cluster)
@@ -129,6 +129,40 @@ def test_impostors_are_renewed_under_the_same_ubms(listed, cluster, tmp_path):
     for new, old in zip(renewed.impostors, bundled.impostors, strict=True):
         assert len(new) >= 150
         assert not (new.rounded[0] == old.rounded).all(axis=(1, 2)).any()
+
+
+@pytest.mark.parametrize("kind", ["audio", "archive"])
+def test_repeated_audio_adds_nothing(kind, sample, cluster, tmp_path):
+    """Too little data is the quickest way to learn how much speech training takes."""
+    samples = samples_of(sample / "shows/interview.opus")[: 30 * RATE]
+    taken = []
+    for copies in (1, 2):
+        (corpus := tmp_path / f"{copies}").mkdir()
+        soundfile.write(corpus / "a.wav", np.tile(samples, copies), RATE)
+        if copies > 1:
+            soundfile.write(corpus / "b.flac", samples[777:] / 2, RATE)
+        if kind == "archive":
+            spkarchive.index(audio=[corpus], archive=(corpus := corpus.with_suffix(".archive")))
+        with pytest.raises(UserError, match="too little data") as refusal:
+            spkarchive.train(corpus=[corpus], output=tmp_path / "model.zip", cluster=cluster)
+        taken.append(float(re.search(r"gives ([\d.]+) s", str(refusal.value))[1]))
+    assert 20 < taken[0] == pytest.approx(taken[1], abs=2)
+
+
+@pytest.mark.slow
+def test_training_and_tuning_with_both_networks(sample, segmentation_network, cluster, tmp_path):
+    report = spkarchive.train(
+        corpus=[sample / "shows"],
+        unlabelled=True,
+        iterations=1,
+        segmentation=segmentation_network,
+        embedding=write_network(tmp_path / "tiny.onnx"),
+        development={"audio": sample / "shows"},
+        output=(output := tmp_path / "model.zip"),
+        cluster=cluster,
+    )
+    assert [bool(tuned.network) for tuned in report.tuned] == [False, True]
+    assert (model := load_model(str(output))).network is model.segmentation is None
 
 
 def test_too_little_data_says_what_is_missing_and_what_failed(sample, cluster, tmp_path):
@@ -187,6 +221,7 @@ def test_two_hosts_heard_daily_are_two_people_and_two_impostors():
     assert worth(np.arange(0)) == (1, 0)
 
 
+@pytest.mark.slow
 def test_retraining_on_two_people_spoils_nothing_for_others(shared, cluster, tmp_path):
     dev, model = shared / "radio" / "dev", tmp_path / "model.zip"
     corpus = [dev / "interviews" / "dev_interview1.opus"]

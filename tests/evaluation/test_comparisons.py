@@ -1,0 +1,231 @@
+"""Sweeps, sets, tests of significance and resumption in campaigns."""
+
+import csv
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import nullcontext
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from scipy import stats
+from scoring_helpers import REPOSITORY
+from training_helpers import write_listed_corpus
+
+import spkarchive
+from spkarchive import jobs
+from spkarchive.compute.pool import InProcessPool
+from spkarchive.core.metrics.tracking import Trials
+from spkarchive.core.parameters import DEFAULTS
+from spkarchive.errors import UserError
+from spkarchive.evaluation.comparison import paired_bootstrap
+from spkarchive.evaluation.figures import Calibration, DetPoints
+from spkarchive.evaluation.outputs import csv_table, latex_table
+from spkarchive.evaluation.variants import baseline_among, variants_of
+from spkarchive.progress import Progress
+from spkarchive.storage.models import load_model
+from spkarchive.web.campaign_page import draw_det
+from spkarchive.wording import FigureTable
+
+SYSTEMS = {
+    "default": {},
+    "bic": {"model_parameters": {"last_stage": "bic"}},
+    "sweep": {"model_parameters": {"clustering_threshold": [-50, 50]}},
+}
+
+
+class Stages(Progress):
+    def __init__(self):
+        self.totals = {}
+
+    def stage(self, title, total=None):
+        self.totals[title] = total
+
+
+@pytest.fixture(scope="module", autouse=True)
+def in_this_process():
+    """test_campaign.py runs on a cluster."""
+    with pytest.MonkeyPatch.context() as patch:
+        pool = nullcontext(InProcessPool())
+        patch.setattr("spkarchive.commands.campaign.open_pool", lambda *_, **__: pool)
+        yield
+
+
+@pytest.fixture(scope="module")
+def job(sample, tmp_path_factory):
+    return {
+        "output": tmp_path_factory.mktemp("sweep"),
+        "sets": {
+            "magazines": {"audio": sample / "shows", "only": ["*ing"]},
+            "talk": {"audio": sample / "shows", "only": ["interview"]},
+        },
+        "systems": SYSTEMS,
+    }
+
+
+@pytest.fixture(scope="module")
+def report(job):
+    report = spkarchive.campaign(**job, progress=(stages := Stages()))
+    assert stages.totals["Diarizing"] == 3 * 2  # The sweep shares the default's first stages.
+    return report
+
+
+def results(report, name="magazines"):
+    return {row.system: row.results[name] for row in report.diarization}
+
+
+def test_each_point_of_a_sweep_is_what_diarize_gives(report, job, sample, tmp_path):
+    show, found = sample / "shows/interview.opus", results(report, "talk")
+    for system, parameter in {
+        "bic": "last_stage=bic",
+        "sweep, clustering_threshold=-50": "clustering_threshold=-50",
+    }.items():
+        spkarchive.diarize(audio=[show], output=tmp_path, model_parameters=[parameter])
+        scoring = {"reference": show.with_suffix(".rttm"), "hypothesis": tmp_path}
+        assert found[system].der == pytest.approx(spkarchive.score_der(**scoring).der)
+        exact = spkarchive.score_der(**scoring, collar=0)
+        assert found[system].der_no_collar == pytest.approx(exact.der)
+    assert found["sweep, clustering_threshold=50"].der == found["bic"].der
+
+
+def test_systems_are_tested_against_the_baseline_and_split_into_groups(report):
+    found = results(report)
+    merged = found["sweep, clustering_threshold=-50"]
+    assert found["default"].against_baseline is None
+    assert merged.against_baseline.difference == pytest.approx(merged.der - found["default"].der)
+    assert merged.against_baseline.difference > 0.1
+    for split in (("female", "male"), ("studio", "telephone")):
+        groups = [merged.groups[name] for name in split]
+        assert sum(group.scored_seconds for group in groups) == pytest.approx(merged.scored_seconds)
+        wrong = sum(group.scored_seconds * group.error for group in groups)
+        assert wrong == pytest.approx(merged.miss_seconds + merged.confusion_seconds)
+
+
+def test_one_table_holds_every_set_and_the_page_draws_the_sweep(report, job):
+    with (job["output"] / "tables/DER_by_system_and_set.csv").open() as file:
+        rows = {(row["system"], row["set"]): row for row in csv.DictReader(file)}
+    assert len(rows) == 4 * 2
+    expected = 100 * results(report, "talk")["bic"].der
+    assert float(rows["bic", "talk"]["DER"]) == pytest.approx(expected, abs=0.005)
+    assert "The sweep of sweep" in (job["output"] / "campaign.html").read_text()
+
+
+def test_a_rerun_does_only_what_is_missing_and_removes_only_its_own_turns(report, job, tmp_path):
+    output = shutil.copytree(job["output"], tmp_path / "out")
+    for stored in output.glob("work/conditions/*"):
+        stored.write_text("{")
+    (edited := output / "turns/bic/talk/interview.rttm").write_text("edited")
+    systems = {"default": {}, "new": {"model_parameters": {"cluster_penalty": 9}}}
+    again = spkarchive.campaign(
+        **job | {"output": output, "systems": systems}, progress=(stages := Stages())
+    )
+    assert stages.totals["Diarizing"] == 3
+    assert results(again)["default"] == results(report)["default"]
+    assert {folder.name for folder in output.glob("turns/*")} == {"default", "new", "bic"}
+    assert list(output.glob("turns/bic/*/*")) == [edited]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"baseline": "bik"}, "did you mean 'bic'"),
+        ({"systems": {"a": {"model_parameters": {"gaussians": [64, 128]}}}}, r"\[training\]"),
+        ({"systems": {"a": {"model_parameters": {"svm_cost": [1, -1]}}}}, "svm_cost = -1"),
+        ({"systems": {"a": {"model_parameters": {"svm_cost": []}}}}, "empty list"),
+        ({"systems": {"a": {"model_parameters": {"last_stage": "embedding"}}}}, "'a': .*network"),
+    ],
+)
+def test_a_mistake_shows_before_any_work(job, change, message, tmp_path):
+    with pytest.raises(UserError, match=message):
+        spkarchive.campaign(**job | change | {"output": tmp_path})
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["campaign", "interviews", "results", "ubm-size"])
+def test_the_shipped_campaigns_are_valid_and_the_papers_use_no_network(name):
+    job = jobs.load_job(REPOSITORY / f"jobs/{name}.toml", {})
+    variants = variants_of(job)
+    assert not baseline_among(job, variants).networks.chooses_networks
+    assert any(variant.networks.chooses_networks for variant in variants) == (name == "results")
+
+
+@pytest.mark.slow
+def test_a_killed_campaign_resumes_to_the_same_figures(report, sample, tmp_path):
+    (tmp_path / "job.toml").write_text(
+        f"command = 'campaign'\noutput = 'out'\nworkers = 1\nevaluation.audio = '{sample}/shows'\n"
+        "systems.a.model_parameters.cluster_penalty = [1, 'default', 4, 6]"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-m", "spkarchive", "run", tmp_path / "job.toml"]
+    ) as run:
+        while run.poll() is None and not list(tmp_path.glob("out/work/turns/*.json")):
+            time.sleep(0.02)
+        run.kill()
+    resumed = spkarchive.run(tmp_path / "job.toml", progress=(stages := Stages()))
+    assert 0 < stages.totals["Diarizing"] < 4 * 3
+    shows = results(resumed, "eval")[f"a, cluster_penalty={DEFAULTS.cluster_penalty}"].shows
+    assert shows["morning"] == results(report)["default"].shows["morning"]
+
+
+@pytest.mark.slow
+def test_a_sweep_of_trained_parameters_trains_each_model_once(sample, tmp_path):
+    listed = write_listed_corpus(tmp_path)
+    parameters = {"gaussians": [16, 32], "features": "mfcc", "cepstra": 12, "cmllr_weight": 0.2}
+    job = {
+        "output": tmp_path,
+        "training": {"corpus": [listed / "speech.csv"], "iterations": 3},
+        "evaluation": {"audio": sample / "shows", "only": ["interview"]},
+        "model_parameters": {"mlsf_order": 12, "mlsf_final_codewords": 128},
+        "systems": {"ubm": {"model_parameters": parameters}},
+    }
+    report = spkarchive.campaign(**job)
+    models = [load_model(row.model) for row in report.diarization]
+    assert [model.ubms[0].means.shape for model in models] == [(16, 25), (32, 25)]
+    assert models[0].world[1].shape == (128, 24)
+    assert models[0].cmllr_impostors.shape[1] == 25 * 26
+    assert all(row.results["eval"].miss < 0.05 for row in report.diarization)
+    again = spkarchive.campaign(**job, progress=(stages := Stages()))
+    assert again.diarization == report.diarization
+    assert stages.totals.keys() == {"Decoding", "Scoring"}
+
+
+def test_the_bootstrap_agrees_with_a_paired_t_test():
+    rng = np.random.default_rng(0)
+    baseline = rng.uniform(1, 30, 200)
+    own = baseline + rng.normal(0.15, 1, 200)
+    test = paired_bootstrap(*(np.c_[errors, np.ones(200)] for errors in (own, baseline)), seed=0)
+    oracle = stats.ttest_rel(own, baseline)
+    assert test.p == pytest.approx(oracle.pvalue, abs=0.02)
+    assert test.interval == pytest.approx(oracle.confidence_interval(), abs=0.02)
+
+
+def test_three_shows_cannot_make_a_difference_significant():
+    assert paired_bootstrap(np.ones((3, 2)), np.ones((3, 2)) * [0, 1], seed=0).p == 0.25
+
+
+def test_calibration_is_weighted_by_duration():
+    confidence, right, wrong = [0.6, 0.95, 0.95, -np.inf], [10, 80, 0, 500], [10, 0, 20, 500]
+    found = Calibration.of(Trials(*(np.array(c, float) for c in (confidence, right, wrong))))
+    assert [(b.seconds, b.right) for b in found.bins] == [(20, 0.5), (100, 0.8)]
+    assert found.error == pytest.approx((20 * 0.1 + 100 * 0.15) / 120)
+    assert (found.confident_right, found.confident_share) == pytest.approx((0.8, 80 / 90))
+
+
+def test_the_marks_of_least_cost_lie_inside_the_det_figure():
+    perfect = DetPoints(threshold=[0, 1], miss=[0, 0], false_alarm=[1, 0])
+    poor = DetPoints(threshold=[0, 1], miss=[0, 0.97], false_alarm=[1, 0])
+    draw_det({"a": perfect, "b": perfect, "c": poor}, axes := Figure().add_subplot())
+    for line in axes.lines:
+        [(x, y)] = line.get_xydata()[line.get_markevery()]
+        assert axes.get_xlim()[0] < x < axes.get_xlim()[1]
+        assert axes.get_ylim()[0] < y < axes.get_ylim()[1]
+    assert len({line.get_linewidth() for line in axes.lines}) == 3
+
+
+def test_a_systems_name_stays_text_in_csv_and_latex():
+    table = FigureTable("Table 2. 95 %", ["system", "difference"], [[r"=1 & \input{x}", "-0.50"]])
+    assert csv_table(table).splitlines()[1] == r"'=1 & \input{x},-0.5"
+    assert r"=1 \& \textbackslash{}input\{x\} & -0.50 \\" in latex_table(table)
+    assert r"\caption{95 \%.}" in latex_table(table)
