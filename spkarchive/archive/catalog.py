@@ -17,6 +17,8 @@ from spkarchive.reports import FileProblem
 from spkarchive.storage.files import DamagedStore, MissingStore, read_bytes
 
 CATALOG = "catalog"
+ROWS_PER_PART = 8192
+"""A part's text is held beside its records while it is read."""
 LOOK_AGAIN = -1.0
 """A time of change that no file has, so that the next run reads the file again."""
 
@@ -116,6 +118,8 @@ class SeenFile(NamedTuple):
     """Whether it ends before its show does."""
     missing: bool = False
     """Whether the last complete run over its folder did not find it."""
+    reading: Sequence[int | None] = (None, None)
+    """The channel and track on which it was found to hold its show."""
 
 
 Record = TypeVar("Record", Show, SeenFile)
@@ -178,16 +182,22 @@ class Journal(Mapping[str, Record], Generic[Record]):
         if self._unsaved:
             parts: list[tuple[Part, list[str]]] = list(self._parts)
             keys = self._unsaved
-            # Joining parts of like size keeps both their number and the rewriting logarithmic.
+            # Joining parts of like size keeps both their number and the rewriting low.
             while parts and parts[-1][0].rows <= 2 * len(keys):
                 keys = parts.pop()[1] + keys
             keys = list(dict.fromkeys(keys))
-            document = {"columns": self._record._fields, "rows": [self[key] for key in keys]}
-            content = gzip.compress(json.dumps(document).encode(), compresslevel=1)
-            part = Part(name=f"{CATALOG}/{uuid4().hex}.json.gz", rows=len(keys), bytes=len(content))
-            spares.write(self._root, part.name, content)
-            self._parts, self._unsaved = [*parts, (part, keys)], []
+            for first in range(0, len(keys), ROWS_PER_PART):
+                some = keys[first : first + ROWS_PER_PART]
+                parts.append((self._write(some), some))
+            self._parts, self._unsaved = parts, []
         return [part for part, _ in self._parts]
+
+    def _write(self, keys: list[str]) -> Part:
+        document = {"columns": self._record._fields, "rows": [self[key] for key in keys]}
+        content = gzip.compress(json.dumps(document).encode(), compresslevel=1)
+        part = Part(name=f"{CATALOG}/{uuid4().hex}.json.gz", rows=len(keys), bytes=len(content))
+        spares.write(self._root, part.name, content)
+        return part
 
 
 def partial_shows(shows: Iterable[Show]) -> list[FileProblem]:

@@ -58,6 +58,15 @@ class SoundPrint(NamedTuple):
     def sums(self) -> np.ndarray:
         return np.frombuffer(base64.b64decode(self.packed), "<f4")
 
+    @property
+    def is_constant(self) -> bool:
+        """Whether every stretch is alike, as in digital silence."""
+        lengths = np.diff(_edges(self.frames))
+        if not self.frames:
+            return False
+        rate = self.sums[-2] / max(lengths[-2], 1)
+        return bool((np.abs(self.sums - rate * lengths) <= _tolerance(lengths))[:-1].all())
+
     def equals(self, other: "SoundPrint") -> bool:
         """For prints that leave nothing out."""
         if not 0 < self.frames == other.frames:

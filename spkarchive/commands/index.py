@@ -177,6 +177,7 @@ def _index(session: Session, files: list[AudioFile]) -> Ingest:
     ingest = Ingest(session, files)
     ingest.run(stored)
     redo_shows(session, damaged, ingest.named())
+    ingest.reread_copies()
     session.commit()
     complete(session, damaged)
     return ingest

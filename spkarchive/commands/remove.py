@@ -49,6 +49,8 @@ class RemoveReport(Report):
     """A hash of the shows' ids, for the job's `plan`."""
     shows: list[str]
     already_removed: list[str]
+    spared: list[str]
+    """Shows that a folder or pattern matches, but that have a file outside it too."""
     hours: float
     stored_bytes: int
     corrections: int
@@ -61,8 +63,13 @@ class RemoveReport(Report):
     """The folder of each report, and whether it is written again without the shows."""
 
     def render(self) -> str:
+        spared = [
+            f"Kept, since a file elsewhere holds it too (name it by its id to remove it): {show}"
+            for show in self.spared[:LISTED]
+        ]
         if not self.shows:
-            return f"{counted(len(self.already_removed), 'show')} had been removed already."
+            earlier = f"{counted(len(self.already_removed), 'show')} had been removed already."
+            return "\n".join([earlier] * bool(self.already_removed) + spared)
         state = "Removed" if self.removed else "To be removed"
         lines = [
             f"{state}: {counted(len(self.shows), 'show')}, "
@@ -71,6 +78,7 @@ class RemoveReport(Report):
         ]
         if len(self.shows) > LISTED:
             lines.append(f"  and {len(self.shows) - LISTED:,} more, which --json lists")
+        lines += spared
         if self.corrections:
             lines.append(
                 f"Names no longer learn from {counted(self.corrections, 'correction')} there."
@@ -113,7 +121,8 @@ def run(job: RemoveJob, progress: Progress = SILENT) -> RemoveReport:
 
 def _plan(archive: Archive, typed: list[str]) -> RemoveReport:
     known = {**archive.removed, **archive.shows}
-    ids = sorted({show_id for text in typed for show_id in _shows_meant(text, known)})
+    meant = [pair for text in typed for pair in _shows_meant(text, known).items()]
+    ids = sorted({show_id for show_id, is_whole in meant if is_whole})
     shows = {i: archive.shows[i] for i in ids if i in archive.shows}
     files = {file.location for show in shows.values() for file in show.files}
     edits = read_edits(archive.root)
@@ -123,6 +132,7 @@ def _plan(archive: Archive, typed: list[str]) -> RemoveReport:
         plan=key_of(list(shows)),
         shows=list(shows),
         already_removed=[show_id for show_id in ids if show_id not in shows],
+        spared=sorted({i for i, _ in meant if i in archive.shows}.difference(ids)),
         hours=sum(show.seconds for show in shows.values()) / 3600,
         stored_bytes=sum(map(stored_bytes, shows.values())),
         corrections=sum(any(span.show in shows for span in edit.spans) for edit in corrections),
@@ -132,30 +142,32 @@ def _plan(archive: Archive, typed: list[str]) -> RemoveReport:
     )
 
 
-def _shows_meant(text: str, shows: dict[str, Show]) -> list[str]:
+def _shows_meant(text: str, shows: dict[str, Show]) -> dict[str, bool]:
     """By id, else by the path of a file or folder, else by a pattern or folder of ids.
 
-    A path means only the shows that have no file elsewhere, since a show goes with all airings.
+    A show goes with all its airings. So each id comes with whether the text covers them all.
     """
-    if known := [show_id for show_id in (text, clean_id(text)) if text and show_id in shows]:
-        return known[:1]
+    for show_id in (text, clean_id(text)) if text else ():
+        if show_id in shows:
+            return {show_id: True}
     path = text.rstrip("/")
     if text and not is_url(text):
         with suppress(OSError, RuntimeError, ValueError):
             path = os.path.abspath(Path(text).expanduser())  # noqa: PTH100 (links stay as typed)
-    within = {
-        show.id: [f"{file.location}/".startswith(f"{path}/") for file in show.files]
-        for show in (shows.values() if path else ())
+    found = {}
+    for show in shows.values() if path else ():
+        locations = [file.location for file in show.files]
+        if any(within := [f"{location}/".startswith(f"{path}/") for location in locations]):
+            found[show.id] = all(within) or path in locations
+
+    def matches(show_id: str) -> bool:
+        return fnmatchcase(show_id, text) or show_id.startswith(f"{text.rstrip('/')}/")
+
+    found = found or {
+        show.id: not show.other_files or all(matches(file.suggested_id) for file in show.files)
+        for show in shows.values()
+        if matches(show.id)
     }
-    is_file = {s.id for s in shows.values() if any(file.location == path for file in s.files)}
-    found = [i for i, files in within.items() if all(files) or i in is_file]
-    if not found and any(map(any, within.values())):
-        raise UserError(
-            f"each show in {text} has a file elsewhere too: name the shows by their ids"
-        )
-    found = found or [
-        i for i in shows if fnmatchcase(i, text) or i.startswith(f"{text.rstrip('/')}/")
-    ]
     if not found:
         raise UserError(f"the archive has no show {text!r}: give its id, or the path of its audio")
     return found

@@ -35,6 +35,10 @@ class Cataloguer:
                 self._sounds.add(show.fingerprint, SoundPrint(*show.sound))
         return self._sounds
 
+    def reset_sounds(self) -> None:
+        """A redo on another channel changes a show's print."""
+        self._sounds = None
+
     def add(self, indexed: Indexed) -> str:
         """Enter a new show, a longer state of one, or a duplicate. Gives the show's fingerprint."""
         (show, grown_from), placement = indexed, self._placement

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from spkarchive.archive.catalog import LOOK_AGAIN, SeenFile
+from spkarchive.archive.catalog import LOOK_AGAIN, SeenFile, reading_in
 from spkarchive.compute.isolation import Failure, log_failure
 from spkarchive.compute.pool import Crash
 from spkarchive.formats.discovery import AudioFile
@@ -60,6 +60,14 @@ class Ingest:
         placement.update_shows()
         placement.update_files(session.job.audio, settled, complete=not session.left)
 
+    def reread_copies(self) -> None:
+        """After shows were redone on another channel or track."""
+        if files := self.placement.detach_copies():
+            self._cataloguer.reset_sounds()
+            self.unchanged = max(self.unchanged - len(files), 0)
+            self._read(self._arrivals(files))
+            self.placement.update_shows()
+
     def _changed(self) -> list[AudioFile]:
         job, seen, known = self._session.job, self._archive.files, self.placement.ids
         return changes.files_to_read(job, self._files, seen, known, self._asked)
@@ -116,8 +124,8 @@ class Ingest:
             seen = seen._replace(size=identity.size, modified=LOOK_AGAIN)
         if outgrown:
             self.placement.absorb(outgrown, match.fingerprint)
-        self._archive.files.put(seen)
-        show = self.placement.show_at(file.location)
+        show = self.placement.show_with(match.fingerprint)
+        self._archive.files.put(seen._replace(reading=reading_in(show.choices)) if show else seen)
         if show and match.only_start:
             note = f"{file.location} holds only the start of the show {show.id}, which stays whole"
             self._session.progress.note(note)

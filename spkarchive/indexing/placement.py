@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
-from spkarchive.archive.catalog import SeenFile, Show, ShowFile
+from spkarchive.archive.catalog import LOOK_AGAIN, SeenFile, Show, ShowFile, reading_in
+from spkarchive.archive.sound import SoundPrint
 from spkarchive.archive.writer import ArchiveWriter
 from spkarchive.formats.discovery import AudioFile
 from spkarchive.indexing import changes
@@ -53,7 +54,10 @@ class Placement:
         return [self._found[held[i][0].location] for i in self._archive.removed if i in held]
 
     def departed(self) -> list[Show]:
-        """The shows whose files have gone or changed since the last run, the latest first."""
+        """The shows whose files have gone or changed since the last run, the latest first.
+
+        Silent ones are left out, since any file that opens with silence would continue them.
+        """
         held, pairs = self._holders(), []
         for show in self.shows():
             seen, file = self._archive.files.get(show.location), self._found.get(show.location)
@@ -61,7 +65,30 @@ class Placement:
                 continue
             if not changes.is_unchanged(file, seen) if file else show.id not in held:
                 pairs.append((seen.modified, show))
-        return [show for _, show in sorted(pairs, key=lambda pair: -pair[0])]
+        shows = (show for _, show in sorted(pairs, key=lambda pair: -pair[0]))
+        return [show for show in shows if not SoundPrint(*show.sound).is_constant]
+
+    def detach_copies(self) -> list[AudioFile]:
+        """Take from each show the files that have its sound on a channel it is no longer read on.
+
+        They may differ on the new one, so they are given back to be read again.
+        """
+        detached = []
+        for location, file in self._found.items():
+            show, seen = self.show_at(location), self._archive.files.get(location)
+            if show is None or seen is None or show.location == location:
+                continue
+            same_bytes = seen.file_hash in ("", show.fingerprint, show.identity.fingerprint)
+            if same_bytes or tuple(seen.reading) == reading_in(show.choices):
+                continue
+            others = [other for other in show.other_files if other[0] != location]
+            superseded = [old for old in show.superseded if old != seen.file_hash]
+            self.ids.pop(seen.file_hash, None)
+            self.put(show._replace(other_files=others, superseded=superseded))
+            unread = SeenFile(location, seen.size, LOOK_AGAIN, show.fingerprint, only_start=True)
+            self._archive.files.put(unread)
+            detached.append(file)
+        return detached
 
     def follow_moves(self, files: list[AudioFile]) -> list[AudioFile]:
         """Record those of `files` that have only moved, and give the rest."""
@@ -93,6 +120,7 @@ class Placement:
 
     def update_shows(self) -> None:
         """Give each show its files, and move it to another once its own no longer holds it."""
+        self.copies = 0
         for show_id, present in self._holders().items():
             show = self._archive.shows.get(show_id) or self._archive.removed[show_id]
             own = next((seen for seen in present if seen.location == show.location), None)

@@ -143,6 +143,25 @@ def test_a_bleeped_word_makes_another_show(station):
     assert station.counts() == {"new": 2}
 
 
+def test_files_that_are_alike_on_one_channel_part_on_another(station):
+    for name, start, kind in (("a", 6, "wav"), ("b", 20, "wav"), ("c", 6, "flac")):
+        samples = np.round(speech(start, 4) * 30000).astype(np.int16)
+        soundfile.write(station.audio / f"{name}.{kind}", np.c_[samples, 0 * samples], RATE)
+    assert station.counts("--channel", 2) == {"new": 1, "copies": 2}
+    assert station.counts("--channel", 1) == {"new": 1, "redone": 1, "copies": 1}
+    assert station.counts() == {"copies": 1}
+    files = {i: [file.suggested_id for file in show.files] for i, show in station.shows().items()}
+    assert files == {"a": ["a", "c"], "b": ["b"]}
+
+
+def test_deleted_silence_is_not_the_start_of_the_next_show(station):
+    soundfile.write(old := station.audio / "old.wav", np.zeros(3 * RATE), RATE)
+    station.index()
+    old.unlink()
+    soundfile.write(station.audio / "new.wav", np.r_[np.zeros(4 * RATE), speech(6, 3)], RATE)
+    assert station.counts() == {"new": 1}
+
+
 def test_prints_match_through_rounding_and_only_then():
     rng, index = np.random.default_rng(0), SoundIndex()
     shows = rng.normal(size=(40, 3000, 2, 16)).astype(np.float16)
@@ -237,16 +256,18 @@ def test_a_removed_show_stays_out_until_it_is_taken_back(indexed):
 def test_remove_takes_patterns_and_folders_and_refuses_what_it_does_not_know(station):
     for start, name in enumerate(["2019/a", "2019/b", "2020/a"]):
         record(station.audio / f"{name}.wav", 6 + start, 4)
+    record(station.audio / "2019/again.wav", 60, 4)
+    record(station.audio / "2020/again.wav", 60, 4)
     station.index()
     for typed in ("2019/*", "2019", "2019/", f"{station.audio}/2019/"):
         preview = spkarchive.remove(archive=station.archive, shows=[typed])
-        assert preview.shows == ["2019/a", "2019/b"]
+        assert (preview.shows, preview.spared) == (["2019/a", "2019/b"], ["2019/again"])
     for typed in ("201", ""):
         refused = station.run("remove", "2020/a", typed, "--yes")
         assert refused.exit_code == 1 and f"no show {typed!r}" in refused.stderr
     refused = station.run("remove", "20*", "--yes", "--plan", preview.plan)
     assert refused.exit_code == 1 and "since the preview" in refused.stderr
-    assert len(station.report("remove", "*", "--yes")["shows"]) == 3
-    assert (station.report("status")["removed"], station.shows()) == (3, {})
+    assert len(station.report("remove", "*", "--yes")["shows"]) == 4
+    assert (station.report("status")["removed"], station.shows()) == (4, {})
     record(station.audio / "2019/a.wav", 47)
-    assert station.counts() == {"new": 1, "removed": 2}
+    assert station.counts() == {"new": 1, "removed": 4}

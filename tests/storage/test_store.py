@@ -166,7 +166,8 @@ def test_every_byte_counts_for_identity_and_only_growth_is_growth(tmp_path, size
     assert not has_grown(str(file), identity(content[: size // 2] + rng.bytes(size)), first)
 
 
-def test_the_catalog_equals_a_dict_and_keeps_few_parts(tmp_path):
+def test_the_catalog_equals_a_dict_and_keeps_few_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr("spkarchive.archive.catalog.ROWS_PER_PART", 50)
     rng, expected = np.random.default_rng(2), {}
     journal = Journal(str(tmp_path), SeenFile)
     for night in range(60):
