@@ -40,7 +40,7 @@ class Tokens:
 
 def host_names(host: str, loopback: bool) -> set[str]:
     """The names under which browsers may reach a server that listens on `host`."""
-    names = {"localhost", host}
+    names = {"localhost", "127.0.0.1", "::1", host}  # Loopback may be forwarded from elsewhere.
     if not loopback:
         machine = socket.gethostname()
         names |= {machine, f"{machine}.local", socket.getfqdn()}

@@ -137,8 +137,14 @@ class Review:
             person = Person(voice=labels.people.voice(key))
         else:
             raise HTTPException(404, "The archive has no such person, or no longer.")
-        turns = labels.turns_in(labels.shows_of(person))
-        lanes = lane_table(labels, turns[turns.of(person)])[0]
+        if (queues := self._archive.queues(site)).site is site:
+            lanes = queues.totals.lanes
+            lanes = lanes[
+                lanes.voice == person.voice if person.voice else lanes.name == person.name
+            ]
+        else:  # Slower for someone who is in thousands of shows, but up to date.
+            turns = labels.turns_in(labels.shows_of(person))
+            lanes = lane_table(labels, turns[turns.of(person)])[0]
         given = int(labels.people.name_of[person.voice])
         html = _pages(site, request).person(
             site.who(*person), lanes, given=site.who(given) if given >= 0 else None

@@ -8,6 +8,7 @@ from browser import phone
 from web_helpers import HOSTILE_NAME as NAME
 from web_helpers import (
     PLAYED_FROM,
+    crowd_out,
     found,
     history_of,
     overflowing,
@@ -164,6 +165,27 @@ def test_turns_are_given_denied_and_ignored_and_any_edit_is_undone(browser, visi
     found(browser, "td button")[1].click()
     wait_for(browser, "return document.querySelector('.toast')?.textContent.startsWith('Undone')")
     assert [says.split(" is ")[1] for says in history_of(scheduled)] == ["Anne", f"not {before[2]}"]
+
+
+def test_a_person_s_page_names_and_renames(browser, visit, archive):
+    visit(archive, "people/v0001.html")
+    assert len(found(browser, "tbody tr")) == 3
+    found(browser, "[name=name]")[0].send_keys("Ane", Keys.ENTER)
+    wait_for(browser, lambda: texts(browser, ".answer a") == ["Ane"])
+    found(browser, ".answer a")[0].click()
+    found(browser, "[name=name]")[0].send_keys("Søren", Keys.ENTER)
+    wait_for(browser, lambda: texts(browser, "h1") == ["People"])
+    found(browser, "[type=search]")[0].send_keys("soren")
+    wait_for(browser, lambda: texts(browser, "td:first-child") == ["Søren"])
+
+
+def test_a_long_queue_goes_on_after_what_was_passed_over(browser, visit, archive):
+    crowd_out(archive, shows=20, speakers=10, turns=30, voices=500)
+    voices = [voice.voice for voice in spkarchive.voices(archive=archive, limit=32).voices]
+    visit(archive, "voices.html")
+    assert texts(browser, ".subject b") == voices[:30]
+    found(browser, "[name=name]")[-1].send_keys("Anne", Keys.ENTER)
+    wait_for(browser, lambda: texts(browser, ".subject b")[:2] == voices[30:])
 
 
 def test_overlapping_turns_are_both_shown_and_corrected_apart(browser, visit, archive):

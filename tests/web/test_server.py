@@ -20,6 +20,7 @@ from spkarchive.identities.corrections import Editor
 from spkarchive.identities.update import writer_of
 from spkarchive.storage.files import key_of
 from spkarchive.web import live
+from spkarchive.web.guard import host_names
 
 
 def edit(client, action, **fields):
@@ -61,6 +62,14 @@ def test_other_hosts_and_origins_are_refused(serve, archive, host):
         assert client.get(f"audio/{key_of('morning')}.wav", headers=headers).status_code == 403
     assert client.post("edit", data={"action": "ignore"}).status_code == 415
     assert history_of(archive) == []
+
+
+def test_a_shared_server_goes_by_the_machine_s_name(monkeypatch):
+    monkeypatch.setattr("socket.gethostname", lambda: "Logger")
+    monkeypatch.setattr("socket.getfqdn", lambda: "logger.radio.example")
+    own = {"logger", "logger.radio.example"}
+    assert own < host_names("0.0.0.0", loopback=False)
+    assert not own & host_names("127.0.0.1", loopback=True)
 
 
 def test_bad_requests_get_their_cause_and_change_nothing(serve, archive, sample):
@@ -197,6 +206,7 @@ def test_slow_totals_hold_up_no_page_but_never_show_the_forgotten(serve, archive
     assert "data-stale" in client.get("people.html").text
     assert [voice in client.get("voices.html").text for voice in ("v0002", "v0003")] == [0, 1]
     assert "Bert" in client.get(show_page("evening")).text
+    assert "evening" in client.get(f"people/{key_of('bert')}.html").text
 
     spkarchive.forget(archive=archive, name="Anne", yes=True)
     threading.Timer(0.2, go_on.set).start()
