@@ -1,25 +1,25 @@
 """Voices and names on 10,000 hours: simulated speakers, in real stores, through the real commands.
 
-Each show is an hour of 30 speakers: 10 of 2,000 regulars, and 20 who are never heard again. One
+Each show is an hour of 30 speakers: 10 of 2,000 regulars, and 20 who are never back. One
 regular is the sample's John, who speaks in every fifth show. It takes 5 GB of temporary disk.
 
-    python benchmarks/archive_scale.py [HOURS]
+    python -m benchmarks.archive_scale build ARCHIVE HOURS      only makes the archive
 """
 
-import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
-from datetime import UTC, datetime, timedelta
+from collections.abc import Iterator
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 
 import spkarchive
+from benchmarks.costs import Cost, cost_of, measured
+from benchmarks.rows import Row, at_least, at_most
 from spkarchive.core.turns import Turns
 
+NEEDS_SHARED = False
 HOURS = 10_000
 SPEAKERS, REGULARS_PER_SHOW, REGULARS, TURNS = 30, 10, 2000, 150
 JOHN, JOHNS_SHOWS = 0, 5
@@ -120,7 +120,9 @@ def build(root, hours):
         return Table([show], arrays, {dim: np.zeros(n, np.int32) for dim, n in sizes.items()})
 
     hours = int(hours)
-    spkarchive.enroll(archive=root, name="Cori", audio=[SAMPLE / "enrol" / "cori.opus"])
+    spkarchive.enroll(
+        archive=root, name="Cori", audio=[SAMPLE / "enrol" / "cori.opus"], networks=False
+    )
     with writer_of(root) as archive:
         station, recipe = Station(load_model(archive.model_location)), archive.manifest.recipe
         step, parts = ROWS_PER_PART // (1 + SPEAKERS), []
@@ -145,82 +147,55 @@ def add_day(root, hours):
     """What `index` does once its workers have left the summaries of a day."""
     from spkarchive.identities.update import update_identities, writer_of
     from spkarchive.indexing.compaction import compact_tables
-    from spkarchive.indexing.options import IndexOptions
-    from spkarchive.indexing.session import Session
     from spkarchive.progress import SILENT
 
     with writer_of(root) as archive:
         for hour in range(int(hours), int(hours) + DAY):
             archive.shows.put(show_at(hour, archive.manifest.recipe))
-        job = IndexOptions(archive=root, verify=True)
-        with Session(job, [], archive, SILENT, datetime.now(UTC)) as session:
-            compact_tables(session, ())
-            update_identities(archive, None, SILENT)
+        compact_tables(archive, SILENT)
+        update_identities(archive, None, SILENT)
 
 
-def run_python(*arguments):
-    """A Python command's output, wall-clock seconds, CPU seconds and peak gigabytes."""
-    start = time.monotonic()
-    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE) as child:
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise RuntimeError(f"{arguments} failed")
-    return output, time.monotonic() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6
+def cost_rows(what: str, cost: Cost, seconds: float) -> Iterator[Row]:
+    yield at_most(what, cost.seconds, seconds, "{:.1f} s", f" ({cost.cpu_seconds:.1f} CPU s)")
+    yield at_most(f"{what}: memory", cost.megabytes / 1000, 2, "{:.1f} GB")
 
 
-def rows(hours: int = HOURS) -> list[tuple[str, str, str]]:
-    """(what, measured, target)."""
-    found = []
-
-    def row(what, target, *arguments):
-        output, wall, cpu, memory = run_python(*arguments)
-        found.append(
-            (f"{hours:,} h: {what}", f"{wall:.1f} s ({cpu:.1f} CPU s, {memory:.1f} GB)", target)
-        )
-        return output
-
+def rows(hours: int = HOURS) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        root, clip = f"{folder}/archive", SAMPLE / "enrol" / "john.opus"
-
-        def command(what, target, *arguments):
-            return row(what, target, "-m", "spkarchive", *arguments, "--archive", root)
-
-        run_python(__file__, "build", root, hours)
-        run_python("-m", "spkarchive", "track", "--archive", root)  # It also makes the sketches.
-        like = command("find --like", "under 15 s", "find", "--like", clip, "--json")
-        command("enrol a name and track it everywhere", "under 15 s", "enroll", "John", clip)
-        command("find NAME", "under 2 s", "find", "John")
-        command("voices", "under 2 s", "voices")
-        row("link and gather one more day", "under 60 s and 2 GB", __file__, "add_day", root, hours)
-        day = json.loads(run_python(__file__, "count_day", root, hours)[0])
-    shows = {turn["show"] for turn in json.loads(like)["turns"] if turn["voice"] == "v0001"}
-    return [
-        *found,
-        ("John's shows that the search found", f"{len(shows):,}", f"{-(-hours // JOHNS_SHOWS):,}"),
-        ("that day's speakers", day, ""),
-    ]
+        root = f"{folder}/archive"
+        cost_of("-m", "benchmarks.archive_scale", "build", root, hours)
+        measured("track", "--archive", root)  # It also makes the sign hashes.
+        yield from rows_of(root, hours)
 
 
-def count_day(root, hours):
-    from spkarchive.archive.ledger import Ledger
+def rows_of(root: str, hours: int) -> Iterator[Row]:
+    from spkarchive.archive.labels import Labels
 
-    hours, voices = int(hours), Ledger.read(root).voice.reshape(-1, SPEAKERS)
+    clip, title = SAMPLE / "enrol" / "john.opus", f"{hours:,} hours"
+    for what, seconds, arguments in (
+        ("find --like", 15, ("find", "--like", clip)),
+        ("a new name, tracked everywhere", 15, ("enroll", "John", clip)),
+        ("voices", 2, ("voices",)),
+    ):
+        yield from cost_rows(f"{title}: {what}", measured(*arguments, "--archive", root), seconds)
+    day = cost_of("-m", "benchmarks.archive_scale", "add_day", root, hours)
+    yield from cost_rows(f"{title}: one more day, linked and tracked", day, 15)
+
+    labels = Labels.open(root)
     people = np.array([people_of(hour) for hour in range(hours + DAY)])
+    named = np.zeros(people.size, bool)
+    named[labels.turns.speaker[labels.turns.name == labels.people.index_of("John")]] = True
+    john, voices = people.ravel() == JOHN, labels.ledger.voice.reshape(people.shape)
     known = np.isin(people[hours:], people[:hours])
-    new = voices[hours:] > voices[:hours].max()
-    right = voices[hours:] == 1 + people[hours:]
-    outcome = (
-        f"{right[known].sum()} of {known.sum()} regulars got their voice and {new[known].sum()} a "
-        f"new one; {new[~known].sum()} of {(~known).sum()} strangers got a new one"
-    )
-    print(json.dumps(outcome))
+    for what, right in (
+        ("John's shows in which he is named", named[john]),
+        ("speakers named John who are John", john[named]),
+        ("that day's regulars who get their voice", (voices == 1 + people)[hours:][known]),
+        ("that day's strangers who get a new one", voices[hours:][~known] > voices[:hours].max()),
+    ):
+        yield at_least(f"{title}: {what}", 100 * right.mean(), 95, "{:.1f} %")
 
 
 if __name__ == "__main__":
-    steps = {step.__name__: step for step in (build, add_day, count_day)}
-    if sys.argv[1:] and sys.argv[1] in steps:
-        steps[sys.argv[1]](*sys.argv[2:])
-    else:
-        for line in rows(*map(int, sys.argv[1:])):
-            print(*line, sep="  |  ")
+    {"build": build, "add_day": add_day}[sys.argv[1]](*sys.argv[2:])
