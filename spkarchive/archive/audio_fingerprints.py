@@ -15,7 +15,6 @@ from spkarchive.archive.repeats import REPEATS_FOLDER, REPEATS_NAME, Repeats
 from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.repeats.copies import Stretch
 from spkarchive.core.repeats.fingerprint import AudioFingerprint, audio_fingerprint
-from spkarchive.core.repeats.matching import Landmarks, landmarks_of
 from spkarchive.storage.files import ZIPPED, DamagedStore, remove, size_of, sizes_in
 from spkarchive.storage.layout import Layout, Variable
 from spkarchive.storage.zarr_store import Store, load_store, write_store
@@ -23,6 +22,7 @@ from spkarchive.storage.zarr_store import Store, load_store, write_store
 if TYPE_CHECKING:
     from spkarchive.archive.stores import Erased
     from spkarchive.archive.writer import ArchiveWriter
+    from spkarchive.core.repeats.matching import Landmarks
 
 FINGERPRINTS_FOLDER = "fingerprints"
 
@@ -80,6 +80,8 @@ def read_fingerprint(location: str) -> AudioFingerprint:
 
 def write_part(root: str, fingerprints: dict[int, AudioFingerprint]) -> str:
     """Gives the new part's name."""
+    from spkarchive.core.repeats.matching import landmarks_of  # Brings numba, unlike `status`.
+
     name, landmarks = f"{REPEATS_FOLDER}/{uuid4().hex}{ZIPPED}", landmarks_of(fingerprints)
     arrays = {
         "entries": [(n, len(one.track), len(one.frames)) for n, one in fingerprints.items()],
@@ -103,7 +105,9 @@ def read_part(location: str) -> dict[int, AudioFingerprint]:
     }
 
 
-def read_landmarks(location: str) -> Landmarks:
+def read_landmarks(location: str) -> "Landmarks":
+    from spkarchive.core.repeats.matching import Landmarks
+
     with Store(location, FINGERPRINT_PART) as store:
         arrays = store.load("entries", "frames", "hashes")
     entries, _, counts = arrays["entries"].T
