@@ -61,6 +61,7 @@ def write_archive(folder: Path, with_network: bool) -> None:
     spkarchive.forget(archive=archive, name="erased", yes=True)
     for labels in ("speaker", "voice", "name"):
         spkarchive.export(archive=archive, output=folder / "kept" / labels, labels=labels)
+    shutil.rmtree(archive / "logs")  # Their tracebacks hold the checkout's path.
 
 
 def main() -> None:

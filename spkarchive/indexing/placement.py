@@ -158,7 +158,7 @@ class Placement:
         for location in list(files) if arrived else ():
             last = self._last_seen.get(location)
             if last and not last.missing and last.fingerprint == show.fingerprint:
-                is_renamed = any(last.modified == seen.modified for seen in arrived)
+                is_renamed = last.modified in (LOOK_AGAIN, *(seen.modified for seen in arrived))
                 if is_renamed and self._has_left(location, show):
                     del files[location]
         return files
