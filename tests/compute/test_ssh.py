@@ -6,6 +6,7 @@ import shlex
 import pytest
 from cluster_helpers import assert_only_tls_is_open, record_shows, write_profile
 from processes import SPKARCHIVE, Faults, Machine, wait_until
+from scoring_helpers import REPOSITORY
 
 pytestmark = pytest.mark.system("ssh", "sshd", "ssh-keygen", "ps")
 
@@ -29,7 +30,8 @@ def machine(tmp_path):
         yield machine
 
 
-def index(machine, hosts, **settings):
+def index(machine, hosts, prologue=(), **settings):
+    settings["prologue"] = [f"export PYTHONPATH={shlex.quote(str(REPOSITORY))}", *prologue]
     options = ["-F/dev/null", "-iuser", "-oIdentitiesOnly=yes", "-oUserKnownHostsFile=known"]
     profile = machine.folder / "ssh.toml"
     write_profile(profile, kind="ssh", hosts=hosts, workers=1, ssh_options=options, **settings)
