@@ -25,6 +25,7 @@ from spkarchive.core.diarization.windows import WINDOW_BLOCKS, LocalActivity, Wi
 from spkarchive.core.features.frames import BLOCK_SAMPLES
 from spkarchive.core.features.frontend import extract
 from spkarchive.core.features.mlsf import extract_with_cepstra
+from spkarchive.core.features.tones import without_tones
 from spkarchive.core.models.embedding import EmbeddingNetwork
 from spkarchive.core.models.model import Model
 from spkarchive.core.models.segmentation import SegmentationNetwork
@@ -96,7 +97,7 @@ def decode(
     parameters: Parameters = DEFAULTS,
 ) -> Decoded:
     reader = AudioReader(location, channel, track)
-    blocks = watched(reader.blocks())
+    blocks = without_tones(watched(reader.blocks()))
     if spool:
         blocks = spool.keep(blocks)
     if with_mlsf:

@@ -6,14 +6,13 @@ from functools import partial
 import numpy as np
 
 from spkarchive.archive.shows import read_features
+from spkarchive.core.diarization.clustering import Merge, cut, merges
 from spkarchive.core.diarization.excerpts import ExcerptEmbedder
-from spkarchive.core.diarization.pipeline import cluster_statistics
-from spkarchive.core.diarization.segmentation import bic_segmenter
+from spkarchive.core.diarization.pipeline import cluster_statistics, default_segmenter
 from spkarchive.core.metrics.der import DiarizationErrors, cross_show_errors
 from spkarchive.core.models.model import Decision, Model
 from spkarchive.core.options import DiarizerOptions, Scoring
-from spkarchive.core.recognition.backend import fuse
-from spkarchive.core.recognition.clustering import Merge, cut, merges
+from spkarchive.core.recognition.fusion import fuse
 from spkarchive.core.turns import labelled_turns
 from spkarchive.tuning.selection import THRESHOLDS
 from spkarchive.tuning.shows import AnnotatedShow, RunContext
@@ -61,9 +60,10 @@ def _sweep(
     """(decisions, thresholds, columns)"""
     features = read_features(show.features)
     embedder = ExcerptEmbedder(excerpts, None) if (excerpts := show.excerpts_for(model)) else None
-    segmentation = bic_segmenter(features, model, DiarizerOptions(), embedder)
+    segmenter = default_segmenter(model, show.windows_for(model))
+    segmentation = segmenter(features, model, DiarizerOptions(), embedder)
     clusters = cluster_statistics(features, segmentation, model, scoring, embedder)
-    voiceprints = [cluster.voiceprint for cluster in clusters]
+    weights, count = clusters.weights(model.parameters), len(clusters.speakers)
     scored: dict[bytes, DiarizationErrors] = {}  # Most weights pass through the same clusters.
 
     def errors_of(owners: np.ndarray) -> DiarizationErrors:
@@ -73,5 +73,7 @@ def _sweep(
             scored[key] = cross_show_errors([pair], collar)[0]
         return scored[key]
 
-    config = (list(merges(voiceprints, fuse(model, d.svm_weight, scoring))) for d in decisions)
-    return np.array([errors_by_threshold(order, len(voiceprints), errors_of) for order in config])
+    orders = (
+        list(merges(clusters, fuse(model, d.svm_weight, scoring), weights)) for d in decisions
+    )
+    return np.array([errors_by_threshold(order, count, errors_of) for order in orders])

@@ -110,7 +110,7 @@ def test_one_speaker_for_over_an_hour_is_one_speaker():
     samples, rng = voices()[1][2], np.random.default_rng(0)
     takes = [extract([augmentation.microphone(samples, rng) if n else samples]) for n in range(3)]
     pieces = [
-        takes[n // 250][start : start + 500] for n, start in enumerate(rng.integers(0, 1500, 750))
+        takes[n // 125][start : start + 1000] for n, start in enumerate(rng.integers(0, 1000, 375))
     ]
     features = np.concatenate(pieces)
     found = diarize(features, load_model(None), DiarizerOptions())

@@ -89,7 +89,7 @@ def test_an_archive_keeps_its_network_and_never_mixes_it_with_another(sample, cl
         assert found.embeddings.any(axis=1).all()
 
     other = write_network(tmp_path / "other.onnx", seed=1)
-    with pytest.raises(UserError, match="another model or network"):
+    with pytest.raises(UserError, match="another model, network"):
         spkarchive.index(**job, embedding=other)
 
     shutil.rmtree(audio)

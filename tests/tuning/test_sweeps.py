@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scoring_helpers import random_turns
 
+from spkarchive.core.diarization.clustering import Merge, cut
 from spkarchive.core.metrics.annotation import Annotation
 from spkarchive.core.metrics.der import DiarizationErrors
 from spkarchive.core.metrics.tracking import tracking_scores
 from spkarchive.core.models.model import Calibrated, Decision
-from spkarchive.core.recognition.clustering import Merge, cut
 from spkarchive.core.turns import Turn
 from spkarchive.tuning import clustering, selection, tracking
 from spkarchive.tuning.selection import (
@@ -103,7 +103,9 @@ def test_swept_tracking_errors_are_those_of_the_named_turns(seed):
     rng, names = np.random.default_rng(seed), ["ann", "bob", "cy"]
     reference = Annotation(random_turns(rng, ["ann", "bob", "guest"], 15), uem=[(2, 55)])
     turns = [Turn(5.0 * i, 5.0 * i + 4, "") for i in range(12)]
-    show = tracking.Scored(reference, turns, np.arange(12) % 5, names, rng.random((5, 3)))
+    show = tracking.Scored(
+        reference, turns, np.arange(12) % 5, names, rng.random((5, 3)), np.full((5, 3), 8)
+    )
     swept = tracking.errors_by_threshold(show, strangers=0, collar=0.25)
     for column in range(100, 200, 9):
         decision = Calibrated(svm_weight=0, threshold=THRESHOLDS[column], even=0, slope=1)
@@ -114,7 +116,9 @@ def test_swept_tracking_errors_are_those_of_the_named_turns(seed):
 def test_strangers_raise_the_threshold_above_a_look_alike():
     turns = [Turn(0, 50, "ann"), Turn(50, 100, "bob")]
     scores = np.array([[0.9, 0.5], [0.5, 0.9]])
-    show = tracking.Scored(Annotation(turns), turns, np.arange(2), ["ann", "bob"], scores)
+    show = tracking.Scored(
+        Annotation(turns), turns, np.arange(2), ["ann", "bob"], scores, np.full((2, 2), 50)
+    )
     plain, wary = (selection.loss(tracking.errors_by_threshold(show, k, 0)) for k in (0, 4))
     assert chosen(plain, earlier=0.2) == 0.2
     assert chosen(wary, earlier=0.2) == pytest.approx(0.7, abs=0.011)

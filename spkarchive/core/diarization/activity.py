@@ -3,11 +3,21 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d, minimum_filter1d, uniform_filter1d
 
 from spkarchive.core.diarization import viterbi
 from spkarchive.core.diarization.cues import SPEECH_COUNT
 from spkarchive.core.features.context import SUMMARY, context
-from spkarchive.core.features.frames import BLOCK_RATE, regions
+from spkarchive.core.features.frames import (
+    BLOCK_RATE,
+    CEPSTRA,
+    DB_PER_NEPER,
+    ENERGY,
+    STUDIO,
+    TELEPHONE,
+    in_blocks,
+    regions,
+)
 from spkarchive.core.models.classes import (
     MUSIC,
     NOISE,
@@ -22,6 +32,15 @@ MIXTURE_WEIGHT = 0.1
 """Of the GMMs' log-likelihoods, whose dimensions overlap, beside the classifiers' log posterior."""
 MUSIC_BIAS_NATS = 1.5
 """Nats per block. Speech lost to its bed cannot be found again, while a singer can be dropped."""
+ROOM_NOISE_NATS = 6.0
+"""Per block, against speech and music, where `room_noise` is sure."""
+FORMANT_RELIEF = 1.5, 1.9
+"""The norm of the cepstra from the third on: noise below the first, and speech above the second."""
+QUIET_DB = 3, 10
+"""Under the peak of `LEVEL_BLOCKS` around: from where a sound may be room noise, and fully so."""
+CLEAN_DB = 25, 35
+"""From that peak down to the noise floor: from where formants would show, and surely so."""
+PHRASE_BLOCKS, FLOOR_BLOCKS, LEVEL_BLOCKS = 15, 10 * BLOCK_RATE, 60 * BLOCK_RATE
 PENALTY = 4.0
 """For a change of activity, in nats."""
 MAX_NON_SPEECH = 0.6
@@ -55,9 +74,34 @@ def detect_activity(features: np.ndarray, model: Model) -> Activity:
     likelihoods = np.column_stack([gmm.log_likelihoods(summary) for gmm in model.activity])
     scores = np.log(posteriors + np.float32(1e-3)) + np.float32(MIXTURE_WEIGHT) * likelihoods
     scores[:, MUSIC] -= MUSIC_BIAS_NATS
+    scores[:, :NOISE] -= ROOM_NOISE_NATS * room_noise(features)[:, None]
     penalties = np.full(len(scores), PENALTY, np.float32)
     kinds = viterbi.decode(np.ascontiguousarray(scores), penalties)
     return Activity(kinds, posteriors, np.exp(described[:, 0] / 2))
+
+
+def room_noise(features: np.ndarray) -> np.ndarray:
+    """(blocks,): from 0 to 1, how much the loud frames nearby sound like rustling or breath.
+
+    Those come and go as speech does, which is all that the classifiers read. But they have no
+    formants, so their higher cepstra are small. Speech under loud noise has few too, so only a
+    quiet sound in a clean recording counts.
+    """
+    blocks = in_blocks(features)
+    loudest = blocks[np.arange(len(blocks)), blocks[:, :, TELEPHONE, ENERGY].argmax(axis=1)]
+    energy = loudest[:, TELEPHONE, ENERGY]
+    level = maximum_filter1d(energy, PHRASE_BLOCKS)
+    weights = np.exp((energy - level) / 2) + np.float32(1e-3)
+    relief = np.linalg.norm(loudest[:, STUDIO, 2:CEPSTRA], axis=1)
+    relief = uniform_filter1d(relief * weights, PHRASE_BLOCKS) / uniform_filter1d(
+        weights, PHRASE_BLOCKS
+    )
+    peak, floor = maximum_filter1d(energy, LEVEL_BLOCKS), minimum_filter1d(energy, FLOOR_BLOCKS)
+    return (
+        np.interp(relief, FORMANT_RELIEF, (1, 0))
+        * np.interp((peak - level) * DB_PER_NEPER, QUIET_DB, (0, 1))
+        * np.interp((peak - floor) * DB_PER_NEPER, CLEAN_DB, (0, 1))
+    )
 
 
 def with_network_counts(activity: Activity, kinds: np.ndarray, counts: np.ndarray) -> Activity:

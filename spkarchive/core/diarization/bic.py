@@ -6,7 +6,7 @@ A Gaussian is kept as moments, which add: the sum of the outer products of the r
 import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
-from spkarchive.core.features.frames import BLOCK, CEPSTRA, STUDIO
+from spkarchive.core.features.frames import BLOCK, CEPSTRA, ENERGY, STUDIO, TELEPHONE
 from spkarchive.core.jit import kernel
 
 SIZE = 1 + CEPSTRA
@@ -15,6 +15,8 @@ RIDGE = 1e-3
 
 CHANGE_SPACING_BLOCKS = 10
 """The fewest blocks between two changes."""
+
+GROUP_SEGMENTS = 100
 
 _PARAMETERS = SIZE * (SIZE + 1) // 2 - 1
 
@@ -46,6 +48,14 @@ def pooled(moments: np.ndarray, labels: np.ndarray) -> np.ndarray:
             for j in range(SIZE):
                 sums[labels[b], i, j] += moments[b, i, j]
     return sums
+
+
+def gaussians_by_level(speech: np.ndarray) -> np.ndarray:
+    """(2, SIZE, SIZE): the moments of all frames, and of the quieter half: the background."""
+    rows = np.ones((len(speech), SIZE), np.float32)
+    rows[:, 1:], energy = speech[:, STUDIO, :CEPSTRA], speech[:, TELEPHONE, ENERGY].astype("f4")
+    quiet = rows[energy <= np.median(energy)]
+    return np.array([rows.T @ rows, quiet.T @ quiet], float)
 
 
 def log_likelihoods(moments: np.ndarray, gaussians: np.ndarray) -> np.ndarray:
@@ -99,6 +109,17 @@ def join_neighbours(gaussians: np.ndarray, parted: np.ndarray, weight: float) ->
     return groups
 
 
+def cluster_many(gaussians: np.ndarray, weight: float, fewest: int) -> np.ndarray:
+    """Each Gaussian's cluster, numbered from 0. Neighbours in time are clustered first, because
+    the work of `cluster` grows as the cube of their number."""
+    owners = np.arange(len(gaussians))
+    for group in np.array_split(owners.copy(), -(-len(owners) // GROUP_SEGMENTS)):
+        owners[group] = group[cluster(gaussians[group], weight, fewest)]
+    owners = np.unique(owners, return_inverse=True)[1]
+    again = cluster(pooled(gaussians, owners), weight, fewest)
+    return np.unique(again, return_inverse=True)[1][owners].astype(np.int32)
+
+
 @kernel
 def cluster(gaussians: np.ndarray, weight: float, fewest: int) -> np.ndarray:
     """Each Gaussian's cluster, as the index of its first member.
@@ -131,6 +152,15 @@ def cluster(gaussians: np.ndarray, weight: float, fewest: int) -> np.ndarray:
                 loss = _loss(gaussians[kept], gaussians[j], costs[kept] + costs[j], weight, work)
                 losses[(j, kept) if j < kept else (kept, j)] = loss
     return owners
+
+
+@kernel
+def costs(gaussians: np.ndarray) -> np.ndarray:
+    """Of each Gaussian: half its frames times the log determinant of its covariance."""
+    found, work, nothing = np.empty(len(gaussians)), np.empty((SIZE, SIZE)), np.zeros((SIZE, SIZE))
+    for g in range(len(gaussians)):
+        found[g] = _cost(gaussians[g], nothing, work)
+    return found
 
 
 @kernel

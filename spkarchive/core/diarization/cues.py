@@ -13,14 +13,12 @@ from scipy.ndimage import maximum_filter1d
 from spkarchive.core.diarization.windows import HOP_BLOCKS, WINDOW_BLOCKS, WindowScanner
 from spkarchive.core.features.frames import BLOCK, BLOCK_RATE, in_blocks
 
-PROBE_BLOCKS = 60 * BLOCK_RATE
-"""A monologue is sampled once in so many blocks of speech."""
 REACH_BLOCKS = 20 * BLOCK_RATE
 """Around a window of conversation, all windows this near are scanned too."""
 SHORT_PART_BLOCKS = 180 * BLOCK_RATE
 """A show up to this long is scanned throughout."""
 MIN_OVERLAP_BLOCKS = 3
-"""With so much overlap, or with two changes of speaker, a window holds conversation."""
+"""With so much overlap, a window holds conversation."""
 SPEECH_COUNT, OVERLAP_COUNT = 0.5, 1.5
 """The expected number of speakers from which one person speaks, and from which two do."""
 
@@ -41,9 +39,7 @@ def is_alone(levels: np.ndarray) -> np.ndarray:
 
 
 def is_conversation(window: np.ndarray) -> bool:
-    levels = block_levels(window)
-    changes = np.count_nonzero(np.diff(levels[is_alone(levels)].argmax(axis=1)))
-    return changes >= 2 or np.sum(levels.sum(axis=1) >= OVERLAP_COUNT) >= MIN_OVERLAP_BLOCKS
+    return bool(np.sum(block_levels(window).sum(axis=1) >= OVERLAP_COUNT) >= MIN_OVERLAP_BLOCKS)
 
 
 @dataclass(frozen=True)
@@ -54,11 +50,11 @@ class Cues:
     first: int
     last: int
 
-    def scan(self, doubtful: np.ndarray, speech: np.ndarray, music: np.ndarray) -> None:
+    def scan(self, wanted: np.ndarray, music: np.ndarray) -> None:
         """Run the network where it decides something. Call this before reading anything.
 
-        That is at the `doubtful` blocks and at a sample of the `speech` blocks, and from there
-        outwards for as long as it finds conversation. `music` is a mask; it is never scanned.
+        That is at the `wanted` blocks, and from there outwards for as long as it finds
+        conversation. `music` is a mask; it is never scanned.
         """
         count = self.last - self.first
         final = max(-(-(self.last - WINDOW_BLOCKS) // HOP_BLOCKS), 0)
@@ -67,7 +63,6 @@ class Cues:
             hops = np.rint((self.first + blocks - WINDOW_BLOCKS / 2) / HOP_BLOCKS).astype(int)
             return set((np.unique(np.clip(hops, 0, final)) * HOP_BLOCKS).tolist())
 
-        wanted = np.r_[doubtful, speech[PROBE_BLOCKS // 2 :: PROBE_BLOCKS], speech[:1]]
         if self.last <= SHORT_PART_BLOCKS:
             wanted = np.flatnonzero(~music)
         done: set[int] = set()

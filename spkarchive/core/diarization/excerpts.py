@@ -18,11 +18,13 @@ SHORT_EXCERPT_BLOCKS = 2 * BLOCK_RATE
 MIN_EXCERPT_BLOCKS = BLOCK_RATE // 2
 SHORT_SHOW_BLOCKS = 180 * BLOCK_RATE
 """Blocks of speech up to which a show is heard throughout."""
+CHECKED_BLOCKS = 25 * BLOCK_RATE
+"""A cluster of a longer show is checked for a second person from this size on."""
 MOST_EXCERPTS = 40
 """Of one speaker of a longer show, even a doubtful one."""
 IDENTITY_EXCERPTS = 6
 """Of each final speaker, to know them on other days."""
-MIN_SAME_COSINE = 0.3
+MIN_SAME_COSINE = 0.45
 """The cosine below which two excerpts may be two people."""
 
 
@@ -116,8 +118,8 @@ def excerpts_of(
 
 
 def _excerpt_count(blocks: int) -> int:
-    """Excerpts for so much speech: two, and one more every two minutes."""
-    return min(2 + blocks // (120 * BLOCK_RATE), 12)
+    """Excerpts for so much speech: one, two to compare, and one more every two minutes."""
+    return min(1 + (blocks >= CHECKED_BLOCKS) + blocks // (120 * BLOCK_RATE), 12)
 
 
 def tiles(blocks: np.ndarray, length: int = EXCERPT_BLOCKS) -> np.ndarray:

@@ -7,6 +7,7 @@ from operator import add
 
 import numpy as np
 
+from spkarchive.core.diarization.clustering import Clusters, cluster
 from spkarchive.core.diarization.excerpts import IDENTITY_EXCERPTS, ExcerptEmbedder
 from spkarchive.core.diarization.plugged import SegmenterPlug
 from spkarchive.core.diarization.result import Diarization
@@ -28,11 +29,10 @@ from spkarchive.core.models.classes import COMMON, MUSIC
 from spkarchive.core.models.model import Model
 from spkarchive.core.models.statistics import Statistics
 from spkarchive.core.options import DiarizerOptions, Scoring
-from spkarchive.core.recognition.backend import fuse
-from spkarchive.core.recognition.clustering import cluster
+from spkarchive.core.recognition.fusion import fuse
 from spkarchive.core.turns import Turns
 
-DIARIZER = "2"
+DIARIZER = "3"
 """Part of the key of stored turns. Change it whenever the same model would give other turns."""
 MIN_MUSIC_BLOCKS = 2 * BLOCK_RATE
 
@@ -51,7 +51,7 @@ def diarize(
     clusters = cluster_statistics(features, segmentation, model, options.scoring, embedder)
     owners = clr_cluster(clusters, model, options)
     turns = segmentation.turns(owners)
-    people = [[clusters[i] for i in members] for members in rows_by_label(owners)]
+    people = [[clusters.speakers[i] for i in members] for members in rows_by_label(owners)]
     found = _conclude(features, model, people, turns, segmentation.activity == MUSIC)
     return with_embeddings(found, embedder)
 
@@ -82,26 +82,27 @@ def cluster_statistics(
     model: Model,
     scoring: Scoring,
     embedder: ExcerptEmbedder | None,
-) -> list[Speaker]:
+) -> Clusters:
     """Gender and bandwidth detection, and the voiceprint of each cluster."""
-    return [
+    speakers = [
         speaker_statistics(features, blocks, model, None, scoring == "frames", embedder)
-        for blocks in rows_by_label(segmentation.speakers)
+        for blocks in rows_by_label(segmentation.evidence)
     ]
+    return Clusters(speakers, segmentation.changes())
 
 
-def clr_cluster(clusters: Sequence[Speaker], model: Model, options: DiarizerOptions) -> np.ndarray:
+def clr_cluster(clusters: Clusters, model: Model, options: DiarizerOptions) -> np.ndarray:
     """Each cluster's speaker, numbered from 0, by cross-likelihood ratio (CLR) clustering."""
     if model.parameters.last_stage == "bic":
-        return np.arange(len(clusters))
-    voiceprints = [one.voiceprint for one in clusters]
-    tuning = model.tuning if any(v.has_embedding for v in voiceprints) else model.plain_tuning
+        return np.arange(len(clusters.speakers))
+    tuning = model.tuning if clusters.have_embeddings else model.plain_tuning
     method = tuning.method if options.for_interviews else options.method or tuning.method
     decision = tuning.clustering[f"{method}/{options.scoring}"]
     fusion = fuse(model, decision.svm_weight, options.scoring)
     given = model.parameters.clustering_threshold
     threshold = decision.threshold if given is None else given
-    return cluster(voiceprints, fusion, threshold, options.fewest, options.most)
+    weights = clusters.weights(model.parameters)
+    return cluster(clusters, fusion, weights, threshold, options.fewest, options.most)
 
 
 def summarize(features: np.ndarray, model: Model, turns: Turns) -> Diarization:
@@ -116,7 +117,7 @@ def summarize(features: np.ndarray, model: Model, turns: Turns) -> Diarization:
 
 
 def with_embeddings(found: Diarization, embedder: ExcerptEmbedder | None) -> Diarization:
-    """The same, with each speaker's embedding. Speakers whom the ear knows cost nothing more."""
+    """The same, with each speaker's embedding. Excerpts that were embedded before are reused."""
     if embedder is None:
         return found
     embeddings = np.zeros((len(found.gender), embedder.excerpts.vectors.shape[1]), np.float32)
@@ -141,7 +142,7 @@ def _conclude(
     matched = []
     for person, whole in zip(order, wholes, strict=True):
         space = whole.condition.space
-        # A part that was heard in another band would only blur the voiceprint.
+        # A part that is in another band would only blur the voiceprint.
         parts = [p for p in people[person] if p.condition.band == whole.condition.band]
         redone = (
             part

@@ -1,6 +1,7 @@
 """From each block's speaker to turns, with the segmentation network's edges and overlap."""
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from spkarchive.core.diarization.cues import (
     OVERLAP_COUNT,
@@ -10,7 +11,17 @@ from spkarchive.core.diarization.cues import (
     is_alone,
 )
 from spkarchive.core.diarization.windows import HOP_BLOCKS, WINDOW_BLOCKS
-from spkarchive.core.features.frames import BLOCK, BLOCK_RATE, FRAME_RATE, bridged, regions, runs
+from spkarchive.core.features.frames import (
+    BLOCK,
+    BLOCK_RATE,
+    DB_PER_NEPER,
+    ENERGY,
+    FRAME_RATE,
+    TELEPHONE,
+    bridged,
+    regions,
+    runs,
+)
 from spkarchive.core.turns import NOBODY, Turns
 
 MAX_PAUSE_FRAMES = FRAME_RATE
@@ -18,6 +29,9 @@ MAX_PAUSE_FRAMES = FRAME_RATE
 MAX_INTERRUPTED_FRAMES = FRAME_RATE // 4
 """And through one up to this long, whoever speaks in it."""
 MIN_TURN_FRAMES = FRAME_RATE // 10
+PAUSE_DB = 30
+PEAK_BLOCKS = 31
+HANGOVER_FRAMES = 4
 VOTE_BLOCKS = 2 * BLOCK_RATE
 """A block's vote on who a local speaker is falls by 1 / e at this distance."""
 NEARBY_BLOCKS = 30 * BLOCK_RATE
@@ -44,7 +58,16 @@ def joined_turns(rows: np.ndarray) -> Turns:
     return Turns.from_rows(rows[np.lexsort((rows[:, 2], rows[:, 0]))])
 
 
-def pieces_of(speakers: np.ndarray, spoken: np.ndarray, fit: np.ndarray, cues: Cues) -> np.ndarray:
+def audible(features: np.ndarray) -> np.ndarray:
+    """(frames,): false in pauses, which a turn may span but does not begin or end with."""
+    energy = features[:, TELEPHONE, ENERGY]
+    peak = np.repeat(maximum_filter1d(energy[::BLOCK], PEAK_BLOCKS), BLOCK)[: len(energy)]
+    return maximum_filter1d(energy > peak - PAUSE_DB / DB_PER_NEPER, 2 * HANGOVER_FRAMES + 1)
+
+
+def pieces_of(
+    speakers: np.ndarray, spoken: np.ndarray, sounding: np.ndarray, fit: np.ndarray, cues: Cues
+) -> np.ndarray:
     """(pieces, 3): start frame, end frame and speaker, of one part of a show.
 
     `speakers` labels the blocks in which one person speaks, and `spoken` is a mask that also has
@@ -56,7 +79,7 @@ def pieces_of(speakers: np.ndarray, spoken: np.ndarray, fit: np.ndarray, cues: C
     widened = spoken | np.r_[spoken[1:], False] | np.r_[False, spoken[:-1]]
     count = cues.frame_counts
     speaking = np.repeat(widened, BLOCK) & (count >= SPEECH_COUNT)
-    speaking |= np.repeat(spoken, BLOCK) & np.isnan(count)
+    speaking |= np.repeat(spoken, BLOCK) & np.isnan(count) & sounding[: len(count)]
     lanes = np.full((2, len(frames)), NOBODY, np.int32)
     lanes[0, speaking] = speakers[nearest[speaking]]
     for start, end in regions(speaking & (count >= OVERLAP_COUNT)).tolist():

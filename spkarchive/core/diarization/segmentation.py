@@ -1,7 +1,7 @@
 """The first half of diarization: from features to small clusters that each hold one speaker."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal, Protocol
 
@@ -16,13 +16,14 @@ from spkarchive.core.diarization.activity import (
     without_false_speakers,
 )
 from spkarchive.core.diarization.bic import detect_changes
+from spkarchive.core.diarization.copies import first_copies
 from spkarchive.core.diarization.cues import OVERLAP_COUNT, Cues
 from spkarchive.core.diarization.excerpts import SHORT_SHOW_BLOCKS, ExcerptEmbedder
-from spkarchive.core.diarization.reconstruction import joined_turns, pieces_of, turns_of
+from spkarchive.core.diarization.reconstruction import audible, joined_turns, pieces_of, turns_of
 from spkarchive.core.diarization.speakers import rows_by_label
 from spkarchive.core.diarization.viterbi import change_penalties, renumbered, resegment
 from spkarchive.core.diarization.windows import LocalActivity, WindowScanner
-from spkarchive.core.features.frames import BLOCK, BLOCK_RATE
+from spkarchive.core.features.frames import BLOCK, BLOCK_RATE, runs
 from spkarchive.core.models.classes import MUSIC, SILENCE, SPEECH_OVER_MUSIC, is_speech
 from spkarchive.core.models.model import Model
 from spkarchive.core.options import DiarizerOptions
@@ -34,7 +35,14 @@ PART_BLOCKS = 30 * 60 * BLOCK_RATE
 MIN_SPEECH_BLOCKS = BLOCK_RATE // 2
 """Less sound than this cannot be told from a click."""
 RESEGMENTATIONS = 2
-FINAL = 1
+MAX_REPLY_BLOCKS = 2 * BLOCK_RATE
+"""After a longer pause, a speaker does not take over from the one before."""
+COARSE_PENALTY = 3.5
+"""BIC's lambda for the rough speakers by which the network's windows are chosen."""
+DOUBT_DISCOUNT = 0.6
+"""Of the price of a change among them, so that even a one-word reply shows."""
+SHORT_TURN_BLOCKS = 2 * BLOCK_RATE
+PROBE_BLOCKS = 60 * BLOCK_RATE
 
 Stage = Literal["segments", "bic"]
 
@@ -47,6 +55,16 @@ class Segmentation:
     """int32 (blocks,): each block's cluster, numbered from 0. NOBODY in overlap too."""
     activity: np.ndarray
     """(blocks,): index into `ACTIVITIES`."""
+
+    @property
+    def evidence(self) -> np.ndarray:
+        """`speakers`, with NOBODY in the blocks that must not count in a cluster's statistics."""
+        return self.speakers
+
+    def changes(self) -> np.ndarray:
+        """(changes, 3), as in `Clusters`."""
+        before, after, _ = _changes_in(self.evidence)
+        return np.c_[before, after, np.zeros(len(after))]
 
     def turns(self, owners: np.ndarray) -> Turns:
         """The turns, given each cluster's speaker."""
@@ -71,6 +89,18 @@ class Resegmented(Segmentation):
 
     features: np.ndarray
     scanner: WindowScanner
+    sources: np.ndarray
+    """(blocks,): the block of which each is a repeat, or itself."""
+    penalties: np.ndarray
+    """float32 (blocks,): the price of a change of speaker, where one person speaks."""
+
+    @property
+    def evidence(self) -> np.ndarray:
+        return np.where(self.sources == np.arange(len(self.sources)), self.speakers, NOBODY)
+
+    def changes(self) -> np.ndarray:
+        before, after, blocks = _changes_in(self.evidence)
+        return np.c_[before, after, self.penalties[blocks] / viterbi.PENALTY]
 
     def turns(self, owners: np.ndarray) -> Turns:
         speakers, pieces = np.append(owners, NOBODY)[self.speakers], [np.zeros((0, 3), np.int32)]
@@ -80,15 +110,12 @@ class Resegmented(Segmentation):
                 continue
             present, labels = np.unique(own[alone], return_inverse=True)
             moments = bic.block_moments(part, np.arange(last - first))
-            penalties = change_penalties(np.diff(alone, prepend=alone[0]) > 1, cues.changes(alone))
-            for _ in range(FINAL):
-                fit = bic.log_likelihoods(moments, bic.pooled(moments[alone], labels))
-                moved = viterbi.decode(fit[alone], penalties)
-                if len(np.unique(moved)) == len(present):
-                    labels = moved
-            fit = bic.log_likelihoods(moments, bic.pooled(moments[alone], labels))
+            fit = _speaker_fit(moments, alone, self.speakers[first:last][alone], labels)
+            moved = viterbi.decode(fit[alone], self.penalties[first + alone])
+            if len(np.unique(moved)) == len(present):
+                labels = moved
             own[alone] = labels
-            found = pieces_of(own, is_speech(self.activity[first:last]), fit, cues)
+            found = pieces_of(own, is_speech(self.activity[first:last]), audible(part), fit, cues)
             pieces.append(np.c_[found[:, :2] + first * BLOCK, present[found[:, 2]]])
         return joined_turns(np.vstack(pieces))
 
@@ -107,11 +134,11 @@ class NetworkSegmenter:
         embedder: ExcerptEmbedder | None,
     ) -> Segmentation:
         found = segment(features, model, options.fewest, scanner=self.scanner)
-        found = purify_clusters(found, embedder)
-        return Resegmented(found.speakers, found.activity, features, self.scanner)
+        return purify_clusters(found, embedder) if embedder else found
 
 
-bic_segmenter = NetworkSegmenter(WindowScanner(LocalActivity.nothing()))
+NO_NETWORK = WindowScanner(LocalActivity.nothing())
+bic_segmenter = NetworkSegmenter(NO_NETWORK)
 
 
 def segment(
@@ -119,61 +146,129 @@ def segment(
     model: Model,
     fewest: int = 1,
     until: Stage = "bic",
-    scanner: WindowScanner | None = None,
-) -> Segmentation:
-    """Speech activity, change detection, BIC clustering and resegmentation, part by part."""
-    count = len(features) // BLOCK
+    scanner: WindowScanner = NO_NETWORK,
+) -> Resegmented:
+    """Speech activity, change detection, BIC clustering and resegmentation, part by part.
+
+    Speech that the show repeats is clustered once, and its copies take its labels.
+    """
+    count, sources = len(features) // BLOCK, first_copies(features)
     speakers, kinds = np.full(count, NOBODY, np.int32), np.full(count, SILENCE, np.int8)
+    penalties = np.zeros(count, np.float32)
     for first, last, part in _parts(features):
-        activity = detect_activity(part, model)
-        own, sounds = _segment_part(part, activity, model.parameters, fewest, until)
-        if scanner:
-            cues, speech = Cues(scanner, first, last), np.flatnonzero(own != NOBODY)
-            cues.scan(speech[1:][np.diff(own[speech]) != 0], speech, sounds == MUSIC)
+        activity, here = detect_activity(part, model), np.arange(first, last)
+        kinds[here] = activity.kinds
+        sources[here] = np.where(is_speech(kinds[sources[here]]), sources[here], here)
+        novel = sources[here] == here
+        own, sounds = _segment_part(part, activity, novel, model.parameters, fewest, until)
+        cues = Cues(scanner, first, last)
+        if scanner is not NO_NETWORK:
+            cues.scan(
+                _worth_scanning(
+                    part, np.r_[speakers[:first], _numbered_on(own, speakers)][sources[here]]
+                ),
+                sounds == MUSIC,
+            )
             if cues.windows:
                 activity = with_network_counts(activity, sounds, cues.counts)
-                own, sounds = _segment_part(part, activity, model.parameters, fewest, until, cues)
-        speakers[first:last] = np.where(own == NOBODY, NOBODY, own + speakers.max() + 1)
-        kinds[first:last] = sounds
-    return Segmentation(speakers, kinds)
+                own, sounds = _segment_part(
+                    part, activity, novel, model.parameters, fewest, until, cues
+                )
+        speakers[here] = _numbered_on(own, speakers)
+        kinds[here] = sounds
+        speakers[here], kinds[here] = speakers[sources[here]], kinds[sources[here]]
+        if len(alone := np.flatnonzero(speakers[here] != NOBODY)):
+            penalties[first + alone] = change_penalties(part, alone, cues.changes(alone))
+    return Resegmented(speakers, kinds, features, scanner, sources, penalties)
+
+
+def _changes_in(clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The cluster before and after each change without a long pause, and the block after it."""
+    blocks = np.flatnonzero(clusters != NOBODY)
+    found = np.flatnonzero((np.diff(clusters[blocks]) != 0) & (np.diff(blocks) < MAX_REPLY_BLOCKS))
+    return clusters[blocks[found]], clusters[blocks[found + 1]], blocks[found + 1]
+
+
+def _numbered_on(clusters: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+    return np.where(clusters == NOBODY, NOBODY, clusters + earlier.max() + 1)
+
+
+def _coarse(moments: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """Each block's rough speaker: its cluster after BIC has gone on with `COARSE_PENALTY`."""
+    return renumbered(bic.cluster(bic.pooled(moments, clusters), COARSE_PENALTY, 1))[clusters]
+
+
+def _speaker_fit(
+    moments: np.ndarray, alone: np.ndarray, clusters: np.ndarray, speakers: np.ndarray
+) -> np.ndarray:
+    """(blocks, speakers): the log-likelihood under the best of each speaker's Gaussians.
+
+    A speaker has one for each kind of sound that BIC tells apart, such as before and under rain.
+    """
+    gaussians = bic.pooled(moments[alone], clusters)
+    fits = []
+    for rows in rows_by_label(speakers):
+        own = gaussians[np.unique(clusters[rows])]
+        own = bic.pooled(own, renumbered(bic.cluster(own, COARSE_PENALTY, 1)))
+        fits.append(bic.log_likelihoods(moments, own).max(axis=1))
+    return np.column_stack(fits)
+
+
+def _worth_scanning(features: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """The blocks at which the network is run first.
+
+    They are the middle of whatever may be a short turn, and one block in each minute of speech:
+    at a change of speaker if there is one, since that is where people talk over each other.
+    """
+    if not len(speech := np.flatnonzero(clusters != NOBODY)):
+        return speech
+    moments = bic.block_moments(features, speech)
+    labels = _coarse(moments, renumbered(clusters[speech]))
+    penalties = change_penalties(features, speech, np.full(len(speech), np.nan))
+    start, end, _ = runs(resegment(moments, labels, penalties * np.float32(DOUBT_DISCOUNT))).T
+    short = (start + end)[end - start < SHORT_TURN_BLOCKS] // 2
+    candidates = np.r_[short, start[1:], np.arange(0, len(speech), PROBE_BLOCKS)]
+    probes = candidates[np.unique(candidates // PROBE_BLOCKS, return_index=True)[1]]
+    return speech[np.r_[short, probes]]
 
 
 def _segment_part(
     features: np.ndarray,
     activity: Activity,
+    novel: np.ndarray,
     parameters: Parameters,
     fewest: int,
     until: Stage,
     cues: Cues | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each block's cluster and activity."""
+    """Each block's cluster and activity. Only the `novel` blocks, a mask, get a cluster."""
     speakers, speech = np.full(len(activity.kinds), NOBODY, np.int32), activity.speech
+    speech = speech[novel[speech]]
     if cues:
         speech = speech[~(cues.counts[speech] >= OVERLAP_COUNT)]
     if len(speech) < MIN_SPEECH_BLOCKS:
         return speakers, activity.kinds
-    found = _bic_clusters(features, speech, parameters, 1, until, cues)
-    kinds = without_false_speakers(activity, speech, found)
+    moments = bic.block_moments(features, speech)
+    found = _bic_clusters(features, speech, moments, parameters, 1, until, cues)
+    kinds = without_false_speakers(activity, speech, _coarse(moments, found))
     spoken = is_speech(kinds[speech])
     speech, found = speech[spoken], renumbered(found[spoken])
     if len(speech) and found.max() + 1 < fewest:
-        found = _bic_clusters(features, speech, parameters, fewest, until, cues)
+        found = _bic_clusters(features, speech, moments[spoken], parameters, fewest, until, cues)
     speakers[speech] = found
     for phrase in masked_phrases(activity, kinds, speakers):
         speakers[phrase], kinds[phrase] = speakers[phrase.stop], SPEECH_OVER_MUSIC
     return speakers, kinds
 
 
-def purify_clusters(found: Segmentation, embedder: ExcerptEmbedder | None) -> Segmentation:
-    """Divide each speaker in whom the ear hears more than one person."""
-    if embedder is None:
-        return found
-    speakers, taken = found.speakers.copy(), 0
+def purify_clusters(found: Resegmented, embedder: ExcerptEmbedder) -> Resegmented:
+    """Divide each cluster whose excerpts' embeddings are those of more than one person."""
+    speakers, taken = found.evidence, 0
     short_show = int(np.sum(speakers != NOBODY)) <= SHORT_SHOW_BLOCKS
-    for blocks in rows_by_label(found.speakers):
+    for blocks in rows_by_label(found.evidence):
         speakers[blocks] = taken + renumbered(embedder.split_by_person(blocks, short_show))
         taken = speakers[blocks].max() + 1
-    return Segmentation(speakers, found.activity)
+    return replace(found, speakers=speakers[found.sources])
 
 
 def detect_speech(features: np.ndarray, model: Model) -> np.ndarray:
@@ -195,13 +290,13 @@ def _parts(features: np.ndarray) -> Iterator[tuple[int, int, np.ndarray]]:
 def _bic_clusters(
     features: np.ndarray,
     speech: np.ndarray,
+    moments: np.ndarray,
     parameters: Parameters,
     fewest: int,
     until: Stage,
     cues: Cues | None,
 ) -> np.ndarray:
     """The cluster of each speech block. No step may leave fewer than `fewest` clusters."""
-    moments = bic.block_moments(features, speech)
     after_pause = np.diff(speech, prepend=speech[0]) > 1
     changes = cues.changes(speech) if cues else np.full(len(speech), np.nan)
     labels = detect_changes(
@@ -218,9 +313,10 @@ def _bic_clusters(
         labels = joined[labels]
     if until == "segments":
         return labels
-    owners = bic.cluster(bic.pooled(moments, labels), parameters.cluster_penalty, fewest)
-    labels = renumbered(owners)[labels]
-    penalties = change_penalties(after_pause, changes)
+    labels = bic.cluster_many(bic.pooled(moments, labels), parameters.cluster_penalty, fewest)[
+        labels
+    ]
+    penalties = change_penalties(features, speech, changes)
     for _ in range(RESEGMENTATIONS):
         moved = resegment(moments, labels, penalties)
         if moved.max() + 1 >= fewest:

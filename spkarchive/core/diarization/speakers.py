@@ -1,11 +1,12 @@
 """From labelled blocks to speakers with a gender, a bandwidth and a voiceprint."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from spkarchive.core.diarization.bic import SIZE, gaussians_by_level
 from spkarchive.core.diarization.excerpts import ExcerptEmbedder
 from spkarchive.core.features.frames import (
     BANDS,
@@ -26,6 +27,8 @@ GENDER_MARGIN_NATS = 1.0
 """Nats per frame. A gender that wins by less is no reason to keep two speakers apart."""
 _MOST_FRAMES = 3000
 
+PLENTY_BLOCKS = 80
+"""From so much speech on, every other frame says as much as all."""
 PIECE_BLOCKS = 3000
 """Blocks of one speaker's speech that are handled at a time."""
 
@@ -77,11 +80,25 @@ class Speaker:
     blocks: np.ndarray
     evidence: np.ndarray
     """(genders, bands): log-likelihood per frame, times the number of blocks."""
-    voiceprint: Voiceprint
+    halves: tuple[Voiceprint, Voiceprint]
+    """Of the earlier and the later half of the speech. Those of a sum hold a half of each part."""
+    embedding: np.ndarray | None
+    gaussians: np.ndarray
+    """See `bic.gaussians_by_level`."""
 
     def __add__(self, other: "Speaker") -> "Speaker":
-        blocks = np.concatenate([self.blocks, other.blocks])
-        return Speaker(blocks, self.evidence + other.evidence, self.voiceprint + other.voiceprint)
+        embeddings = [one.embedding for one in (self, other) if one.embedding is not None]
+        return Speaker(
+            np.concatenate([self.blocks, other.blocks]),
+            self.evidence + other.evidence,
+            (self.halves[0] + other.halves[0], self.halves[1] + other.halves[1]),
+            np.sum(embeddings, axis=0) if embeddings else None,
+            self.gaussians + other.gaussians,
+        )
+
+    @property
+    def voiceprint(self) -> Voiceprint:
+        return replace(self.halves[0] + self.halves[1], embedding=self.embedding)
 
     @property
     def condition(self) -> Condition:
@@ -123,7 +140,14 @@ def speaker_statistics(
     spread = blocks[:: -(-len(blocks) // 300)]
     scores = condition_scores(speech_of(features, spread), model)
     spaces = plausible_spaces(scores) if spaces is None else spaces
-    total = Voiceprint({}, embedding=embedder.embedding(blocks) if embedder else None)
-    for piece in np.array_split(blocks, -(-len(blocks) // PIECE_BLOCKS)):
-        total += voiceprint(speech_of(features, piece), model, spaces, keep_frames)
-    return Speaker(blocks, scores * len(blocks), total)
+    stride = 1 if keep_frames or len(blocks) < PLENTY_BLOCKS else 2
+    halves, gaussians = [Voiceprint({})] * 2, np.zeros((2, SIZE, SIZE))
+    pieces = -(-len(blocks) // PIECE_BLOCKS)
+    for number, piece in enumerate(np.array_split(blocks, pieces)):
+        speech = speech_of(features, piece)
+        gaussians += gaussians_by_level(speech)
+        for half, frames in enumerate(np.array_split(speech, 2)):
+            side = (2 * number + half) // pieces
+            halves[side] += voiceprint(frames, model, spaces, keep_frames, stride)
+    embedding = embedder.embedding(blocks) if embedder else None
+    return Speaker(blocks, scores * len(blocks), (halves[0], halves[1]), embedding, gaussians)

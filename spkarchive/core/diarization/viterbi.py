@@ -1,14 +1,18 @@
 """Viterbi decoding with a penalty for each change of state, and resegmentation by it."""
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from spkarchive.core.diarization import bic
+from spkarchive.core.features.frames import DB_PER_NEPER, ENERGY, TELEPHONE, in_blocks
 from spkarchive.core.jit import kernel
 
 PENALTY = 150.0
 PENALTY_AFTER_PAUSE = 40.0
 """For a change of speaker, in nats."""
-UNCHANGED = 1.5
+PENALTY_IN_DIP = 90.0
+DIP_DB = 15, 30
+DIP_BLOCKS = 21
 FEWEST_FRAMES = 100
 """A Gaussian of fewer frames fits only its own, so it is not offered."""
 
@@ -43,13 +47,18 @@ def decode(scores: np.ndarray, penalties: np.ndarray) -> np.ndarray:
     return path
 
 
-def change_penalties(after_pause: np.ndarray, changes: np.ndarray) -> np.ndarray:
-    """float32: the price of a change of speaker at each block.
+def change_penalties(features: np.ndarray, speech: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    """float32: the price of a change of speaker at each of the `speech` blocks.
 
-    `changes` is the network's probability of one, or NaN.
+    It is low after a pause or a dip. `changes` is the network's probability of one, or NaN.
     """
-    plain = np.where(after_pause, PENALTY_AFTER_PAUSE, PENALTY)
-    guided = plain * UNCHANGED * (1 - changes) ** 2
+    energy = in_blocks(features[:, TELEPHONE, ENERGY]).mean(axis=1)
+    dip_db = (maximum_filter1d(energy, DIP_BLOCKS) - energy) * DB_PER_NEPER
+    plain = np.interp(
+        np.maximum(dip_db[speech], dip_db[speech - 1]), DIP_DB, (PENALTY, PENALTY_IN_DIP)
+    )
+    plain[np.diff(speech, prepend=speech[0]) > 1] = PENALTY_AFTER_PAUSE
+    guided = plain * (1 - changes) ** 2
     return np.where(np.isnan(changes), plain, guided).astype(np.float32)
 
 

@@ -16,6 +16,9 @@ CEPSTRA = 15
 ENERGY = CEPSTRA
 """Index of the natural log of the band's energy, which follows the cepstra."""
 
+DB_PER_NEPER = 10 / np.log(10).item()
+"""Decibels in one unit of that log."""
+
 FRONT_END = "plp15-1"
 """Names what made stored features. Change it whenever their values would change."""
 

@@ -6,12 +6,23 @@ from typing import Self
 
 import numpy as np
 
-from spkarchive.core.features.filterbank import FILTERS, filter_banks
-from spkarchive.core.features.frames import SAMPLE_RATE
-from spkarchive.core.models.onnx import OnnxNetwork
+from spkarchive.core.features.filterbank import FILTERS, WINDOW_MS, WINDOWS, filter_banks
+from spkarchive.core.features.frames import FRAME_RATE, SAMPLE_RATE
+from spkarchive.core.models.onnx import OnnxNetwork, runtime_errors
 
 _HISS = np.float32(10 ** (-42 / 20))
 """Fills the holes that a thrifty codec leaves in the spectrum, which make all voices more alike."""
+
+TRIAL_FRAMES = (200, 48, 307, 450)
+"""The lengths that a network is tried at, with the shortest and the longest excerpt. The first
+gives its signature."""
+_SUPPORTED = {
+    "sample_rate": [str(SAMPLE_RATE)],
+    "window_type": list(WINDOWS),
+    "window_size_ms": [str(WINDOW_MS)],
+    "window_stride_ms": [str(1000 // FRAME_RATE)],
+    "feature_normalize_type": ["global-mean"],
+}
 
 SAME_NETWORK = 0.9
 """The cosine of two signatures. Other weights give about 0, and another export about 1."""
@@ -23,7 +34,7 @@ class EmbeddingNetwork(OnnxNetwork):
     """Maps (batch, frames, FILTERS) filter banks to (batch, size) embeddings."""
 
     stored_signature: np.ndarray | None = None
-    """With it, scoring what has been heard needs no runtime."""
+    """With it, scoring stored embeddings needs no runtime."""
 
     @property
     def size(self) -> int:
@@ -38,15 +49,47 @@ class EmbeddingNetwork(OnnxNetwork):
         """
         if self.stored_signature is not None:
             return self.stored_signature
-        found = self.try_on(_noise(200 * FILTERS).reshape(1, -1, FILTERS))
-        if found.ndim != 2 or len(found) != 1 or not np.isfinite(found).all():
-            raise ValueError(f"it gives the shape {found.shape}, not one finite vector")
-        return _unit(found[0])
+        self._check_metadata()
+        vectors = [self._embed_noise(frames) for frames in TRIAL_FRAMES]
+        if len(sizes := sorted({len(vector) for vector in vectors})) > 1:
+            raise ValueError(f"the size of its output depends on the excerpt's length: {sizes}")
+        return _unit(vectors[0])
+
+    @cached_property
+    def window(self) -> str:
+        """The filter banks' window: the one that the metadata names, or that of its toolkit."""
+        usual = "hamming" if self._metadata.get("framework") == "wespeaker" else "povey"
+        return self._metadata.get("window_type") or usual
+
+    @cached_property
+    def _metadata(self) -> dict[str, str]:
+        """The keys are those of sherpa-onnx's exports."""
+        stated = self.session.get_modelmeta().custom_metadata_map
+        return {key: value.strip().lower().removesuffix(".0") for key, value in stated.items()}
+
+    def _check_metadata(self) -> None:
+        with runtime_errors():
+            metadata = self._metadata
+        for key, supported in _SUPPORTED.items():
+            if metadata.get(key) and metadata[key] not in supported:
+                raise ValueError(
+                    f"its metadata asks for {key} = {metadata[key]}, "
+                    f"and only {' or '.join(supported)} can be given"
+                )
+
+    def _embed_noise(self, frames: int) -> np.ndarray:
+        with runtime_errors(f"for an excerpt of {frames} frames: "):
+            found = self.run(_noise(frames * FILTERS).reshape(1, frames, FILTERS))
+        if np.ndim(found) != 2 or len(found) != 1 or found.size < 2:
+            raise ValueError(f"it gives the shape {np.shape(found)}, not one vector")
+        if not np.isfinite(found).all() or not found.any():
+            raise ValueError(f"for an excerpt of {frames} frames it gives only zeros, or NaN")
+        return found[0]
 
     def embed(self, samples: np.ndarray) -> np.ndarray:
         """A unit vector."""
         filled = samples + _HISS * samples.std() * np.resize(_noise(SAMPLE_RATE), len(samples))
-        return _unit(np.nan_to_num(self.run(filter_banks(filled)[None])[0]))
+        return _unit(np.nan_to_num(self.run(filter_banks(filled, self.window)[None])[0]))
 
 
 @cache

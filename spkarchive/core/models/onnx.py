@@ -1,11 +1,22 @@
 """A pretrained network in ONNX, run on one core."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+
+
+@contextmanager
+def runtime_errors(prefix: str = "") -> Iterator[None]:
+    """Raises what goes wrong in loading or running a network as a ValueError of one line."""
+    try:
+        yield
+    except Exception as error:  # The runtime's errors have no other base class.
+        raise ValueError(prefix + " ".join(str(error).split())) from None
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +37,9 @@ class OnnxNetwork:
         """The network's last output for its one input."""
         return self.session.run(None, {self.session.get_inputs()[0].name: batch})[-1]
 
-    def try_on(self, batch: np.ndarray) -> np.ndarray:
-        """As `run`, but raises ValueError if the file is no network for such an input."""
-        try:
-            return self.run(batch)
-        except Exception as error:  # The runtime's errors have no other base class.
-            raise ValueError(" ".join(str(error).split())) from None
+    def graph(self) -> bytes:
+        """What the runtime loads."""
+        return self.onnx.tobytes()
 
     @cached_property
     def session(self) -> Any:
@@ -40,4 +48,4 @@ class OnnxNetwork:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
-        return onnxruntime.InferenceSession(self.onnx.tobytes(), options, ["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(self.graph(), options, ["CPUExecutionProvider"])

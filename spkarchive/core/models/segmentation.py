@@ -3,7 +3,7 @@
 import numpy as np
 
 from spkarchive.core.features.frames import SAMPLE_RATE
-from spkarchive.core.models.onnx import OnnxNetwork
+from spkarchive.core.models.onnx import OnnxNetwork, runtime_errors
 
 WINDOW_SAMPLES = 10 * SAMPLE_RATE
 WINDOW_FRAMES = 589
@@ -20,9 +20,15 @@ _LEVEL = np.float32(0.05)  # RMS of a usual recording: the network's normalisati
 class SegmentationNetwork(OnnxNetwork):
     """Maps (batch, 1, WINDOW_SAMPLES) samples to (batch, WINDOW_FRAMES, 7) log-probabilities."""
 
+    def graph(self) -> bytes:
+        from spkarchive.core.models.quantization import with_int8_lstms  # onnx is slow to import.
+
+        return with_int8_lstms(super().graph())
+
     def check(self) -> None:
         """Raise ValueError for a file that is no such network."""
-        found = self.try_on(np.zeros((1, 1, WINDOW_SAMPLES), np.float32))
+        with runtime_errors():
+            found = self.run(np.zeros((1, 1, WINDOW_SAMPLES), np.float32))
         if found.shape != (expected := (1, WINDOW_FRAMES, len(POWERSET))):
             raise ValueError(f"it gives the shape {found.shape} for 10 s, not {expected}")
 
