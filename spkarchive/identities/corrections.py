@@ -27,7 +27,7 @@ from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.people import SUGGESTED, UNNAMED, is_anonymous, voice_id, voice_number
 from spkarchive.core.turns import speaker_label
 from spkarchive.errors import UserError
-from spkarchive.identities.history import says
+from spkarchive.identities.history import by_people, says
 from spkarchive.identities.lookup import ShowFinder, admissible
 from spkarchive.identities.samples import sample_spans, samples_of
 from spkarchive.progress import Progress
@@ -264,10 +264,9 @@ class Editor:
         """Take back an edit or a whole step, by its id; by default, the latest step."""
         labels = self.labels
         if wanted is None:
-            by_people = [edit for edit in labels.edits if not edit.details.get("aired_again")]
-            if not by_people:
+            if not (made := by_people(labels.edits)):
                 raise UserError("there is no edit to undo")
-            latest = by_people[-1]
+            latest = made[-1]
             wanted = latest.step or latest.id
             if latest.action in ("enroll", "forget"):  # Neither can simply be made again.
                 raise UserError(

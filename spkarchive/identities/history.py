@@ -25,8 +25,13 @@ class EditEntry(Entry):
 
 
 def history(labels: Labels) -> list[EditEntry]:
-    """The edits that hold, the oldest first."""
-    return [entry_of(edit, labels.people) for edit in labels.edits]
+    """The edits that people made and that hold, the oldest first."""
+    return [entry_of(edit, labels.people) for edit in by_people(labels.edits)]
+
+
+def by_people(edits: Sequence[Edit]) -> list[Edit]:
+    """Without those that `index` adds to a `forget` each time its speech airs again."""
+    return [edit for edit in edits if not edit.details.get("aired_again")]
 
 
 def entry_of(edit: Edit, people: People) -> EditEntry:

@@ -24,19 +24,10 @@ from spkarchive.compute.pool import InProcessPool
 from spkarchive.errors import UserError
 from spkarchive.identities.history import history
 
-STEPS = [
-    "record",
-    "retag",
-    "move",
-    "grow",
-    "remove",
-    "enroll",
-    "fix",
-    "undo",
-    "forget",
-    "redo",
-    "restore",
-]
+STEPS = (
+    *("enroll", "retag", "fix", "undo", "grow", "attach", "forget"),
+    *("repeat", "move", "restore", "redo", "remove", "record"),
+)
 SOUNDS = [(show, start) for show in ("morning", "evening", "interview") for start in (4, 34)]
 SECONDS = 24
 
@@ -130,7 +121,7 @@ class History:
         with soundfile.SoundFile(file, "w", RATE, 1, "PCM_16") as sound:
             if title:
                 sound.title = title
-            sound.write(samples[start * RATE : (start + seconds) * RATE])
+            sound.write(samples[round(start * RATE) :][: seconds * RATE])
         self.files[file] = show, start, seconds
 
     def a_file(self):
@@ -147,6 +138,12 @@ class History:
     def record(self):
         if self.unused:
             self.write(self.audio / f"{next(self.numbers)}.wav", *self.unused.pop(), SECONDS - 4)
+        self.index()
+
+    def repeat(self):
+        show, start, _ = self.files[self.a_file()]
+        number = next(self.numbers)
+        self.write(self.audio / f"{number}.wav", show, start + number / 10, SECONDS - 8)
         self.index()
 
     def retag(self):
@@ -176,6 +173,11 @@ class History:
     def enroll(self):
         clip = self.sample / f"enrol/{self.random.choice(['john', 'cori', 'ljspeech'])}.opus"
         self.run(spkarchive.enroll, name=self.a_name(), audio=[clip], end=15)
+
+    def attach(self):
+        names = [self.a_name(), *Labels.open(str(self.calm)).people.names]
+        (people := self.audio.with_name("people.csv")).write_text("\n".join(["name", *names]))
+        self.run(spkarchive.attach, action="people", files=[people])
 
     def fix(self):
         if turn := self.a_turn():
@@ -226,19 +228,7 @@ def live_through(steps, folder, sample, seed, monkeypatch):
 
 
 def test_each_step_once(tmp_path, sample, monkeypatch):
-    steps = [
-        "enroll",
-        "retag",
-        "fix",
-        "undo",
-        "grow",
-        "forget",
-        "move",
-        "restore",
-        "redo",
-        "remove",
-    ]
-    live_through(steps, tmp_path, sample, 0, monkeypatch)
+    live_through(STEPS, tmp_path, sample, 0, monkeypatch)
 
 
 @pytest.mark.slow
