@@ -1,7 +1,7 @@
 """The files of a campaign's folder: each system's turns, and the tables as CSV and LaTeX."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -52,7 +52,7 @@ class CampaignFolder(OutputFolder):
         )
 
     def write_tables(self, tables: list[FigureTable]) -> None:
-        names = _file_names(table.title for table in tables)
+        names = _file_names((t.title for t in tables), lambda t: re.sub(r"\W+", "-", t).lower())
         self._replace(
             "tables",
             {names[t.title]: {".csv": csv_table(t), ".tex": latex_table(t)} for t in tables},
@@ -102,9 +102,9 @@ def _escaped(text: str) -> str:
     return printable(text).translate(_LATEX)
 
 
-def _file_names(names: Iterable[str]) -> dict[str, str]:
+def _file_names(names: Iterable[str], spell: Callable[[str], str] = str) -> dict[str, str]:
     taken, found = TakenIds(), {}
     for name in names:
-        found[name] = unique_id(clean_id(name.replace("/", "_")), taken)
+        found[name] = unique_id(clean_id(spell(name).replace("/", "_")), taken)
         taken.add(found[name])
     return found

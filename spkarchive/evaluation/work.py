@@ -93,7 +93,6 @@ def model_inputs(model: Model) -> list[str]:
     return [model.key, *(_files_key([Path(file)]) for file in files if file)]
 
 
-@cache
 def _adapter(kind: Any) -> TypeAdapter:
     return TypeAdapter(tuple[kind, list[str]])
 

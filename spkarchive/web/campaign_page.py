@@ -140,7 +140,7 @@ def draw_sweep(points: Rows, figure: str, label: str, axes: "Axes") -> None:
     for number, (title, curve) in enumerate(curves.items()):
         x, y, low, high = np.array(sorted(curve)).T
         axes.vlines(x, low, high, _line(axes, x, y, title, number, len(curves)), alpha=0.4)
-    if is_numeric and 0 < 8 * min(values) <= max(values):
+    if is_numeric and 0 < 16 * min(values) <= max(values):
         axes.set_xscale("log")
         axes.minorticks_off()
     if len(values) <= 12 or not is_numeric:

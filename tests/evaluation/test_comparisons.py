@@ -104,7 +104,7 @@ def test_systems_are_tested_against_the_baseline_and_split_into_groups(report):
 
 
 def test_one_table_holds_every_set_and_the_page_draws_the_sweep(report, job):
-    with (job["output"] / "tables/DER_by_system_and_set.csv").open() as file:
+    with (job["output"] / "tables/der-by-system-and-set.csv").open() as file:
         rows = {(row["system"], row["set"]): row for row in csv.DictReader(file)}
     assert len(rows) == 4 * 2
     expected = 100 * results(report, "talk")["bic"].der
