@@ -173,6 +173,7 @@ def test_a_person_s_page_names_and_renames(browser, visit, archive):
     found(browser, "[name=name]")[0].send_keys("Ane", Keys.ENTER)
     wait_for(browser, lambda: texts(browser, ".answer a") == ["Ane"])
     found(browser, ".answer a")[0].click()
+    found(browser, "summary")[0].click()
     found(browser, "[name=name]")[0].send_keys("Søren", Keys.ENTER)
     wait_for(browser, lambda: texts(browser, "h1") == ["People"])
     found(browser, "[type=search]")[0].send_keys("soren")
