@@ -10,8 +10,9 @@ import zlib
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from itertools import islice
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ WORDS_PER_FILE = 1_000_000
 SHOWS_PER_FILE = 1000
 PASSAGE_WORDS = 150
 """A passage runs on from here to the end of a sentence."""
+READING_THREADS = 4
 MAX_PHRASE_TERMS = 100
 MAX_FOUND_PASSAGES = 50_000
 """Of the commonest word, these hold some 300,000 sentences, whose report takes 1 GB."""
@@ -112,12 +114,18 @@ class Transcripts:
 
     def search(self, phrase: Sequence[str], shows: Sequence[str]) -> Iterator[tuple[str, Match]]:
         """Each occurrence of these `terms` with its show. Too many are refused at once."""
-        passages = list(islice(self._passages_with(phrase, shows), MAX_FOUND_PASSAGES + 1))
-        if len(passages) > MAX_FOUND_PASSAGES:
-            raise UserError(
-                f"{' '.join(phrase)!r} is in more than {MAX_FOUND_PASSAGES:,} passages: add a "
-                "word, or narrow the search with --limit, --since or --until"
-            )
+        by_file, passages = defaultdict(list), []
+        for show in shows:
+            by_file[self.file_of[show]].append(show)
+        with ThreadPoolExecutor(READING_THREADS) as pool:
+            for found in pool.map(self._passages_with, repeat(phrase), by_file, by_file.values()):
+                passages += found
+                if len(passages) > MAX_FOUND_PASSAGES:
+                    pool.shutdown(cancel_futures=True)
+                    raise UserError(
+                        f"{' '.join(phrase)!r} is in more than {MAX_FOUND_PASSAGES:,} passages: "
+                        "add a word, or narrow the search with --limit, --since or --until"
+                    )
         for show, blobs in passages:
             own, *following = (_unpacked(b).without(self._forgotten.get(show, [])) for b in blobs)
             words = Words.joined([own, *following]) if following else own
@@ -126,23 +134,20 @@ class Transcripts:
                     yield show, Match(words, rows)
 
     def _passages_with(
-        self, phrase: Sequence[str], shows: Sequence[str]
-    ) -> Iterator[tuple[str, list[bytes]]]:
-        """Each passage in which the phrase may start; with the next, in which it may end."""
-        by_file = defaultdict(list)
-        for show in shows:
-            by_file[self.file_of[show]].append(show)
+        self, phrase: Sequence[str], name: str, shows: Sequence[str]
+    ) -> list[tuple[str, list[bytes]]]:
+        """Each passage of a file in which the phrase may start; with the next, where it may end."""
         query = '"' + " ".join(phrase[:INDEXED_TERMS]) + '"'  # No term holds a quote.
-        reach = 1 if len(phrase) == 1 else 2
-        for name, own in by_file.items():
-            with _opened(read_file(self._root, name)[1]) as database:
-                rows = database.execute("SELECT rowid FROM search WHERE search MATCH ?", (query,))
-                found = sorted(row for (row,) in rows)
-                passages = _passages_by_show(database) if found else {}
-                for show in filter(passages.__contains__, own):
-                    first, stop = passages[show].start, passages[show].stop
-                    for row in found[bisect_left(found, first) : bisect_left(found, stop)]:
-                        yield show, _blobs(database, row, min(row + reach, stop))
+        reach, passages = 1 if len(phrase) == 1 else 2, []
+        with _opened(read_file(self._root, name)[1]) as database:
+            rows = database.execute("SELECT rowid FROM search WHERE search MATCH ?", (query,))
+            found = sorted(row for (row,) in rows)
+            own = _passages_by_show(database) if found else {}
+            for show in filter(own.__contains__, shows):
+                first, stop = own[show].start, own[show].stop
+                for row in found[bisect_left(found, first) : bisect_left(found, stop)]:
+                    passages.append((show, _blobs(database, row, min(row + reach, stop))))
+        return passages
 
 
 @contextmanager

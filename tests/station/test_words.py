@@ -266,3 +266,17 @@ def test_the_schedule_suggests_names_until_they_are_given_or_denied(transcribed,
     desk("enroll", "john", "--voice", voices["john"])
     desk("fix", "not", "ljspeech", "--voice", voices["ljspeech"])
     assert proposals() == {}
+
+
+def test_two_who_always_present_together_are_told_apart_once_one_is_named(
+    cli, cluster, sample, archive
+):
+    desk, file = Desk(cli, cluster, sample, archive), archive.parent / "pair.csv"
+    rows = "".join(f"{show},0,200,Pair,john & ljspeech\n" for show in desk.truth)
+    assert not attach(desk, "schedule", file, f"recording,start,end,title,hosts\n{rows}")[
+        "proposals"
+    ]
+    voices = desk.voices()
+    desk("enroll", "john", "--voice", voices["john"])
+    [proposal] = attach(desk, "schedule", file)["proposals"]
+    assert (proposal["name"], proposal["voice"]) == ("ljspeech", voices["ljspeech"])
