@@ -127,7 +127,7 @@ def test_each_parameter_of_segmentation_changes_the_clusters(model, features, ch
 def test_each_parameter_of_the_scorers_changes_their_scores(model, features):
     segmentation = bic_segmenter(features, model, DiarizerOptions(), None)
     clusters = cluster_statistics(features, segmentation, model, "frames", None)
-    people = [cluster.voiceprint for cluster in clusters[:2]]
+    people = [cluster.voiceprint for cluster in clusters.speakers[:2]]
 
     def scores(changes, svm_weight, scoring):
         fusion = fuse(model.with_parameters(changes), svm_weight, scoring)

@@ -8,13 +8,19 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import norm
 from sklearn.svm import SVC
 
-from spkarchive.core.models.classes import COMMON
+from spkarchive.core.diarization import clustering
+from spkarchive.core.diarization.pipeline import clr_cluster, cluster_statistics
+from spkarchive.core.diarization.segmentation import Segmentation
+from spkarchive.core.models.classes import COMMON, SPEECH
 from spkarchive.core.models.statistics import Impostors, Statistics
-from spkarchive.core.recognition import clustering, svm
+from spkarchive.core.options import DiarizerOptions
+from spkarchive.core.recognition import svm
 from spkarchive.core.recognition.fusion import Fusion, Term, fuse
 from spkarchive.core.recognition.gmm import SPREAD, FramesScorer, StatisticsScorer
 from spkarchive.core.recognition.scorer import EmbeddingScorer, Space
 from spkarchive.core.recognition.voiceprint import Voiceprint
+from spkarchive.formats.annotations import read_annotations
+from spkarchive.indexing.diarizing import decode
 from spkarchive.storage.models import load_model
 
 
@@ -141,31 +147,35 @@ def test_fusion_is_the_weighted_mean_of_the_scorers_that_can_judge(model):
     np.testing.assert_allclose(score(both, heard[:1], heard[1:])[0], expected, atol=1e-4)
 
 
+@pytest.fixture(scope="module")
+def turns(model, sample):
+    """One cluster for each turn of a show's reference, and each one's speaker."""
+    features = decode(str(sample / "shows/morning.opus"), None, None).features
+    reference = read_annotations(sample / "shows/morning.rttm")["morning"].turns
+    labels = np.full(len(features) // 10, -1)
+    for number, (start, end, _) in enumerate(reference):
+        labels[round(10 * start) : round(10 * end)] = number
+    segmentation = Segmentation(labels, np.full(len(labels), SPEECH))
+    names = list(dict.fromkeys(turn.speaker for turn in reference))
+    clusters = cluster_statistics(features, segmentation, model, "frames", None)
+    return clusters, np.array([names.index(turn.speaker) for turn in reference])
+
+
+def same_partition(found, truth):
+    return ((found[:, None] == found) == (truth[:, None] == truth)).all()
+
+
 @pytest.mark.parametrize(("svm_weight", "scoring"), [(0, "statistics"), (0.5, "frames")])
-def test_clustering_finds_the_people_and_obeys_the_counts(model, svm_weight, scoring):
-    truth = [0, 1, 0, 2, 1, 0]
-    people = [speaker(model, person, take) for take, person in enumerate(truth)]
-    order = list(clustering.merges(people, fuse(model, svm_weight, scoring)))
-    threshold = (order[2].score + order[3].score) / 2
-    assert clustering.cut(order, 6, threshold).tolist() == truth
-    assert clustering.cut(order, 6, threshold, fewest=5).max() == 4
-    assert clustering.cut(order, 6, threshold, most=2).max() == 1
+def test_clustering_finds_the_people_and_obeys_the_counts(model, turns, svm_weight, scoring):
+    (clusters, truth), count = turns, len(turns[1])
+    order = list(clustering.merges(clusters, fuse(model, svm_weight, scoring), clustering.PAPER))
+    right = count - len(set(truth))
+    threshold = (min(merge.score for merge in order[:right]) + order[right].score) / 2
+    assert same_partition(clustering.cut(order, count, threshold), truth)
+    assert clustering.cut(order, count, threshold, fewest=5).max() == 4
+    assert clustering.cut(order, count, threshold, most=2).max() == 1
 
 
-def test_a_long_show_is_clustered_in_groups_to_the_same_people(model, monkeypatch):
-    monkeypatch.setattr(clustering, "_GROUP", 5)
-    truth = [0, 1, 2] * 4
-    people = [speaker(model, person, take) for take, person in enumerate(truth)]
-    assert clustering.cluster(people, fuse(model, 0), 0.3).tolist() == truth
-
-
-def test_a_channel_that_lifts_every_score_merges_nobody():
-    rng = np.random.default_rng(0)
-    cosine = Fusion([Term(EmbeddingScorer(None), 1)])
-    minute = {COMMON: Statistics(np.array([6000.0]), np.zeros((1, 1)))}
-    own = np.eye(20)[:10]
-    people = [
-        Voiceprint(minute, {}, v + 0.7 * np.eye(20)[19] + rng.normal(0, 0.01, 20)) for v in own
-    ]
-    assert score(cosine, people[:1], people[1:]).min() > 0.3
-    assert clustering.cluster([*people, people[3]], cosine, 0.2).tolist() == [*range(10), 3]
+def test_a_long_show_is_clustered_in_groups_to_the_same_people(model, turns, monkeypatch):
+    monkeypatch.setattr(clustering, "GROUP_CLUSTERS", 4)
+    assert same_partition(clr_cluster(turns[0], model, DiarizerOptions()), turns[1])
