@@ -68,9 +68,18 @@ def test_the_name_comes_before_the_header_and_the_header_before_folders():
         assert dated("/tapes", "a.wav", placeholder) is None
 
 
-def test_a_pattern_without_an_hour_gives_no_time_of_day():
-    assert time_in("a/31.03.26_07.mp3", compile_pattern("%d.%m.%y")) == date(2026, 3, 31)
-    assert time_in("a/31.03.26_07.mp3", compile_pattern("%d.%m.%y_%H")) == datetime(2026, 3, 31, 7)
+@pytest.mark.parametrize(
+    ("pattern", "path", "expected"),
+    [
+        ("%d.%m.%y", "a/31.03.26_07.mp3", date(2026, 3, 31)),
+        ("%Y/*/%d%m_%H", "/a/2023/news/0512_07.mp3", datetime(2023, 12, 5, 7)),
+        ("%Y/%Y%m%d", "/2023/20230102.mp3", date(2023, 1, 2)),
+        ("%y%m%d", "/991231/000230.mp3", date(1999, 12, 31)),
+        ("%Y.%m.%d", "/2023x01x02.mp3", None),
+    ],
+)
+def test_patterns(pattern, path, expected):
+    assert time_in(path, compile_pattern(pattern)) == expected
 
 
 @pytest.mark.parametrize(
