@@ -1,7 +1,7 @@
 """`find`, `attach` and the table exports on 10,000 hours of simulated turns and words.
 
 Each show is an hour of 150 turns and 10,000 words, which follow Zipf's law. 500 of the 2,000
-regular speakers have a name and a party. It takes 2 GB of temporary disk.
+regular speakers have a name and a party. It takes four minutes and 2 GB of temporary disk.
 
     python -m benchmarks.questions [HOURS]
 """

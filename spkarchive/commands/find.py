@@ -1,6 +1,6 @@
 """`find`: list or sum the turns that the filters leave. It can be asked during a run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import Literal, Self
 
@@ -208,7 +208,7 @@ def run(job: FindJob, progress: Progress = SILENT) -> FindReport:
         sums = [Airtime(**row) for row in records(rows, slice(limit))]
     else:
         count, found = len(found), found[:limit]
-        turns = list(_listed(station, found))
+        turns = _listed(station, found)
         if job.clips:
             turns, failed = _with_clips(job, job.clips, station, found, turns, progress)
     return FindReport(
@@ -252,12 +252,10 @@ def _likeness(job: FindJob, station: Station, query: Query, progress: Progress) 
     return likeness
 
 
-def _listed(station: Station, found: Selection) -> Iterator[FoundTurn]:
-    columns = [name for name in FoundTurn.model_fields if name not in ("confidence", "clip")]
-    rows = station.table(found, [*columns, "date"])
-    for row in records(rows | {"confidence": found.certainty.astype(float).round(3)}):
-        day = row.pop("date")
-        yield FoundTurn(**row | {"broadcast": row["broadcast"] or day})
+def _listed(station: Station, found: Selection) -> list[FoundTurn]:
+    rows = station.table(found, FoundTurn.model_fields.keys() - {"clip"})
+    rows["confidence"] = found.certainty.astype(float).round(3)
+    return [FoundTurn(**row) for row in records(rows)]
 
 
 def _with_clips(

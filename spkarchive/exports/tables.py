@@ -42,7 +42,7 @@ class TurnEntry(Entry):
     confirmed: bool
     """Whether a person gave the name. If not, it is a suggestion."""
     date: date | None
-    broadcast: datetime | None
+    broadcast_time: datetime | None
     """By the station's clocks; None if the time of day is unknown."""
     programme: str | None
     repeat: bool

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,14 +14,6 @@ from spkarchive.core.words import turn_of_words
 from spkarchive.station.attributes import Attributes
 from spkarchive.station.programmes import Programmes, Schedule
 from spkarchive.station.timeline import NONE, Stretches, Timeline, cut, matching
-
-
-class Sentence(NamedTuple):
-    """Times are seconds into a show."""
-
-    start: float
-    end: float
-    text: str
 
 
 class Attached:
@@ -86,15 +77,6 @@ class Attached:
             (programmes.titles[programmes.title_of[row]], start, end)
             for row, (start, end) in zip(rows, seconds, strict=True)
             if row != NONE
-        ]
-
-    def sentences(self, show: str) -> list[Sentence]:
-        words = self.transcripts.words(show)
-        return [
-            Sentence(
-                int(one.start[0]) / FRAME_RATE, int(one.end.max()) / FRAME_RATE, " ".join(one.text)
-            )
-            for one in map(words.__getitem__, words.sentences())
         ]
 
     def said(self, show: str, turns: Sequence[tuple[float, float]]) -> list[str]:

@@ -23,12 +23,20 @@ from spkarchive.wording import printable
 
 COLUMNS = (
     *("show", "start", "end", "speaker", "voice", "name", "confidence", "confirmed", "seconds"),
-    *("date", "broadcast", "programme", "repeat", "gender", "gender_declared", "path"),
+    *("date", "broadcast_time", "programme", "repeat", "gender", "gender_declared", "path"),
 )
 """The attributes of people follow them, and then `text` if words were sought."""
-RESERVED = {*COLUMNS, "text", "certainty", "airing", "person", "month", "speech", "words"} - {
-    "gender"
-}
+RESERVED = {
+    *COLUMNS,
+    "broadcast",
+    "text",
+    "certainty",
+    "airing",
+    "person",
+    "month",
+    "speech",
+    "words",
+} - {"gender"}
 """What no attribute can be called."""
 
 
@@ -63,7 +71,8 @@ class Station(Attached):
         return turns[np.lexsort((turns.start, turns.show))]
 
     def table(self, selection: Selection, columns: Iterable[str]) -> Table:
-        """Besides `self.columns` there are `text`, `certainty` and `airing`: see `Selection`."""
+        """Besides `self.columns` there are `Selection`'s `text`, `certainty` and `airing`, and
+        `broadcast`, which is the time if that is known and else the date."""
         values = _Columns(self, selection)
         return {name: values[name] for name in columns}
 
@@ -99,6 +108,12 @@ class _Columns:
             case "date":
                 return self._clock.astype("datetime64[D]")
             case "broadcast":
+                return np.where(
+                    np.isnat(self["broadcast_time"]),
+                    self["date"].astype(object),
+                    self._clock.astype(object),
+                )
+            case "broadcast_time":
                 timed = station.timeline.timed[selection.airing]
                 return np.where(timed, self._clock, np.datetime64("NaT", "s"))
             case "programme":

@@ -170,7 +170,7 @@ def test_parquet_json_python_and_find_give_the_same_rows(logger, transcribed, tm
         table = pd.read_parquet(folder / "turns.parquet")
         opened = spkarchive.open_archive(desk.archive).find(**filters)
         pd.testing.assert_frame_equal(table, opened, check_dtype=False)
-        assert {"broadcast", "programme", "voice", "name", "confidence", "repeat"} < set(table)
+        assert {"broadcast_time", "programme", "voice", "name", "confidence", "repeat"} < set(table)
         rows = sorted(zip(table.show, table.start, table.repeat, strict=True))
         documents = [json.loads(file.read_bytes()) for file in folder.glob("*.json")]
         assert rows == sorted(
