@@ -213,10 +213,6 @@ def undo_edits(root: str, undone_id: str, edits: Iterable[Edit]) -> None:
         _delete(root, {edit.id for edit in edits})
 
 
-def remove_edit(root: str, edit: Edit) -> None:
-    undo_edits(root, edit.id, [edit])
-
-
 def tidy_edits(root: str, note: Callable[[str], None] = lambda _: None) -> None:
     """Delete the files of edits that no longer hold, and restore lost or damaged copies.
 

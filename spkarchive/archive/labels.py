@@ -137,7 +137,7 @@ class Labels:
         return self.turns_in(self.shows)
 
     def shows_of(self, person: Person) -> set[int]:
-        """The shows in which that name or voice may be heard: quicker than reading all turns."""
+        """The shows in which that name or voice may speak: quicker than reading all turns."""
         ledger, people = self.ledger, self.people
         voice = people.voice_of.get(person.name, person.voice)
         linked = people.merged_into[np.maximum(ledger.voice, NO_VOICE)] == voice

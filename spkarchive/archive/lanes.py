@@ -2,7 +2,7 @@
 
 All shows lie on one time axis, which is cut wherever anything starts or ends. A piece is one
 speaker between two cuts, so overlapping speakers have a piece each. Voices, names and edits are
-painted onto the pieces, and a speaker's neighbouring pieces that come out alike are joined again.
+set on the pieces, and a speaker's neighbouring pieces that come out alike are joined again.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from spkarchive.core.people import MAX_CONFIDENCE, NO_VOICE, UNNAMED, overlap_ra
 
 NOBODY = -1
 SHOW_FRAMES = 1 << 32
-"""The room for one show on the axis."""
+"""Show n starts at n times this on the axis."""
 
 
 class Stretches(NamedTuple):

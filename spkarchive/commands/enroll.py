@@ -125,7 +125,7 @@ def run(job: EnrollJob, progress: Progress = SILENT) -> EnrollReport:
         if voices:
             names = enroller.name_voices(voices)
         else:
-            progress.stage("Listening", len(tasks))
+            progress.stage("Reading speech", len(tasks))
             reader = _reader(job, archive.model_location, enroller.known_digests())
             names = enroller.enrol(enroller.read(pool, reader, tasks))
         if not names:

@@ -166,7 +166,24 @@ def _turns(
                 )
             if job.labels == "voice":  # A label of their own, so that no two shows share one.
                 rows = [row._replace(voice=row.voice or f"{show.id}_{row.speaker}") for row in rows]
+            if job.labels in ("voice", "name") and job.format != "csv":
+                rows = _joined(rows, job.labels)
             yield show, rows
+
+
+def _joined(rows: list[Row], label: str) -> list[Row]:
+    """Edits cut turns into pieces. Those that adjoin and would be written alike become one."""
+    joined: list[Row] = []
+    ending: dict[tuple[object, ...], int] = {}
+    for row in rows:
+        key = (row.voice,) if label == "voice" else (row.name, row.confidence, row.confirmed)
+        at = ending.pop((*key, row.start), len(joined)) if key[0] else len(joined)
+        if at == len(joined):
+            joined.append(row)
+        else:
+            joined[at] = joined[at]._replace(end=row.end)
+        ending[*key, row.end] = at
+    return joined
 
 
 def _labelled(labels: Labels, shows: list[Show], job: ExportJob) -> dict[str, LabelledTurns]:

@@ -137,6 +137,15 @@ def _listing(edits: list[EditEntry]) -> str:
 
 
 def run(job: FixJob, progress: Progress = SILENT) -> FixReport:
+    try:
+        return _fix(job, progress)
+    except KeyboardInterrupt as stop:
+        if job.action == "undo" and not hasattr(stop, "__notes__"):
+            stop.add_note("Before you undo again, see what is left with `spkarchive fix list`.")
+        raise
+
+
+def _fix(job: FixJob, progress: Progress) -> FixReport:
     labels = Labels.open(job.archive)
     if job.action == "list":
         return FixReport(action=job.action, edits=history(labels))

@@ -10,7 +10,7 @@ from pydantic import AfterValidator
 NO_VOICE = 0
 UNNAMED = -1
 MAX_CONFIDENCE = 0.99
-"""No automatic confidence is higher: only a person's word is certain."""
+"""The highest confidence of a suggestion. Confirmed speech has 1."""
 
 SUGGESTED = "?"
 """Follows a name that nobody has confirmed, where a format has no place for a confidence."""
@@ -34,7 +34,7 @@ def is_anonymous(label: str) -> bool:
 
 
 def merit(seconds: np.ndarray, confidences: np.ndarray) -> np.ndarray:
-    """How well speakers stand for their voice: long ones do, unless their link is in doubt."""
+    """Ranks speakers as examples of their voice: seconds * link confidence ** 4."""
     return seconds * confidences**4
 
 

@@ -47,10 +47,10 @@ def needs_tracking(edits: Iterable[Edit]) -> bool:
 
 def track_after_edit(location: str, done: str, progress: Progress) -> bool:
     """As `update_unless_busy`. If that is stopped or fails, says that `done` holds all the same."""
-    from spkarchive.identities.update import update_unless_busy  # Brings numba, slow to load.
-
     advice = f"{done}\nThat holds, so do not repeat it: `spkarchive track` does the rest."
     try:
+        from spkarchive.identities.update import update_unless_busy  # Brings numba, slow to load.
+
         return update_unless_busy(location, progress)
     except KeyboardInterrupt as stop:
         stop.add_note(advice)

@@ -37,7 +37,7 @@ def erase_forgotten(
         (archive.shows[show], spans) for show, spans in forgotten.items() if show in archive.shows
     ]
     pending = [(show, spans) for show, spans in shows if verify or not _is_erased(show, spans)]
-    before, successors = archive.manifest, {}
+    before, erased_shows = archive.manifest, {}
     if pending:
         progress.stage("Erasing", len(pending))
     for show, spans in pending:
@@ -45,11 +45,11 @@ def erase_forgotten(
         show = _with_fingerprint(archive, show)
         erased = erase_from_show(archive, show, spans, load_model(archive.model_location))
         if not _is_erased(show, spans):
-            successors[summary_name(show)] = erased = _erase_from_summary(archive, erased, spans)
+            erased_shows[summary_name(show)] = erased = _erase_from_summary(archive, erased, spans)
         archive.shows.put(erased)
         progress.advance()
     if pending:
-        _rebuild_tables(archive, successors)
+        _rebuild_tables(archive, erased_shows)
     erase_from_shared(archive, forgotten)
     if pending or archive.manifest != before:
         archive.commit()
@@ -66,9 +66,9 @@ def _is_erased(show: Show, spans: Frames) -> bool:
 
 
 def _with_fingerprint(archive: ArchiveWriter, show: Show) -> Show:
-    """A show of format 1 has none, and needs it for its erased speech to be known if it airs again.
+    """The show with an audio fingerprint, by which its erased speech is known if it airs again.
 
-    One that a stopped command wrote is kept, since the features may have been blanked since.
+    Format 1 stored none. An existing one is kept, since the features may be blanked by now.
     """
     location, features = archive.locate(FINGERPRINT_FILES.name(show)), None
     if size_of(location) is None and (stored := archive.features_location(show)):
@@ -96,8 +96,8 @@ def _erase_from_summary(archive: ArchiveWriter, show: Show, spans: Frames) -> Sh
     return commit_show(archive.summary_location(erased), erased, found, attrs)
 
 
-def _rebuild_tables(archive: ArchiveWriter, successors: dict[str, Show]) -> None:
-    """Every table with superseded rows: those of a show's earlier states hold the person too."""
+def _rebuild_tables(archive: ArchiveWriter, erased_shows: dict[str, Show]) -> None:
+    """Rewrite each table with superseded rows. `erased_shows` go by their old summary's name."""
     live = {summary_name(show): show for show in archive.shows.values()}
     parts = []
     for part in archive.manifest.tables:
@@ -110,7 +110,7 @@ def _rebuild_tables(archive: ArchiveWriter, successors: dict[str, Show]) -> None
             tables = [Table.of_part(location, live)]
         except DamagedStore:
             continue
-        erased = (successors[name] for name in names if name in successors)
+        erased = (erased_shows[name] for name in names if name in erased_shows)
         tables += [Table.of_summary(archive.root, show) for show in erased if show.summary_bytes]
         if (table := Table.joined(tables)).shows:
             parts.append(write_part(archive.root, table))

@@ -25,6 +25,8 @@ from spkarchive.storage.files import key_of, read_bytes, sizes_in, write_bytes
 
 @dataclass(frozen=True)
 class Plan:
+    """What `forget` would erase of one person."""
+
     labels: Labels
     person: str
     """A name, or the id of a voice that shows none."""
@@ -42,7 +44,7 @@ class Plan:
 
     @cached_property
     def spans(self) -> list[Span]:
-        """Those of the turns, and of every other airing of that audio."""
+        """The spans of the turns, and of every other airing of that audio."""
         spans = [span._replace(anchor=None) for span in self.labels.spans_of(self.turns)]
         return [*spans, *self.labels.repeats.elsewhere(spans)]
 
@@ -57,7 +59,7 @@ class Plan:
         return key_of(sorted(self.spans), [edit.id for edit in self.edits])
 
     def tombstone(self) -> Edit | None:
-        """The one edit that makes all of it hold, without the name. None if it is there already."""
+        """The `forget` edit, which holds the spans but no name. None if nothing is left."""
         labels, edit_id = self.labels, new_id()
         if self.is_empty:
             return None

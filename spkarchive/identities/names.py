@@ -49,7 +49,7 @@ class EnrolmentSources:
         return key_of(archive.manifest.recipe.model_key, [clip.id for clip in self.clips], spans)
 
     def embed_again(self, archive: Archive, note: Callable[[str], None]) -> None:
-        """Let a new network hear the clips, as far as their audio is left."""
+        """Embed with the archive's network each clip that it has not, if the audio is left."""
         model = load_model(archive.model_location)
         for clip in self.clips if model.network else ():
             with suppress(DamagedStore):  # Which `voiceprint` reports.
@@ -61,7 +61,7 @@ class EnrolmentSources:
                     )
                 else:
                     note(
-                        f"{clip.source} is no longer there, so the network has not heard that "
+                        f"{clip.source} is no longer there, so the network cannot embed that "
                         f"speech of {self.name}: enrol it again from a copy, or other speech"
                     )
 
@@ -125,11 +125,11 @@ def _confirmed(
             speech = np.concatenate([store["features"][start:end] for start, end in spans.tolist()])
         if enrolment := speech_within(speech, np.array([[0, len(speech)]]), model):
             yield enrolled_voiceprint(enrolment, model, keep_frames)
-        if heard := model.network and read_excerpts(
+        if excerpts := model.network and read_excerpts(
             archive.summary_location(show), model.network.key
         ):
             blocks = np.concatenate([np.arange(*span) for span in spans // BLOCK])
-            yield Voiceprint({}, embedding=ExcerptEmbedder(heard, None).embedding(blocks))
+            yield Voiceprint({}, embedding=ExcerptEmbedder(excerpts, None).embedding(blocks))
     elif show.statistics_key == archive.manifest.recipe.statistics_key and not keep_frames:
         found = read_summary(archive.summary_location(show))
         inside = Turns.from_spans(spans)

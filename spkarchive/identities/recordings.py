@@ -88,14 +88,14 @@ def speakers_in_ranges(
         start = span[0] if span else 0
         speakers = speakers_in(features, model, lines)
         found.append([replace(one, excerpts=one.excerpts + start) for one in speakers])
-    heard = iter(with_embeddings([one for speakers in found for one in speakers], reader, model))
-    return [[next(heard) for _ in speakers] for speakers in found]
+    ready = iter(with_embeddings([one for speakers in found for one in speakers], reader, model))
+    return [[next(ready) for _ in speakers] for speakers in found]
 
 
 def with_embeddings(
     enrolments: Sequence[Enrolment], reader: AudioReader, model: Model
 ) -> list[Enrolment]:
-    """Enrolments from one recording, heard by the model's network if it has one."""
+    """Enrolments from one recording, with embeddings if the model has a network."""
     spans = [(start, end) for one in enrolments for start, end in one.excerpts.tolist()]
     if not (model.network and enrolments):
         return list(enrolments)
@@ -114,6 +114,7 @@ def reader_of(origin: Origin) -> AudioReader | None:
 
 
 def why_not(doubt: Doubt, speakers: Sequence[Enrolment], name: str) -> str:
+    """The message for a recording that is refused."""
     if doubt == "someone else":
         return f"it does not sound like the other speech of {name}"
     lengths = ", ".join(duration(speaker.seconds) for speaker in speakers[:5])
@@ -125,15 +126,17 @@ def why_not(doubt: Doubt, speakers: Sequence[Enrolment], name: str) -> str:
 
 @dataclass(frozen=True)
 class RecordingReader:
+    """A worker's task: diarize the requested ranges of one file."""
+
     model_location: str
     options: AudioOptions
     known: frozenset[str]
     """The digests of what is enrolled."""
 
     def __call__(self, task: tuple[str, list[Request]]) -> list[Clip] | Failure:
-        return isolated(task[0], partial(self._listen, *task))
+        return isolated(task[0], partial(self._read, *task))
 
-    def _listen(self, location: str, requests: list[Request]) -> list[Clip]:
+    def _read(self, location: str, requests: list[Request]) -> list[Clip]:
         reading = self.options.channel, self.options.audio_track
         origin = Origin(location, identify(location).fingerprint, *reading)
         asked = {key_of(name_key(r.name), r.range, *origin[1:]): r for r in requests}
@@ -205,14 +208,16 @@ def annotated_shows(
 
 @dataclass(frozen=True)
 class ReferenceReader:
+    """A worker's task: take each named speaker's speech from one annotated show."""
+
     model_location: str
     known: Container[str]
     """The digests of what is enrolled."""
 
     def __call__(self, show: Annotated) -> list[Clip] | Failure:
-        return isolated(show.location, partial(self._excerpt, show))
+        return isolated(show.location, partial(self._read, show))
 
-    def _excerpt(self, show: Annotated) -> list[Clip]:
+    def _read(self, show: Annotated) -> list[Clip]:
         digests = {
             label: key_of(name_key(name), show.show, [t for t in show.turns if t.speaker == label])
             for label, name in show.names.items()
@@ -256,6 +261,7 @@ class ReferenceReader:
 
 
 def _alone(turns: list[Turn], label: str, frames: int) -> np.ndarray:
+    """(spans, 2) in frames: where `label` speaks and nobody else does."""
     alone = np.zeros(frames, bool)
     for start, end, speaker in sorted(turns, key=lambda turn: turn.speaker != label):
         alone[round(start * FRAME_RATE) : round(end * FRAME_RATE)] = speaker == label

@@ -222,6 +222,13 @@ def test_an_undo_that_is_stopped_does_not_advise_undoing_again(desk, monkeypatch
     assert [edit.name for edit in read_edits(str(desk.archive))] == ["Stays"]
 
 
+def test_an_undo_that_is_stopped_while_it_deletes_does_not_advise_it_either(desk, monkeypatch):
+    desk("fix", "merge", "v0001", "v0002")
+    monkeypatch.setattr("spkarchive.archive.edits.remove", Mock(side_effect=KeyboardInterrupt))
+    assert "fix list" in desk.refusal("fix", "undo", status=130)
+    assert not read_edits(str(desk.archive))
+
+
 def test_a_correction_made_twice_is_one_and_a_slip_in_a_name_is_pointed_out(desk):
     with Lease(str(desk.archive)):  # So that nothing is tracked.
         assert desk("fix", "assign", "Cori", "morning", "50")["edits"]

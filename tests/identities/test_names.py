@@ -156,7 +156,10 @@ def test_a_table_of_voices_is_filled_in_and_confirms_only_the_samples(desk, tmp_
         writer = csv.DictWriter(file, rows[0], delimiter=";")
         writer.writeheader()
         writer.writerows(r | {"name": "Zoé" * (r["voice"] == voice["voice"])} for r in rows)
+    desk("export", "--labels", "voice", "-o", tmp_path / "before")
     desk("enroll", "--list", tmp_path / "filled.csv")
+    desk("export", "--labels", "voice", "-o", tmp_path / "after")
+    assert contents(tmp_path / "after") == contents(tmp_path / "before")  # No turn is cut.
     turns = desk.turns("Zoé")
     assert desk.f("john", turns) > 0.9
     assert {(t["show"], t["start"], t["end"]) for t in turns if t["confirmed"]} == {
