@@ -21,7 +21,7 @@ from spkarchive.storage.zarr_store import verify_store
 
 
 def mend_copies(archive: ArchiveWriter, warn: Callable[[str], None], verify: bool = False) -> None:
-    """Without `verify`, two copies of the same size are taken to be sound."""
+    """Without `verify`, two copies of the same size are taken to be intact."""
     root = archive.root
     archive.claim.check()
     spares.mend(root, MANIFEST, parse_manifest, warn, verify=True)
@@ -41,7 +41,7 @@ def mend_copies(archive: ArchiveWriter, warn: Callable[[str], None], verify: boo
 
 
 def damaged_clips(root: str) -> dict[str, str]:
-    """What is wrong with each clip of enrolled speech that has no sound copy, by its location."""
+    """What is wrong with each clip of enrolled speech that has no intact copy, by its location."""
     found = {}
     for edit in (edit for edit in read_edits(root) if edit.action == "enroll"):
         location = f"{root}/{CLIPS_FOLDER}/{edit.id}{ZIPPED}"

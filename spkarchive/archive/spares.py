@@ -50,7 +50,7 @@ def sizes(root: str, folder: str) -> dict[str, int]:
 def read(root: str, name: str, reader: Callable[[str], Content]) -> Content | None:
     """What `reader` makes of the file or, if it raises `DamagedStore`, of the spare.
 
-    None if neither is there. If neither is sound, the error is raised.
+    None if neither is there. If neither is intact, the error is raised.
     """
     damage = None
     for location in locations(root, name)[::-1]:
@@ -68,9 +68,9 @@ def read(root: str, name: str, reader: Callable[[str], Content]) -> Content | No
 def mend(
     root: str, name: str, check: Callable[[str], object], warn: Callable[[str], None], verify: bool
 ) -> None:
-    """Make both copies sound, if one is. `check` raises `DamagedStore` for one that is not.
+    """Make both copies intact, if one is. `check` raises `DamagedStore` for one that is not.
 
-    Copies of the same size are taken to be sound, unless `verify` is set.
+    Copies of the same size are taken to be intact, unless `verify` is set.
     """
     spare, own = locations(root, name)
     if not verify and files.size_of(own) == files.size_of(spare):

@@ -102,8 +102,11 @@ def write_part(root: str, table: Table) -> Part:
         "summary": [summary_name(show) for show in table.shows],
         **{f"{dim}_show": owners for dim, owners in table.owners.items()},
         **table.arrays,
-        **{crc.name: row_checksums(table.arrays[name]) for name, crc in _CHECKSUMS.items()},
     }
+    for column in _COLUMNS:
+        if crc := _CHECKSUMS.get(column.name):
+            arrays[column.name] = np.asarray(arrays[column.name], column.numpy_dtype)
+            arrays[crc.name] = row_checksums(arrays[column.name])
     location = f"{root}/{name}"
     write_store(location, TABLE, arrays, {"statistics_key": table.shows[0].statistics_key})
     return Part(name=name, rows=sum(map(rows_of, table.shows)), bytes=size_of(location) or 0)
@@ -148,7 +151,7 @@ def read_tables(
     """Every show once, a part at a time, with the named variables of `SUMMARY`.
 
     Unless `comparable` is turned off, shows whose statistics are not against the archive's UBMs
-    are left out. A show that no sound part holds comes from its own summary.
+    are left out. A show that no intact part holds comes from its own summary.
     """
     key = archive.manifest.recipe.statistics_key
     unread = {

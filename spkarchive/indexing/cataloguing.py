@@ -140,7 +140,7 @@ def take_in_finished(archive: ArchiveWriter, progress: Progress) -> int:
         archive.shows.put(show)
         entered.append(show.id)
 
-    cataloguer = Cataloguer(archive, Placement(archive, []), record)
+    cataloguer = Cataloguer(archive, Placement(archive), record)
     cataloguer.adopt(cataloguer.orphans(archive.stored(), progress.note))
     compact_tables(archive, progress)
     archive.commit()

@@ -1,17 +1,23 @@
 """What a worker does with a new or changed file: recognises its sound, or else indexes it."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from spkarchive.archive.catalog import Show, reading_in
-from spkarchive.archive.fingerprint import Identity, has_grown, identify, identify_with_probe
+from spkarchive.archive.fingerprint import (
+    Identity,
+    has_grown,
+    identify,
+    identify_with_probe,
+    still_holds,
+)
 from spkarchive.archive.reader import features_name
 from spkarchive.archive.shows import read_features
-from spkarchive.archive.sound import TAIL_FRAMES, SoundPrint
+from spkarchive.archive.sound import TAIL_FRAMES, SoundIndex, SoundPrint
 from spkarchive.compute.isolation import Failure, isolated
 from spkarchive.core.features.frames import ENERGY
 from spkarchive.core.turns import Turns
@@ -21,14 +27,67 @@ from spkarchive.formats.audio.source import PassingError, downloaded_once
 from spkarchive.formats.discovery import AudioFile, find_audio
 from spkarchive.indexing.changes import is_gone
 from spkarchive.indexing.diarizing import decode, decoding
-from spkarchive.indexing.known import KnownShows, Match
 from spkarchive.indexing.options import SEGMENTS, Asked, Choices, revised, without
 from spkarchive.indexing.recipe import diarizer_options
 from spkarchive.indexing.show_task import Indexed, Indexer, given_turns
 from spkarchive.locations import is_url
 from spkarchive.storage.files import DamagedStore
 
+MAX_DEPARTED = 200
+_DEPARTED_BY_BYTES = 2
+"""Comparing bytes reads the file again, so it is tried for only the latest few."""
 _FEATURE_TOLERANCE = 0.05
+
+
+class Recognised(NamedTuple):
+    """A show whose sound a file holds."""
+
+    fingerprint: str
+    only_start: bool = False
+    """Whether the file ends early, like one that is being copied."""
+
+
+@dataclass(frozen=True)
+class KnownShows:
+    """Removed shows are known too, which keeps them out."""
+
+    by_hash: dict[str, Recognised] = field(default_factory=dict)
+    sounds: SoundIndex = field(default_factory=SoundIndex)
+    """By fingerprint."""
+    departed: list[Show] = field(default_factory=list)
+    """Shows whose file the last run saw and this one did not, the latest first. A recorder may
+    have finished such a file and renamed it."""
+
+    def same_sound(self, features: np.ndarray) -> Recognised | None:
+        return next(map(Recognised, self.sounds.keys_of(SoundPrint.of(features), features)), None)
+
+    def grown_by_bytes(self, location: str, now: Identity, before: Show | None) -> Show | None:
+        """The show of which the file is a longer state, though its header may have changed."""
+        for show in [*filter(None, [before]), *self.departed[:_DEPARTED_BY_BYTES]]:
+            if has_grown(location, now, show.identity) and _may_continue(show, location):
+                return show
+        return None
+
+    def grown_by_sound(
+        self, location: str, features: np.ndarray, before: Show | None
+    ) -> Show | None:
+        """The same, for a file whose bytes have shifted, as behind a new tag."""
+        for show in [*filter(None, [before]), *self.departed]:
+            sound = SoundPrint(*show.sound)
+            begins_with_it = sound.frames < len(features) and sound.agrees_with(features)
+            if begins_with_it and _may_continue(show, location):
+                return show
+        return None
+
+
+def _may_continue(show: Show, location: str) -> bool:
+    """A longer file elsewhere is another show, as long as the show's own file is still there."""
+    try:
+        return show.location == location or not still_holds(show.location, show.identity)
+    except UserError as error:
+        if is_gone(show.location):
+            return True
+        raise PassingError(f"it may continue a file that cannot be read: {error}") from None
 
 
 class Arrival(NamedTuple):
@@ -48,7 +107,7 @@ class Contents(NamedTuple):
     identity: Identity
     probe: str
     recorded: str
-    found: Indexed | Match
+    found: Indexed | Recognised
     losses: str | None = None
     """What could not be read of it, if it was decoded and is a known show."""
     outgrown: str = ""
@@ -89,14 +148,14 @@ class FileReader:
             arrival = arrival._replace(file=_as_it_is_now(arrival.file) or arrival.file)
             found, losses = self._read(arrival, identity, recorded)
         before, location = arrival.before, arrival.file.location
-        if isinstance(found, Match) and before and before.fingerprint != found.fingerprint:  # noqa: SIM102
+        if isinstance(found, Recognised) and before and before.fingerprint != found.fingerprint:  # noqa: SIM102
             if before.location == location and has_grown(location, identity, before.identity):
                 return Contents(identity, probe, recorded, found, losses, before.fingerprint)
         return Contents(identity, probe, recorded, found, losses)
 
     def _read(
         self, arrival: Arrival, identity: Identity, recorded: str
-    ) -> tuple[Indexed | Match, str | None]:
+    ) -> tuple[Indexed | Recognised, str | None]:
         """Tries the cheap ways to recognise a file first: its bytes, then its decoded sound."""
         file, before, _, restore = arrival
         if not restore and (match := self.known.by_hash.get(identity.fingerprint)):
@@ -113,14 +172,14 @@ class FileReader:
                 pass
             else:
                 found = self._recognise(arrival, decoded.features, earlier)
-                if isinstance(found, Match):
+                if isinstance(found, Recognised):
                     return found, decoded.losses
                 earlier = found
         return self._index(arrival, identity, recorded, earlier)
 
     def _index(
         self, arrival: Arrival, identity: Identity, recorded: str, earlier: Show | None
-    ) -> tuple[Indexed | Match, str | None]:
+    ) -> tuple[Indexed | Recognised, str | None]:
         """`earlier` is the show that the file is known to continue."""
         indexer, file = self.indexer, arrival.file
         grown_from = earlier.fingerprint if earlier else ""
@@ -132,10 +191,10 @@ class FileReader:
         audio = decoding(file.location, indexer.model(), options, *reading_in(choices))
         with audio as (decoded, diarize):
             _require_unreplaced(file, identity)
-            found: Match | Show | None = earlier
+            found: Recognised | Show | None = earlier
             if not arrival.restore:
                 found = self._recognise(arrival, decoded.features, earlier)
-            if isinstance(found, Match):
+            if isinstance(found, Recognised):
                 return found, decoded.losses
             if found is earlier:
                 draft = draft._replace(sound=SoundPrint.of(decoded.features))
@@ -145,13 +204,13 @@ class FileReader:
 
     def _recognise(
         self, arrival: Arrival, features: np.ndarray, earlier: Show | None
-    ) -> Match | Show | None:
+    ) -> Recognised | Show | None:
         """A known show that the file holds, or the start of; or else one that it continues."""
         before = arrival.before
         if match := self.known.same_sound(features):
             return match
         if before and self._is_start_of(before, features):
-            return Match(before.fingerprint, only_start=True)
+            return Recognised(before.fingerprint, only_start=True)
         return earlier or self.known.grown_by_sound(arrival.file.location, features, before)
 
     def _is_start_of(self, show: Show, features: np.ndarray) -> bool:

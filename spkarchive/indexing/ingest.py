@@ -8,8 +8,15 @@ from spkarchive.compute.pool import Crash
 from spkarchive.formats.discovery import AudioFile
 from spkarchive.indexing import changes
 from spkarchive.indexing.cataloguing import Cataloguer
-from spkarchive.indexing.file_task import Arrival, Contents, FileReader, Unreachable
-from spkarchive.indexing.known import MAX_DEPARTED, KnownShows, Match
+from spkarchive.indexing.file_task import (
+    MAX_DEPARTED,
+    Arrival,
+    Contents,
+    FileReader,
+    KnownShows,
+    Recognised,
+    Unreachable,
+)
 from spkarchive.indexing.options import Asked, ask
 from spkarchive.indexing.placement import Placement
 from spkarchive.indexing.session import Session
@@ -19,7 +26,7 @@ from spkarchive.indexing.show_task import Indexed
 class Ingest:
     def __init__(self, session: Session, files: list[AudioFile]) -> None:
         self._session, self._archive, self._files = session, session.archive, files
-        self.placement = Placement(self._archive, files)
+        self.placement = Placement(self._archive, files, session.job.audio)
         self._cataloguer = Cataloguer(self._archive, self.placement, session.record)
         self.unchanged = 0
         shows = self._archive.shows
@@ -58,7 +65,7 @@ class Ingest:
         if not session.left:
             cataloguer.adopt(orphans)
         placement.update_shows()
-        placement.update_files(session.job.audio, settled, complete=not session.left)
+        placement.update_files(settled, complete=not session.left)
 
     def reread_copies(self) -> None:
         """After shows were redone on another channel or track."""
@@ -78,12 +85,14 @@ class Ingest:
 
     def _known(self) -> KnownShows:
         placement = self.placement
-        by_hash = {old: Match(old, only_start=True) for old in placement.ids}
+        by_hash = {old: Recognised(old, only_start=True) for old in placement.ids}
         for seen in self._archive.files.values():
             if seen.file_hash and seen.fingerprint in placement.ids:
-                by_hash[seen.file_hash] = Match(seen.fingerprint, seen.only_start)
+                by_hash[seen.file_hash] = Recognised(seen.fingerprint, seen.only_start)
         for show in placement.shows():
-            by_hash[show.fingerprint] = by_hash[show.identity.fingerprint] = Match(show.fingerprint)
+            by_hash[show.fingerprint] = by_hash[show.identity.fingerprint] = Recognised(
+                show.fingerprint
+            )
         sounds = self._cataloguer.sounds.copy()  # Workers must not see what this run adds.
         return KnownShows(by_hash, sounds, placement.departed()[:MAX_DEPARTED])
 
@@ -112,7 +121,7 @@ class Ingest:
             self._enter_failure(file, result)
             return
         identity, probe, recorded, found, losses, outgrown = result
-        match = Match(self._cataloguer.add(found)) if isinstance(found, Indexed) else found
+        match = Recognised(self._cataloguer.add(found)) if isinstance(found, Indexed) else found
         seen = SeenFile(file.location, file.size, file.modified, match.fingerprint)._replace(
             file_hash=identity.fingerprint,
             body=identity.body,

@@ -13,8 +13,11 @@ from spkarchive.indexing import changes
 class Placement:
     """Removed shows are followed like the others, so that they stay out when their files move."""
 
-    def __init__(self, archive: ArchiveWriter, files: Sequence[AudioFile]) -> None:
-        self._archive = archive
+    def __init__(
+        self, archive: ArchiveWriter, files: Sequence[AudioFile] = (), inputs: Sequence[str] = ()
+    ) -> None:
+        """`files` are those that were found in the `inputs`."""
+        self._archive, self._folders = archive, tuple(f"{given.rstrip('/')}/" for given in inputs)
         self._found = {file.location: file for file in files}
         self._last_seen = dict(archive.files)
         """As the run found the catalog."""
@@ -116,7 +119,9 @@ class Placement:
     def _has_left(self, location: str, show: Show) -> bool:
         if not self._holds(location, show):
             return True
-        return location not in self._found and changes.is_gone(location)
+        if location in self._found:
+            return False
+        return location.startswith(self._folders) or changes.is_gone(location)
 
     def update_shows(self) -> None:
         """Give each show its files, and move it to another once its own no longer holds it."""
@@ -163,21 +168,19 @@ class Placement:
                     del files[location]
         return files
 
-    def update_files(
-        self, inputs: Sequence[str], unchanged: Collection[AudioFile], complete: bool
-    ) -> None:
-        """Note which files below the `inputs` are missing, and drop the failures among them."""
+    def update_files(self, unchanged: Collection[AudioFile], complete: bool) -> None:
+        """Note which files below the inputs are missing, and drop the failures among them."""
         seen_files = self._archive.files
         records = ((file, seen_files[file.location]) for file in unchanged)
         from_format_1 = [file for file, seen in records if not (seen.probe or seen.failure)]
         for file, probe in zip(from_format_1, changes.probes(from_format_1), strict=True):
             seen_files.put(seen_files[file.location]._replace(probe=probe or "none"))
-        folders, vanished = tuple(f"{given.rstrip('/')}/" for given in inputs), []
+        vanished = []
         for seen in list(seen_files.values()):
             if seen.location in self._found:
                 if seen.missing:
                     seen_files.put(seen._replace(missing=False))
-            elif seen.location.startswith(folders):
+            elif seen.location.startswith(self._folders):
                 if seen.failure and changes.is_gone(seen.location):
                     vanished.append(seen.location)
                 elif complete and not seen.missing:

@@ -225,7 +225,7 @@ def _has_left(archive: ArchiveWriter, show: Show) -> bool:
 
 
 def _keep_model(model: Model, target: str) -> None:
-    """Store the archive's own copy, unless it is there and sound."""
+    """Store the archive's own copy, unless it is there and intact."""
     with suppress(DamagedStore):
         if load_model(target).key == model.key:
             return

@@ -48,7 +48,7 @@ def _store_of(name: str) -> ShowStore:
 
 
 def find_damage(session: Session, stored: Mapping[str, int]) -> set[str]:
-    """The stores that are gone or unsound. One that was away, and is back, is used again.
+    """The stores that are gone or damaged. One that was away, and is back, is used again.
 
     A store of the recorded size is read only with `verify`.
     """
@@ -65,8 +65,8 @@ def find_damage(session: Session, stored: Mapping[str, int]) -> set[str]:
                 checks.append(_Check(name, stored[name], (store.layout,), show.id, returned))
     if checks:
         session.progress.stage("Verifying", len(checks))
-    sound_size = partial(_sound_size, session.indexer())
-    for check, size in session.attempt_in_time(sound_size, checks, lambda check: check.size):
+    verified_size = partial(_verified_size, session.indexer())
+    for check, size in session.attempt_in_time(verified_size, checks, lambda check: check.size):
         if not (isinstance(size, int) and size):
             damaged.add(check.name)
         elif check.returned:
@@ -91,7 +91,7 @@ def _shared_checks(session: Session) -> list[_Check]:
     ]
 
 
-def _sound_size(indexer: Indexer, check: _Check) -> int:
+def _verified_size(indexer: Indexer, check: _Check) -> int:
     """0 if the store is damaged. What has been forgotten while it was away is erased from it."""
     location = indexer.locate(check.name)
     for layout in check.layouts:

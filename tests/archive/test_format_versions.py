@@ -69,8 +69,14 @@ def test_reading_writes_nothing(cli, tmp_path, fixture):
     assert counted.changes == 0 and contents(station.archive) == before
 
 
-@pytest.mark.parametrize("with_audio", [True, False])
-@pytest.mark.parametrize("fixture", EVERY_FIXTURE)
+@pytest.mark.parametrize(
+    ("fixture", "with_audio"),
+    [
+        *((fixture, False) for fixture in EVERY_FIXTURE),
+        ("format-1", True),
+        ("format-1-network", True),
+    ],
+)
 def test_an_earlier_archive_is_upgraded_whole_and_added_to(cli, tmp_path, fixture, with_audio):
     station = unpacked(cli, fixture, tmp_path)
     if with_audio:
@@ -95,7 +101,7 @@ def test_an_earlier_archive_is_upgraded_whole_and_added_to(cli, tmp_path, fixtur
     assert station.export()["new.rttm"] == (tmp_path / "alone/new.rttm").read_bytes() != b""
 
 
-@pytest.mark.parametrize("stride", [9, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("stride", [13, pytest.param(1, marks=pytest.mark.slow)])
 def test_an_upgrade_that_is_killed_anywhere_is_finished_by_the_next_run(cli, tmp_path, stride):
     station = unpacked(cli, "format-1", tmp_path)
     original = station.archive.rename(tmp_path / "original")

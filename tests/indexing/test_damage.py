@@ -79,7 +79,7 @@ def test_a_lost_ledger_stops_the_run_until_the_loss_is_accepted(station):
     assert station.export() == station.expected[0]
 
 
-def test_a_clip_without_a_sound_copy_is_named_and_can_be_restored(station):
+def test_a_clip_without_an_intact_copy_is_named_and_can_be_restored(station):
     clips = {path: path.read_bytes() for path in station.archive.glob("**/names/*")}
     for path in clips:
         flip_a_bit(path)

@@ -16,19 +16,6 @@ from spkarchive.storage.lease import Lease
 from spkarchive.storage.models import load_model, model_file, save_model
 
 
-@pytest.fixture
-def station(cli, tmp_path):
-    return Station(cli, None, tmp_path)
-
-
-@pytest.fixture
-def indexed(station):
-    record(station.audio / "a.wav", 6)
-    record(station.audio / "b.wav", 20)
-    assert station.counts() == {"new": 2}
-    return station
-
-
 def speakers(rttm):
     return {line.split()[7] for line in rttm.decode().splitlines()}
 

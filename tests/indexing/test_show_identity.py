@@ -8,26 +8,13 @@ import av
 import numpy as np
 import pytest
 import soundfile
-from archive_helpers import RATE, Station, contents, record, speech
+from archive_helpers import RATE, contents, record, speech
 
 import spkarchive
 from spkarchive.archive.reader import Archive, summary_name
 from spkarchive.archive.sound import SoundIndex, SoundPrint
 from spkarchive.archive.stores import SHOW_STORES
 from spkarchive.indexing import file_task
-
-
-@pytest.fixture
-def station(cli, tmp_path):
-    return Station(cli, None, tmp_path)
-
-
-@pytest.fixture
-def indexed(station):
-    record(station.audio / "a.wav", 6)
-    record(station.audio / "b.wav", 20)
-    assert station.counts() == {"new": 2}
-    return station
 
 
 def test_two_nights_with_the_same_names_keep_both(indexed):
