@@ -177,13 +177,16 @@ def _small_parts(
 
 def _forget_again(root: str, repeats: Repeats, new: set[str]) -> None:
     """Add to each `forget` where its speech airs in the `new` shows, or because of them."""
-    for edit in read_edits(root):
+    edits = read_edits(root)
+    done = {(edit.step, span) for edit in edits if edit.action == "forget" for span in edit.spans}
+    for edit in edits:
         if edit.action == "forget" and not edit.details.get("aired_again"):
             spans = [
                 copy
                 for span in edit.spans
                 for copy in repeats.elsewhere([span])
-                if copy.show in new or span.show in new
+                if (copy.show in new or span.show in new)
+                and (edit.step or edit.id, copy) not in done
             ]
             if spans:
                 shows = {span.show for span in spans}
