@@ -8,18 +8,16 @@ from benchmarks.costs import measured
 from benchmarks.material import RADIO
 from benchmarks.rows import Row, at_most
 
-SWEEPS = {
-    "clustering_threshold": [0.2, 0.3, 0.4, 0.5, 0.6],
-    "svm_cost": [0.1, 1, 10, 100, 1000],
-    "cluster_penalty": [1.5, 2, 2.5, 3, 3.5],
-}
+CLUSTERING = {"clustering_threshold": [0.2, 0.3, 0.4, 0.5, 0.6], "nap_rank": [0, 6, 12, 18, 24]}
+SEGMENTATION = {"cluster_penalty": [1.2, 1.5, 1.8, 2.5, 3.5]}
+"""Every stage after the features is repeated for these."""
 
 
 def cpu_seconds(folder: Path, name: str, parameters: str, shows: str) -> float:
     (job := folder / f"{name}.toml").write_text(
         f"command = 'campaign'\noutput = '{name}'\nworkers = 1\n"
         f"evaluation = {{ audio = '{RADIO}/dev/shows', only = ['{shows}'] }}\n"
-        f"systems.fusion = {{ method = 'fusion', model_parameters = {{ {parameters} }} }}"
+        f"systems.default.model_parameters = {{ {parameters} }}"
     )
     return measured("run", job).cpu_seconds
 
@@ -30,6 +28,7 @@ def rows(shows: str = "*") -> Iterator[Row]:
         one = cpu_seconds(folder, "one", "", shows)
         yield Row("a campaign of one system on radio/dev", f"{one:.1f} s of CPU")
         yield Row("the same again", f"{cpu_seconds(folder, 'one', '', shows):.1f} s of CPU")
-        for parameter, values in SWEEPS.items():
-            sweep = cpu_seconds(folder, parameter, f"{parameter} = {values}", shows)
-            yield at_most(f"five values of `{parameter}`", sweep / one, 2, "{:.2f} times one")
+        for parameter, values in (CLUSTERING | SEGMENTATION).items():
+            ratio = cpu_seconds(folder, parameter, f"{parameter} = {values}", shows) / one
+            row = at_most(f"five values of `{parameter}`", ratio, 2, "{:.2f} times one")
+            yield row if parameter in CLUSTERING else Row(row.what, row.measured)
