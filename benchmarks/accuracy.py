@@ -1,90 +1,137 @@
-"""The bundled model as it ships, through `enroll`, `index`, `export` and `score`."""
+"""The DER of `diarize` without networks, with the segmentation network, and with both.
 
+It takes about six minutes. Voices and names are measured in `identity`.
+"""
+
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
+
+import soundfile
 
 import spkarchive
-from benchmarks.material import NETWORK, RADIO, SHARED, wavs
+from benchmarks.material import KEPT, NETWORK, RADIO, SHARED, TALK, ffmpeg, samples_of, wav_copies
+from benchmarks.rows import Row, at_most
+from spkarchive.core.features.frames import SAMPLE_RATE
+from spkarchive.core.metrics.der import DiarizationErrors, cross_show_errors
+from spkarchive.core.turns import Turn
 from spkarchive.formats.annotations import read_annotations
+from spkarchive.progress import SILENT
+from spkarchive.storage.networks import fetch_network
 
-EVAL = RADIO / "eval"
-
-
-def scratch(folder: Path) -> Path:
-    return Path(tempfile.mkdtemp(dir=folder)) / "new"
-
-
-def exported(archive: Path, labels: str) -> Path:
-    spkarchive.export(archive=archive, output=(turns := scratch(archive.parent)), labels=labels)
-    for other in turns.glob("*.rttm"):
-        if not other.name.startswith("eval"):
-            other.unlink()
-    return turns
+PERCENT = "{:.1f} %"
+CHANGES = ("20 dB quieter", "as MP3 at 64 kbit/s", "777 samples later")
+SKIPPED_SAMPLES = 777
 
 
-def der(archive: Path, labels: str = "speaker"):
-    turns, across = exported(archive, labels), labels == "voice"
-    return spkarchive.score_der(reference=EVAL / "shows", hypothesis=turns, cross_show=across)
+class Shows(NamedTuple):
+    name: str
+    references: list[Path]
+    audio: list[Path]
+    targets: tuple[float, float] | None = None
+    """DER in percent, without networks and with both."""
+    collar: float = 0.25
 
 
-def tracking(archive: Path):
-    turns, targets = exported(archive, "name"), EVAL / "targets.csv"
-    return spkarchive.score_tracking(reference=EVAL / "shows", hypothesis=turns, targets=targets)
+def folder(path: Path, targets: tuple[float, float] | None, collar: float = 0.25) -> Shows:
+    name = str(path.relative_to(SHARED)) + ", no collar" * (not collar)
+    return Shows(name, sorted(path.glob("*.rttm")), wav_copies(path), targets, collar)
 
 
-def speech_in(folder: Path) -> float:
-    shows = read_annotations(folder).values()
-    return sum(turn.end - turn.start for show in shows for turn in show.turns)
+def clips(name: str, pattern: str, targets: tuple[float, float]) -> Shows:
+    audio = sorted(p for p in (SHARED / "clips").glob(pattern) if p.suffix != ".rttm")
+    return Shows(name, [clip.with_suffix(".rttm") for clip in audio], audio, targets)
 
 
-def system(folder: Path, title: str, targets: dict[str, str], **settings) -> Iterator[tuple]:
-    def row(what: str, figure: str) -> tuple[str, str, str]:
-        return f"{title}: {what}", figure, targets.get(what, "")
+def cases() -> list[Shows]:
+    if not (made := KEPT / "cases").exists():
+        part = made.with_suffix(".part")
+        subprocess.run([sys.executable, SHARED / "cases" / "make.py", part], check=True)
+        part.rename(made)
+    folders = sorted({rttm.parent for rttm in made.glob("*/*.rttm")})
+    return [
+        Shows(f"cases/{f.name}", sorted(f.glob("*.rttm")), sorted(f.glob("*.wav"))) for f in folders
+    ]
 
-    spkarchive.index(audio=wavs("eval"), archive=(archive := scratch(folder)), **settings)
-    found = der(archive)
-    parts = (
-        f"{found.miss:.2%} missed, {found.false_alarm:.2%} false, {found.confusion:.2%} confused"
+
+def score(shows: Shows, settings: dict[str, Any], delay: float = 0) -> tuple[float, str]:
+    """The DER in percent, and its parts with the number of shows whose speaker count is right."""
+    errors, right = DiarizationErrors(), 0
+    for audio, rttm in zip(shows.audio, shows.references, strict=True):
+        (found,) = spkarchive.diarize(audio=[audio], **settings).shows.values()
+        reference = read_annotations(rttm)[rttm.stem]
+        turns = [Turn(turn.start + delay, turn.end + delay, turn.speaker) for turn in found.turns]
+        errors += cross_show_errors([(reference, turns)], shows.collar)[0]
+        right += found.speakers == len({turn.speaker for turn in reference.turns})
+    missed, false, confused = (
+        100 * part / errors.reference
+        for part in (errors.missed, errors.false_alarm, errors.confused)
     )
-    yield row("DER", f"{found.der:.2%} ({parts})")
-    yield row("cross-show DER", f"{der(archive, 'voice').der:.2%}")
-    spkarchive.enroll(archive=archive, list=RADIO / "dev/targets.csv")
-    named = speech_in(exported(archive, "name")) / speech_in(EVAL / "shows")
-    yield row("speech named with dev's 20 names", f"{named:.2%}")
-    spkarchive.index(audio=wavs("eval"), archive=(archive := scratch(folder)), **settings)
-    spkarchive.enroll(archive=archive, list=EVAL / "targets.csv")
-    found = tracking(archive)
-    yield row("F / mean-F", f"{found.f:.3f} / {found.mean_f:.3f}")
-    if "model" in settings:
-        return
-
-    spkarchive.index(audio=wavs("eval")[:1], archive=(archive := scratch(folder)), **settings)
-    for show in wavs("eval")[1:]:
-        spkarchive.index(audio=[show], archive=archive)
-    yield row("cross-show DER, one show a night", f"{der(archive, 'voice').der:.2%}")
-
-    for kind in ("vox", "ami"):
-        clips, truth = sorted((SHARED / "clips").glob(f"{kind}_*.flac")), scratch(folder)
-        report = spkarchive.diarize(audio=clips, output=(turns := scratch(folder)), **settings)
-        truth.write_text("".join(clip.with_suffix(".rttm").read_text() for clip in clips))
-        people = [len({t.speaker for t in show.turns}) for show in read_annotations(truth).values()]
-        counts = [show.speakers for show in report.shows.values()]
-        found = spkarchive.score_der(reference=truth, hypothesis=turns)
-        yield row(f"{kind} clips", f"DER {found.der:.2%}; speakers {counts} of {people}")
-    songs = spkarchive.diarize(audio=[RADIO / "songs"], output=scratch(folder), **settings).shows
-    sung = sum(s.speech_seconds for s in songs.values()) / sum(s.seconds for s in songs.values())
-    yield row("songs given to a speaker", f"{sung:.1%}")
+    parts = f"{missed:.1f} missed, {false:.1f} false, {confused:.1f} confused"
+    return 100 * errors.der, f" ({parts}; right count in {right} of {len(shows.audio)})"
 
 
-def rows() -> Iterator[tuple[str, str, str]]:
-    both = {"speech named with dev's 20 names": "2 %", "songs given to a speaker": "10 %"}
-    plain = {"DER": "3.5 %", "cross-show DER": "11 %", "F / mean-F": "0.92 / 0.90"}
-    neural = {"DER": "1.4 %", "cross-show DER": "6 %", "F / mean-F": "0.97 / 0.97"}
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        yield from system(folder, "default", both | plain | {"vox clips": "6 %, right counts"})
-        yield from system(folder, "CAM++", both | neural | {"vox clips": "4 %"}, embedding=NETWORK)
-        spkarchive.train(corpus=wavs("dev"), output=(model := folder / "model.zip"))
-        retrained = {"DER": "2 points more", "F / mean-F": "0.05 less"}
-        yield from system(folder, "retrained on dev, unlabelled", retrained, model=model)
+def changed(shows: Shows, change: str, work: Path) -> Shows:
+    copies = []
+    for audio in shows.audio:
+        samples = samples_of(audio)[SKIPPED_SAMPLES * ("later" in change) :]
+        gain = 0.1 if "quieter" in change else 1
+        soundfile.write(copy := work / f"{audio.stem}.wav", gain * samples.clip(-1, 1), SAMPLE_RATE)
+        if "MP3" in change:
+            ffmpeg("-i", copy, "-ar", 44100, "-b:a", "64k", copy := copy.with_suffix(".mp3"))
+        copies.append(copy)
+    return shows._replace(audio=copies)
+
+
+def rows() -> Iterator[Row]:
+    segmentation = fetch_network("segmentation", SILENT)
+    modes: dict[str, dict[str, Any]] = {
+        "no networks": {"networks": False},
+        "segmentation alone": {"segmentation": segmentation, "no_embedding": True},
+        "both networks": {"segmentation": segmentation, "embedding": NETWORK},
+    }
+    conversations = [
+        folder(TALK / "eval" / "panels", (6, 2.5)),
+        folder(TALK / "eval" / "studio", (7.5, 4.5), collar=0),
+        clips("clips/vox_* and gap_*", "[vg]*", (10, 5.5)),
+        clips("clips/ami_*", "ami_*", (38, 18)),
+    ]
+    others = [folder(RADIO / "eval" / "shows", (1.5, 0.5)), folder(TALK / "dev" / "moods", None)]
+    hard, ders = cases(), {}
+    for shows in [*conversations, *others, *hard]:
+        for mode, settings in modes.items():
+            ders[shows.name, mode], parts = score(shows, settings)
+            plain, both = shows.targets or (None, 5 if shows in hard else None)
+            as_without = round(ders[shows.name, "no networks"], 1) + 0.05
+            target = dict(zip(modes, (plain, as_without, both), strict=True))[mode]
+            what, der = f"{shows.name}, {mode}", ders[shows.name, mode]
+            if target is None:
+                yield Row(what, PERCENT.format(der) + parts)
+            else:
+                yield at_most(what, der, target, PERCENT, parts)
+    mean = sum(ders[shows.name, "no networks"] for shows in hard) / len(hard)
+    yield at_most("cases on average, no networks", mean, 8, PERCENT)
+
+    for mode, settings in modes.items():
+        songs = [
+            show
+            for song in (RADIO / "songs").glob("*.opus")
+            for show in spkarchive.diarize(audio=[song], **settings).shows.values()
+        ]
+        sung = sum(s.speech_seconds for s in songs) / sum(s.seconds for s in songs)
+        yield at_most(f"songs given to a speaker, {mode}", 100 * sung, 10, PERCENT)
+
+    for shows in conversations:
+        moves: dict[str, list[str]] = {mode: [] for mode in modes}
+        for change in CHANGES:
+            with tempfile.TemporaryDirectory() as work:
+                copies = changed(shows, change, Path(work))
+                delay = SKIPPED_SAMPLES * ("later" in change) / SAMPLE_RATE
+                for mode, settings in modes.items():
+                    moved = score(copies, settings, delay)[0] - ders[shows.name, mode]
+                    moves[mode].append(f"{moved:+.1f} {change}")
+        for mode, moved_by in moves.items():
+            yield Row(f"{shows.name}, {mode}: points of DER", ", ".join(moved_by))

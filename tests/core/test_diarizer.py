@@ -2,19 +2,25 @@
 
 import numpy as np
 import pytest
+import soundfile
 import soxr
+from scipy import signal
+from scipy.ndimage import uniform_filter1d
 from scoring_helpers import diarization_errors
 from speech_helpers import RATE, SAMPLE, samples_of, voices
 
-import spkarchive
 from spkarchive.core.diarization.pipeline import diarize
 from spkarchive.core.features.frames import BANDS
 from spkarchive.core.features.frontend import extract
+from spkarchive.core.metrics.der import DiarizationErrors, cross_show_errors
 from spkarchive.core.models.classes import GENDERS
+from spkarchive.core.models.onnx import OnnxNetwork
+from spkarchive.core.models.segmentation import SegmentationNetwork
 from spkarchive.core.options import DiarizerOptions
-from spkarchive.core.turns import Turn
+from spkarchive.core.turns import Turn, labelled_turns
 from spkarchive.formats.annotations import read_annotations
-from spkarchive.storage.models import BUNDLED, load_model
+from spkarchive.indexing.diarizing import diarize_audio
+from spkarchive.storage.models import BUNDLED, load_model, with_networks
 from spkarchive.training import augmentation
 
 
@@ -133,25 +139,150 @@ def test_speaker_counts_are_honoured(options, expected):
     assert len(set(found.turns.speaker)) == len(found.gender) == expected
 
 
-def test_dev_shows_keep_their_der(shared, cluster, tmp_path):
-    shows = shared / "radio" / "dev" / "shows"
-    spkarchive.diarize(audio=[shows], output=tmp_path, cluster=cluster)
-    assert spkarchive.score_der(reference=shows, hypothesis=tmp_path).der < 0.025
+def interview(turn_seconds=8.0):
+    """Two women of the sample by turns, as (samples, speaker) pieces."""
+    size = round(turn_seconds * RATE)
+    women = [samples for _, gender, samples in voices() if gender == "female"]
+    starts = range(0, min(map(len, women)) - size, size)
+    pieces = [(w[start : start + size], who) for start in starts for who, w in enumerate(women)]
+    return [(0.05 * samples / samples.std(), who) for samples, who in pieces]
 
 
-def test_real_conversations_keep_their_der(shared, cluster, tmp_path):
-    clips = sorted((shared / "clips").glob("vox_*.flac"))
-    spkarchive.diarize(audio=clips, output=tmp_path, cluster=cluster)
-    scored = (
-        spkarchive.score_der(
-            reference=clip.with_suffix(".rttm"), hypothesis=tmp_path / f"{clip.stem}.rttm"
-        )
-        for clip in clips
+def hum(hertz, count):
+    return np.sin(2 * np.pi * hertz * np.arange(count) / RATE)
+
+
+def under(samples, noise, db):
+    return samples + noise * samples.std() / noise.std() * 10 ** (-db / 20)
+
+
+BAD_SOUND = {
+    "whistle": lambda x: under(x, hum(1013, len(x)), 20),
+    "buzz": lambda x: under(x, np.sign(hum(50.02, len(x)) + 0.7), 20),
+    "clipped": lambda x: np.clip(x * 0.7 / x.std(), -1, 1),
+    "quiet": lambda x: x / 100,
+    "later start": lambda x: x[777:],
+}
+
+
+def der_of(pieces, samples, folder):
+    """The DER and the number of speakers, through the decoder."""
+    soundfile.write(folder / "show.wav", samples, RATE, "FLOAT")
+    _, found = diarize_audio(str(folder / "show.wav"), load_model(None), DiarizerOptions())
+    edges = np.cumsum([0, *(len(piece) for piece, _ in pieces)]) / RATE
+    reference = [Turn(*edges[n : n + 2], str(who)) for n, (_, who) in enumerate(pieces)]
+    turns = labelled_turns(found.turns, edges[-1])
+    return diarization_errors(reference, turns).der, len(found.gender)
+
+
+@pytest.mark.parametrize("kind", BAD_SOUND)
+def test_bad_sound_leaves_two_people_two(kind, tmp_path):
+    pieces = interview()
+    samples = BAD_SOUND[kind](np.concatenate([piece for piece, _ in pieces]))
+    assert der_of(pieces, samples, tmp_path) == (pytest.approx(0, abs=0.05), 2)
+
+
+@pytest.mark.parametrize("pieces", [lambda: interview(2.2), lambda: interview() * 4])
+def test_quick_turns_and_repeats_leave_two_people_two(pieces, tmp_path):
+    samples = np.concatenate([piece for piece, _ in pieces()])
+    assert der_of(pieces(), samples, tmp_path) == (pytest.approx(0, abs=0.05), 2)
+
+
+def test_repeated_audio_is_no_more_evidence():
+    once = np.concatenate([piece for piece, _ in interview()])
+    frames = [diarized(np.tile(once, times)).common.counts.sum() for times in (1, 4)]
+    assert frames[1] == pytest.approx(frames[0], rel=0.1)
+
+
+def test_rustling_between_two_turns_is_no_speech():
+    rng, speech = np.random.default_rng(0), voices()[0][2][: 12 * RATE]
+    envelope = uniform_filter1d(np.abs(voices()[1][2][: 15 * RATE]), 400)
+    rustling = signal.lfilter([1], [1, -0.95], rng.normal(size=len(envelope))) * envelope
+    rustling *= speech.std() / rustling.std() / 8
+    found = diarized(np.concatenate([speech, rustling, speech]))
+    np.testing.assert_allclose(found.turns.spans, [[0, 1200], [2700, 3900]], atol=100)
+
+
+def test_two_at_once_get_two_turns_with_fine_edges(segmentation_network, tmp_path):
+    (_, _, first), (_, _, second) = voices()[:2]
+    first, second = (0.05 * x[: 14 * RATE] / x.std() for x in (first, second))
+    mixed = np.pad(first, (0, 11 * RATE)) + np.pad(second, (11 * RATE, 0))
+    soundfile.write(tmp_path / "show.wav", mixed, RATE)
+    model = with_networks(load_model(None), segmentation=str(segmentation_network))
+    decoded, found = diarize_audio(str(tmp_path / "show.wav"), model, DiarizerOptions())
+    assert found.turns.of(0).end.max() == pytest.approx(1400, abs=60)
+    assert found.turns.of(1).start.min() == pytest.approx(1100, abs=60)
+    assert len(found.gender) == 2
+    assert (found.turns.spans % 10).any()
+    assert found.common.counts.sum() < 2500 - 150, "overlap trains no voiceprint"
+    stored = decoded._replace(windows=found.windows)
+    _, again = diarize_audio("gone.wav", model, DiarizerOptions(), stored=stored)
+    assert list(again.turns) == list(found.turns)
+
+
+def test_int8_lstms_give_the_probabilities_of_the_file(segmentation_network):
+    file = np.fromfile(segmentation_network, np.uint8)
+    windows = samples_of(SAMPLE / "shows" / "interview.opus")[: 40 * RATE].reshape(4, 1, -1)
+    exact, rounded = (
+        np.exp(kind(file).run(windows)) for kind in (OnnxNetwork, SegmentationNetwork)
     )
-    assert np.mean([report.der for report in scored]) < 0.08
+    assert 0 < np.abs(exact - rounded).mean() < 0.01
 
 
-def test_songs_are_not_speakers(shared, cluster, tmp_path):
-    songs = spkarchive.diarize(audio=[shared / "radio" / "songs"], output=tmp_path, cluster=cluster)
-    shows = songs.shows.values()
-    assert sum(s.speech_seconds for s in shows) < 0.1 * sum(s.seconds for s in shows)
+def der_on(shared, pattern, model, collar=0.25):
+    errors = DiarizationErrors()
+    for show in sorted(shared.glob(pattern)):
+        if show.suffix not in (".rttm", ".uem"):
+            decoded, found = diarize_audio(str(show), model, DiarizerOptions())
+            reference = read_annotations(show.with_suffix(".rttm"))[show.stem]
+            turns = labelled_turns(found.turns, decoded.seconds)
+            errors += cross_show_errors([(reference, turns)], collar)[0]
+    assert errors.reference > 60
+    return errors.der
+
+
+@pytest.mark.parametrize(
+    ("pattern", "collar", "most"),
+    [
+        ("radio/dev/shows/dev_show[78].*", 0.25, 0.025),
+        ("talk/dev/panels/*", 0.25, 0.1),
+        ("talk/dev/studio/dev_studio[78].*", 0, 0.06),
+        ("clips/vox_*", 0.25, 0.06),
+        ("clips/ami_*", 0.25, 0.42),
+        pytest.param("radio/dev/shows/*", 0.25, 0.02, marks=pytest.mark.slow),
+    ],
+)
+def test_dev_keeps_its_der_without_networks(pattern, collar, most, shared):
+    assert der_on(shared, pattern, load_model(None), collar) < most
+
+
+@pytest.mark.parametrize(
+    ("pattern", "collar", "most"),
+    [
+        ("talk/dev/panels/dev_panels[25].*", 0.25, 0.025),
+        ("talk/dev/studio/dev_studio3.*", 0, 0.045),
+        pytest.param("clips/[vg]*", 0.25, 0.055, marks=pytest.mark.slow),
+        pytest.param("clips/ami_*", 0.25, 0.23, marks=pytest.mark.slow),
+        pytest.param("radio/dev/shows/dev_show[78].*", 0.25, 0.008, marks=pytest.mark.slow),
+    ],
+)
+def test_dev_keeps_its_der_with_both_networks(pattern, collar, most, shared, segmentation_network):
+    embedding = str(shared / "models" / "campplus.onnx")
+    model = with_networks(load_model(None), str(segmentation_network), embedding)
+    assert der_on(shared, pattern, model, collar) < most
+
+
+def test_rain_from_midway_leaves_two_people_two(shared):
+    show = shared / "radio" / "dev" / "interviews" / "dev_interview2.opus"
+    samples = samples_of(show)
+    rain = np.resize(samples_of(shared / "radio" / "train" / "noise" / "rain.opus"), len(samples))
+    rain[: len(rain) // 2] = 0
+    turns = labelled_turns(diarized(under(samples, rain, 13)).turns, len(samples) / RATE)
+    reference = read_annotations(show.with_suffix(".rttm"))[show.stem]
+    assert diarization_errors(reference.turns, turns).der < 0.05
+
+
+def test_songs_are_not_speakers(shared):
+    songs = [samples_of(song) for song in (shared / "radio" / "songs").glob("*.opus")]
+    sung = sum(seconds_of(diarized(song).turns.spans) for song in songs)
+    assert sung < 0.1 * sum(map(len, songs)) / RATE

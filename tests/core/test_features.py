@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 from scipy import linalg, signal, stats
+from speech_helpers import voices
 
 from spkarchive.core.features import frontend, warping
-from spkarchive.core.features.context import DIMENSIONS, context
+from spkarchive.core.features.context import DIMENSIONS, _describe, _periodicity, context
 from spkarchive.core.features.filterbank import filter_banks
 from spkarchive.core.features.frames import ENERGY, TELEPHONE, regions, runs
+from spkarchive.core.features.tones import without_tones
 
 
 def coloured(seconds, seed=0):
@@ -119,3 +121,58 @@ def test_runs_and_regions():
     assert runs(np.array([3, 3, 1, 3])).tolist() == [[0, 2, 3], [2, 3, 1], [3, 4, 3]]
     assert regions(np.array([True, False, True, True])).tolist() == [[0, 1], [2, 4]]
     assert runs(np.zeros(0, int)).shape == (0, 3)
+
+
+def test_periodicity_is_the_highest_autocorrelation_of_the_blocks_around():
+    onsets = np.random.default_rng(0).normal(size=400).astype(np.float32)
+    onsets[::25] += 4
+    padded, expected = np.r_[np.zeros(111), onsets], []
+    for block in range(80):
+        steps = np.arange(max(block - 20, 0) * 5, min(block + 21, 80) * 5)
+        sums = [onsets[steps] @ padded[111 + steps - lag] for lag in range(16, 112)]
+        expected.append(min(max(*sums, 0) / (onsets[steps] @ onsets[steps] + 0.2), 1.5))
+    np.testing.assert_allclose(_periodicity(onsets), expected, atol=1e-4)
+
+
+def test_moves_and_levels_are_means_over_each_blocks_frames():
+    rng = np.random.default_rng(0)
+    features = rng.normal(0, 5, (60, 2, 16)).astype(np.float32)
+    peaks = rng.uniform(8, 12, (6, 2)).astype(np.float32)
+    now, before = (
+        features[np.maximum(np.arange(60) - lag, 0)].reshape(6, 10, 2, 16) for lag in (0, 3)
+    )
+    energy, earlier = (np.maximum(x[..., ENERGY] - peaks[:, None], -14) for x in (now, before))
+    rise, change = (energy - earlier)[..., TELEPHONE], np.abs(now - before)
+    per_frame = [
+        energy[..., TELEPHONE],
+        energy[..., 0],
+        np.maximum(rise, 0),
+        np.maximum(-rise, 0),
+        *(change[..., TELEPHONE, a:b].sum(axis=2) for a, b in ((0, 3), (3, 8), (8, 15))),
+        change[..., 0, :3].sum(axis=2),
+        np.abs(now[..., TELEPHONE, 4:15]).sum(axis=2),
+    ]
+    means = np.mean(per_frame, axis=2).T
+    extremes = per_frame[0].max(axis=1), np.minimum(per_frame[0].min(axis=1), 0)
+    moves, levels = _describe(features, peaks)
+    np.testing.assert_allclose(moves, np.column_stack([means, *extremes]), atol=1e-4)
+    np.testing.assert_allclose(
+        levels, np.c_[means[:, :2], now[:, :, 0, :6].mean(axis=1)], atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("hertz", [[1013], [440, 5000.7], range(150, 4000, 100)])
+def test_steady_tones_are_removed_even_if_they_start_midway(hertz):
+    time = np.arange(61 * 16000 + 7) / 16000
+    rng = np.random.default_rng(0)
+    programme = (rng.normal(size=len(time)) * (np.sin(5 * time) + 1) / 20).astype(np.float32)
+    tones = sum(np.sin(2 * np.pi * f * time + f) for f in hertz) * (time > 31) / 20
+    blocks = np.split((programme + tones).astype(np.float32), [320000, 640000, 960000])
+    cleaned = list(without_tones(blocks))
+    assert list(map(len, cleaned)) == list(map(len, blocks))
+    assert np.std(np.concatenate(cleaned) - programme) < 0.35 * tones.std()
+
+
+def test_audio_without_a_tone_is_unchanged():
+    blocks = np.array_split(voices()[0][2], 2)
+    assert all(a is b for a, b in zip(without_tones(blocks), blocks, strict=True))

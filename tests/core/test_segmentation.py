@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from spkarchive.core.diarization import bic, viterbi
+from spkarchive.core.diarization import bic, clustering, viterbi
 from spkarchive.core.diarization.activity import Activity, masked_phrases
+from spkarchive.core.diarization.cues import Cues
 from spkarchive.core.diarization.reconstruction import turns_of
 from spkarchive.core.diarization.viterbi import resegment
+from spkarchive.core.diarization.windows import LocalActivity, WindowScanner
 from spkarchive.core.models.classes import MUSIC, SILENCE, SPEECH_OVER_MUSIC
 
 
@@ -119,6 +121,38 @@ def test_only_a_phrase_under_its_bed_is_taken_back_from_music(kind, blocks, trac
     lengths = [20, 50, blocks, 50, 20]
     kinds = np.repeat([MUSIC, SPEECH_OVER_MUSIC, kind, SPEECH_OVER_MUSIC, MUSIC], lengths)
     posteriors = np.tile([0, trace, 1 - trace, 0, 0], (len(kinds), 1))
-    activity, speakers = Activity(kinds, posteriors, np.ones(len(kinds))), [-1, 0, -1, after, -1]
+    activity, speakers = (
+        Activity(kinds, posteriors, *np.ones((2, len(kinds)))),
+        [-1, 0, -1, after, -1],
+    )
     found = masked_phrases(activity, kinds, np.repeat(speakers, lengths))
     assert found == [slice(70, 100)] * kept
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_best_pair_is_judged_by_the_other_pairs_of_its_clusters(seed):
+    values = np.triu(np.random.default_rng(seed).random((3, 7, 7), np.float32), 1)
+    scores, cohort, halves = values + values.transpose(0, 2, 1)
+    left, among = np.array([0, 1, 3, 4, 6]), np.array([0, 3, 4, 6])
+
+    def worth(pair):
+        others = tuple(zip(*product(pair, set(left) - set(pair)), strict=True))
+        excess = cohort[others] @ (halves[others] - clustering.USUAL_COHORT_SCORE)
+        return scores[pair] - 3 * excess / (cohort[others].sum() + clustering.PRIOR_PAIRS)
+
+    best = max(combinations(among, 2), key=worth)
+    found = clustering._best_pair(scores, cohort, halves, left, among, 3.0)
+    assert found == pytest.approx((worth(best), *best), abs=1e-5)
+
+
+def test_the_network_runs_once_in_a_monologue_and_throughout_a_debate():
+    def run(starts):
+        """From minute 10 to 15, a second person joins in for a second of each window."""
+        levels = np.zeros((len(starts), 3, 589))
+        levels[:, 0] = 1
+        levels[[6000 <= start < 9000 for start in starts], 1, :60] = 1
+        return levels
+
+    scanner = WindowScanner(LocalActivity.nothing(), run)
+    Cues(scanner, 0, 12000).scan(np.array([1050, 7000]), np.zeros(12000, bool))
+    assert scanner.activity.starts.tolist() == [1000, *range(5800, 9200, 50)]

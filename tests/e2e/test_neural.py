@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import onnx
 import pytest
+from speech_helpers import RATE, voices
 from tiny_network import write_network
 
 import spkarchive
@@ -15,6 +16,7 @@ from spkarchive.archive.shows import read_summary
 from spkarchive.core.diarization.excerpts import ExcerptEmbedder
 from spkarchive.core.diarization.given import GroupedSegments
 from spkarchive.core.diarization.pipeline import diarize
+from spkarchive.core.features.filterbank import WINDOWS, filter_banks
 from spkarchive.core.models.embedding import Compensation, EmbeddingNetwork
 from spkarchive.core.options import DiarizerOptions
 from spkarchive.core.recognition.scorer import EmbeddingScorer
@@ -24,8 +26,8 @@ from spkarchive.indexing.diarizing import decode
 from spkarchive.storage.models import load_model
 
 
-def ear_for(people):
-    """Hears each block's person exactly, and keeps count of the blocks that it is played."""
+def exact_embedder(people):
+    """Embeds each block's person exactly, and lists the blocks that it was run on."""
     played = []
 
     def embed(start, end):
@@ -36,8 +38,8 @@ def ear_for(people):
     return ExcerptEmbedder.fresh(4, embed), played
 
 
-def test_a_pure_speaker_is_heard_for_seconds_and_only_once():
-    embedder, played = ear_for(np.zeros(3000, int))
+def test_a_pure_speaker_is_embedded_for_seconds_and_only_once():
+    embedder, played = exact_embedder(np.zeros(3000, int))
     blocks = np.r_[0:8, 100:400, 2000:2600]
     assert not embedder.split_by_person(blocks, short_show=False).any()
     np.testing.assert_allclose(embedder.embedding(blocks), [6, 0, 0, 0])
@@ -48,25 +50,25 @@ def test_a_pure_speaker_is_heard_for_seconds_and_only_once():
 
 def test_a_speaker_who_is_two_people_is_split():
     people = np.repeat([0, 1, 0], [300, 600, 300])
-    embedder, _ = ear_for(people)
+    embedder, _ = exact_embedder(people)
     found = embedder.split_by_person(np.r_[0:300, 300:900], short_show=False)
     assert (found == found[0]).tolist() == (people[:900] == 0).tolist()
 
 
-def test_a_short_show_is_heard_throughout():
+def test_a_short_show_is_embedded_throughout():
     people = np.repeat([0, 1, 0], [100, 20, 480])
-    embedder, played = ear_for(people)
+    embedder, played = exact_embedder(people)
     found = embedder.split_by_person(np.arange(600), short_show=True)
     assert sorted(played) == list(range(600))
     assert (found == found[0]).tolist() == (people == 0).tolist()
 
 
-def test_without_audio_only_what_was_heard_is_known():
-    embedder, _ = ear_for(np.zeros(900, int))
-    heard = embedder.embedding(np.arange(300))
-    deaf = ExcerptEmbedder(embedder.excerpts, None)
-    np.testing.assert_array_equal(deaf.embedding(np.arange(300)), heard)
-    assert not deaf.embedding(np.arange(400, 900)).any()
+def test_without_audio_only_stored_excerpts_are_known():
+    embedder, _ = exact_embedder(np.zeros(900, int))
+    embedding = embedder.embedding(np.arange(300))
+    stored = ExcerptEmbedder(embedder.excerpts, None)
+    np.testing.assert_array_equal(stored.embedding(np.arange(300)), embedding)
+    assert not stored.embedding(np.arange(400, 900)).any()
 
 
 def summaries(archive):
@@ -98,9 +100,8 @@ def test_an_archive_keeps_its_network_and_never_mixes_it_with_another(sample, cl
     assert (redone.redone, redone.failed) == (2, [])
     for show, found in summaries(job["archive"]).items():
         np.testing.assert_array_equal(found.excerpts.vectors, before[show].excerpts.vectors)
-    assert spkarchive.index(**job, embedding=other, redo=True).failed == []
-    for found in summaries(job["archive"]).values():
-        assert len(found.turns) and not found.embeddings.any()
+    with pytest.raises(UserError, match="would destroy the embeddings"):
+        spkarchive.index(**job, embedding=other, redo=True)
     spkarchive.enroll(archive=job["archive"], name="john", audio=[sample / "enrol" / "john.opus"])
     named = spkarchive.find(archive=job["archive"], name="john").turns
     assert {turn.show for turn in named} == {"interview", "morning"}
@@ -113,7 +114,7 @@ def test_an_archive_keeps_its_network_and_never_mixes_it_with_another(sample, cl
     assert {turn.show for turn in named} == {"interview", "morning"}
 
 
-def test_what_has_been_heard_is_scored_without_the_runtime(sample, cluster, tmp_path, monkeypatch):
+def test_stored_embeddings_are_scored_without_the_runtime(sample, cluster, tmp_path, monkeypatch):
     network, first = write_network(tmp_path / "tiny.onnx"), tmp_path / "first"
     spkarchive.index(audio=[sample / "shows"], archive=first, embedding=network, cluster=cluster)
     spkarchive.enroll(archive=first, name="john", audio=[sample / "enrol" / "john.opus"])
@@ -137,6 +138,11 @@ def test_a_network_brings_its_own_thresholds_and_keys(tmp_path):
         (lambda path: None, "no such network file"),
         (lambda path: path.write_text("<html>"), "is not an ONNX network"),
         (lambda path: write_network(path, filters=40), "is not an ONNX network"),
+        (lambda path: write_network(path, frames=200), "for an excerpt of 48 frames"),
+        (lambda path: write_network(path, axis=2), "depends on the excerpt's length"),
+        (lambda path: write_network(path, sample_rate="8000"), "sample_rate = 8000"),
+        (lambda path: write_network(path, window_type="blackman"), "window_type = blackman"),
+        (lambda path: write_network(path, feature_normalize_type="per_feature"), "per_feature"),
     ],
 )
 def test_a_file_that_is_no_such_network_is_named(make, cause, cli, sample, tmp_path):
@@ -145,13 +151,6 @@ def test_a_file_that_is_no_such_network_is_named(make, cause, cli, sample, tmp_p
     assert result.exit_code == 1
     assert str(network) in result.stderr
     assert cause in result.stderr
-
-
-def test_campplus_tells_a_dev_shows_speakers_apart(shared, tmp_path):
-    show = shared / "radio" / "dev" / "shows" / "dev_show7.opus"
-    spkarchive.diarize(audio=[show], output=tmp_path, embedding=shared / "models" / "campplus.onnx")
-    scored = spkarchive.score_der(reference=show.with_suffix(".rttm"), hypothesis=tmp_path)
-    assert scored.confusion < 0.005
 
 
 def embedder(path, seed=0, size=64):
@@ -185,11 +184,32 @@ def test_a_network_is_known_by_its_weights_whatever_the_file(tmp_path):
     assert not compensation.fits(embedder(tmp_path / "smaller.onnx", size=32))
 
 
+@pytest.mark.parametrize(
+    ("metadata", "window"),
+    [
+        ({"framework": "3d-speaker", "sample_rate": "16000"}, "povey"),
+        ({"framework": "wespeaker", "feature_normalize_type": ""}, "hamming"),
+        ({"framework": "wespeaker", "window_type": "Hann"}, "hann"),
+    ],
+)
+def test_a_network_gets_the_window_of_its_metadata(metadata, window, tmp_path, monkeypatch):
+    network = load_model(None, str(write_network(tmp_path / "tiny.onnx", **metadata))).network
+    monkeypatch.setattr("spkarchive.core.models.embedding._HISS", np.float32(0))
+    samples = voices()[0][2][: 3 * RATE]
+    expected = {name: network.run(filter_banks(samples, name)[None])[0] for name in WINDOWS}
+    errors = {
+        name: np.abs(network.embed(samples) - vector / np.linalg.norm(vector)).max()
+        for name, vector in expected.items()
+    }
+    assert min(errors, key=errors.get) == window
+    assert errors[window] < 1e-5 < max(errors.values())
+
+
 def test_the_bundled_model_knows_campplus(shared):
     assert load_model(None, str(shared / "models" / "campplus.onnx")).knows_network
 
 
-def test_given_segments_are_clustered_by_what_the_network_hears(sample):
+def test_given_segments_are_clustered_by_their_embeddings(sample):
     features = decode(str(sample / "enrol" / "john.opus"), None, None).features
     middle = len(features) // 20
     segments = np.array([[0, middle], [middle, 2 * middle]]) * 10

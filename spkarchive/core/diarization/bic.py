@@ -17,6 +17,7 @@ CHANGE_SPACING_BLOCKS = 10
 """The fewest blocks between two changes."""
 
 GROUP_SEGMENTS = 100
+"""So many that follow each other are clustered among themselves first."""
 
 _PARAMETERS = SIZE * (SIZE + 1) // 2 - 1
 

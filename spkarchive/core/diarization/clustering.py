@@ -23,22 +23,49 @@ from spkarchive.core.recognition.voiceprint import Voiceprint
 class Weights(NamedTuple):
     """Of the terms that are added to a pair's score. docs/internals/methods.md has the formula."""
 
-    halves: float
-    cohort: float
-    interleaved: float
-    turn_taking: float
-    mid_phrase: float
-    background: float
-    brevity: float
-    other_gender: float
-    constant: float
-    sure: float
+    halves: float = 0
+    """The score between the clusters' halves, as a share of that within each cluster."""
+    cohort: float = 0
+    """Less what the two score with other clusters that sound different from them."""
+    interleaved: float = 0
+    """Clusters that sound the same and alternate are pieces of one person."""
+    turn_taking: float = 0
+    """Less for those that sound different and alternate: nobody answers themselves."""
+    mid_phrase: float = 0
+    """Changes between the two without a pause, and which the network does not find."""
+    background: float = 0
+    """Another background lowers one person's score, and makes them sound different."""
+    brevity: float = 0
+    other_gender: float = 0
+    """The two are compared in the common space alone, where scores are lower."""
+    constant: float = 0
+    sure: float = np.inf
     """Not a weight: the score from which a merge will not be changed by other merges."""
 
 
-WITHOUT_EMBEDDINGS = Weights(3.2, 3.1, 1.45, 0.6, 0.6, 0.5, 0.6, 0.13, -0.37, 1.2)
-WITH_EMBEDDINGS = Weights(0, 0.9, 0.08, 0.045, 0.04, 0.05, 0.22, 0, -0.06, 0.7)
-PAPER = Weights(0, 0, 0, 0, 0, 0, 0.1, 0, 0, np.inf)
+WITHOUT_EMBEDDINGS = Weights(
+    halves=3.2,
+    cohort=3.1,
+    interleaved=1.45,
+    turn_taking=0.6,
+    mid_phrase=0.6,
+    background=0.5,
+    brevity=0.6,
+    other_gender=0.13,
+    constant=-0.37,
+    sure=1.2,
+)
+WITH_EMBEDDINGS = Weights(
+    cohort=0.9,
+    interleaved=0.08,
+    turn_taking=0.045,
+    mid_phrase=0.04,
+    background=0.05,
+    brevity=0.22,
+    constant=-0.06,
+    sure=0.7,
+)
+PAPER = Weights()
 
 SAME_SOUND_LOG_NATS, SAME_BACKGROUND_LOG_NATS = 7.42, 6.82
 """The log of the likelihood that one Gaussian for both clusters loses, at which they are as often
@@ -93,8 +120,9 @@ def cluster(
     threshold: float,
     fewest: int = 1,
     most: int | None = None,
+    order: Iterable[Merge] | None = None,
 ) -> np.ndarray:
-    """Each cluster's speaker, numbered from 0."""
+    """Each cluster's speaker, numbered from 0. `order` is their `merges`, if those are at hand."""
     owners = np.arange(count := len(clusters.speakers))
     if count > GROUP_CLUSTERS:
         taken = 0
@@ -103,8 +131,8 @@ def cluster(
             rows[group] = np.arange(len(group))
             found = cluster(clusters.grouped(rows), fusion, weights, threshold, fewest)
             owners[group], taken = taken + found, taken + found.max() + 1
-        clusters = clusters.grouped(owners)
-    order = merges(clusters, fusion, weights)
+        clusters, order = clusters.grouped(owners), None
+    order = order or merges(clusters, fusion, weights)
     return cut(order, len(clusters.speakers), threshold, fewest, most)[owners]
 
 

@@ -1,7 +1,7 @@
-"""Spends an embedding network's time where it decides something.
+"""Chooses the excerpts of a show that an embedding network is run on.
 
-BIC's speakers are nearly pure, so a few seconds of each are enough. Only a speaker whose
-excerpts disagree, or a short show, is heard throughout.
+BIC's clusters are nearly pure, so a few seconds of each are enough. Only a cluster whose
+excerpts disagree, or a short show, is embedded throughout.
 """
 
 from collections.abc import Callable, Iterable
@@ -14,16 +14,16 @@ from spkarchive.core.features.frames import BLOCK_RATE
 
 EXCERPT_BLOCKS = 3 * BLOCK_RATE
 SHORT_EXCERPT_BLOCKS = 2 * BLOCK_RATE
-"""Where the network listens for changes of person, and turns may be short."""
+"""Where a cluster is searched for a second person, whose turns may be short."""
 MIN_EXCERPT_BLOCKS = BLOCK_RATE // 2
 SHORT_SHOW_BLOCKS = 180 * BLOCK_RATE
-"""Blocks of speech up to which a show is heard throughout."""
+"""Blocks of speech up to which a show is embedded throughout."""
 CHECKED_BLOCKS = 25 * BLOCK_RATE
 """A cluster of a longer show is checked for a second person from this size on."""
 MOST_EXCERPTS = 40
-"""Of one speaker of a longer show, even a doubtful one."""
+"""Of one cluster of a longer show, even one whose excerpts disagree."""
 IDENTITY_EXCERPTS = 6
-"""Of each final speaker, to know them on other days."""
+"""Of each final speaker, for linking and tracking."""
 MIN_SAME_COSINE = 0.45
 """The cosine below which two excerpts may be two people."""
 
@@ -42,7 +42,7 @@ class ExcerptEmbeddings(NamedTuple):
 
 
 class ExcerptEmbedder:
-    """Hears one show. With no `embed`, the audio is gone and only what was heard is known."""
+    """Embeds excerpts of one show. With no `embed`, only the stored `excerpts` are known."""
 
     def __init__(
         self, excerpts: ExcerptEmbeddings, embed: Callable[[int, int], np.ndarray] | None
@@ -60,7 +60,7 @@ class ExcerptEmbedder:
         return seconds @ self.excerpts.vectors[rows].astype(np.float32)
 
     def split_by_person(self, blocks: np.ndarray, short_show: bool) -> np.ndarray:
-        """For each of one speaker's blocks, which of the people that the speaker holds it is."""
+        """For each of one cluster's blocks, which of the people in the cluster speaks there."""
         from scipy.cluster.hierarchy import fcluster, linkage
 
         if short_show:
@@ -76,14 +76,14 @@ class ExcerptEmbedder:
         return people[away.argmin(axis=1)]
 
     def _cosines(self, rows: np.ndarray) -> np.ndarray:
-        """As if all excerpts were whole: a short one is noisy, and so far from every other."""
+        """Between excerpts, corrected for length: a short one is noisy, and so far from all."""
         lengths = np.diff(self.excerpts.spans[rows]).ravel()
         trust = np.sqrt(lengths / (lengths + BLOCK_RATE) * (1 + BLOCK_RATE / EXCERPT_BLOCKS))
         vectors = self.excerpts.vectors[rows] / trust[:, None]
         return vectors @ vectors.T
 
     def _select(self, blocks: np.ndarray, wanted: int, length: int = EXCERPT_BLOCKS) -> np.ndarray:
-        """The rows of the excerpts that lie mostly in `blocks`, after hearing up to `wanted`."""
+        """The rows of the excerpts that lie mostly in `blocks`, after embedding up to `wanted`."""
         blocks, spans = np.sort(blocks), self.excerpts.spans
         inside = np.diff(np.searchsorted(blocks, spans)).ravel()
         rows = np.flatnonzero(2 * inside > np.diff(spans).ravel())

@@ -1,13 +1,14 @@
 """The multi-stage diarizer of the first paper, step by step."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import tee
 from operator import add
 
 import numpy as np
 
-from spkarchive.core.diarization.clustering import Clusters, cluster
+from spkarchive.core.diarization.clustering import Clusters, Merge, cluster, merges
 from spkarchive.core.diarization.excerpts import IDENTITY_EXCERPTS, ExcerptEmbedder
 from spkarchive.core.diarization.plugged import SegmenterPlug
 from spkarchive.core.diarization.result import Diarization
@@ -66,7 +67,8 @@ def turns_by_variant(
     model, options = variants[0]
     segmentation = segmenter(features, model, options, embedder)
     clusters = cluster_statistics(features, segmentation, model, options.scoring, embedder)
-    return [segmentation.turns(clr_cluster(clusters, *variant)) for variant in variants]
+    orders: dict[str, Iterator[Merge]] = {}
+    return [segmentation.turns(clr_cluster(clusters, *variant, orders)) for variant in variants]
 
 
 def default_segmenter(model: Model, windows: LocalActivity | None) -> Segmenter:
@@ -91,8 +93,16 @@ def cluster_statistics(
     return Clusters(speakers, segmentation.changes())
 
 
-def clr_cluster(clusters: Clusters, model: Model, options: DiarizerOptions) -> np.ndarray:
-    """Each cluster's speaker, numbered from 0, by cross-likelihood ratio (CLR) clustering."""
+def clr_cluster(
+    clusters: Clusters,
+    model: Model,
+    options: DiarizerOptions,
+    orders: dict[str, Iterator[Merge]] | None = None,
+) -> np.ndarray:
+    """Each cluster's speaker, numbered from 0, by cross-likelihood ratio (CLR) clustering.
+
+    `orders` keeps the merges, for variants of the model that differ only in a threshold.
+    """
     if model.parameters.last_stage == "bic":
         return np.arange(len(clusters.speakers))
     tuning = model.tuning if clusters.have_embeddings else model.plain_tuning
@@ -102,7 +112,12 @@ def clr_cluster(clusters: Clusters, model: Model, options: DiarizerOptions) -> n
     given = model.parameters.clustering_threshold
     threshold = decision.threshold if given is None else given
     weights = clusters.weights(model.parameters)
-    return cluster(clusters, fusion, weights, threshold, options.fewest, options.most)
+    order = merges(clusters, fusion, weights)
+    if orders is not None:
+        scorers = model.parameters.model_dump(exclude={"clustering_threshold", "linking_threshold"})
+        key = repr((scorers, decision.svm_weight))
+        orders[key], order = tee(orders.get(key, order))
+    return cluster(clusters, fusion, weights, threshold, options.fewest, options.most, order)
 
 
 def summarize(features: np.ndarray, model: Model, turns: Turns) -> Diarization:

@@ -29,14 +29,17 @@ MAX_PAUSE_FRAMES = FRAME_RATE
 MAX_INTERRUPTED_FRAMES = FRAME_RATE // 4
 """And through one up to this long, whoever speaks in it."""
 MIN_TURN_FRAMES = FRAME_RATE // 10
-PAUSE_DB = 30
-PEAK_BLOCKS = 31
+PAUSE_DB, PEAK_BLOCKS = 30, 31
+"""A frame so far under the peak of so many blocks is in a pause."""
 HANGOVER_FRAMES = 4
 VOTE_BLOCKS = 2 * BLOCK_RATE
 """A block's vote on who a local speaker is falls by 1 / e at this distance."""
 NEARBY_BLOCKS = 30 * BLOCK_RATE
 """The same, for the guess that an interrupter is someone who spoke nearby."""
-FIT_WEIGHT = 0.05
+FIT_WEIGHT = 0.5
+"""Of a block's log-likelihood in that guess."""
+MIN_VOTES, GUESS_VOTES = 0.15, 0.1
+"""Fewer votes than the first are noise. The best guess gets the second."""
 
 
 def turns_of(speakers: np.ndarray) -> Turns:
@@ -71,7 +74,8 @@ def pieces_of(
     """(pieces, 3): start frame, end frame and speaker, of one part of a show.
 
     `speakers` labels the blocks in which one person speaks, and `spoken` is a mask that also has
-    those of overlap. `fit` is (blocks, speakers): log-likelihoods.
+    those of overlap. Where the network finds no speech, the frames that are `sounding` count.
+    `fit` is (blocks, speakers): log-likelihoods.
     """
     known = np.flatnonzero(speakers != NOBODY)
     frames = np.arange(len(speakers) * BLOCK)
@@ -79,7 +83,7 @@ def pieces_of(
     widened = spoken | np.r_[spoken[1:], False] | np.r_[False, spoken[:-1]]
     count = cues.frame_counts
     speaking = np.repeat(widened, BLOCK) & (count >= SPEECH_COUNT)
-    speaking |= np.repeat(spoken, BLOCK) & np.isnan(count) & sounding[: len(count)]
+    speaking |= np.repeat(spoken & ~(cues.counts >= SPEECH_COUNT), BLOCK) & sounding[: len(count)]
     lanes = np.full((2, len(frames)), NOBODY, np.int32)
     lanes[0, speaking] = speakers[nearest[speaking]]
     for start, end in regions(speaking & (count >= OVERLAP_COUNT)).tolist():
@@ -113,7 +117,9 @@ def _overlapping(
     nearby = np.bincount(
         speakers[known], np.exp(-np.abs(known - start) / NEARBY_BLOCKS), len(votes)
     )
-    guess = np.log(nearby + 1e-9) / 2 + FIT_WEIGHT * fit[start:end].mean(axis=0) * 10
+    guess = np.log(nearby + 1e-9) / 2 + FIT_WEIGHT * fit[start:end].mean(axis=0)
     guess = np.exp(guess - guess.max())
-    ranked = np.argsort(-(np.where(votes > 0.15, votes, 0) + 0.1 * guess), kind="stable")
+    ranked = np.argsort(
+        -(np.where(votes > MIN_VOTES, votes, 0) + GUESS_VOTES * guess), kind="stable"
+    )
     return ranked[nearby[ranked] > 0][:2]

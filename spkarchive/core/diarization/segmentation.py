@@ -3,48 +3,39 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Literal, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from spkarchive.core.diarization import bic, viterbi
 from spkarchive.core.diarization.activity import (
-    Activity,
     detect_activity,
-    masked_phrases,
     with_network_counts,
-    without_false_speakers,
 )
-from spkarchive.core.diarization.bic import detect_changes
 from spkarchive.core.diarization.copies import first_copies
-from spkarchive.core.diarization.cues import OVERLAP_COUNT, Cues
+from spkarchive.core.diarization.cues import Cues
 from spkarchive.core.diarization.excerpts import SHORT_SHOW_BLOCKS, ExcerptEmbedder
+from spkarchive.core.diarization.gaussian_stages import (
+    MIN_SPEECH_BLOCKS,
+    Stage,
+    cluster_part,
+    speaker_fit,
+    worth_scanning,
+)
 from spkarchive.core.diarization.reconstruction import audible, joined_turns, pieces_of, turns_of
 from spkarchive.core.diarization.speakers import rows_by_label
-from spkarchive.core.diarization.viterbi import change_penalties, renumbered, resegment
+from spkarchive.core.diarization.viterbi import change_penalties, renumbered
 from spkarchive.core.diarization.windows import LocalActivity, WindowScanner
-from spkarchive.core.features.frames import BLOCK, BLOCK_RATE, runs
-from spkarchive.core.models.classes import MUSIC, SILENCE, SPEECH_OVER_MUSIC, is_speech
+from spkarchive.core.features.frames import BLOCK, BLOCK_RATE
+from spkarchive.core.models.classes import MUSIC, SILENCE, is_speech
 from spkarchive.core.models.model import Model
 from spkarchive.core.options import DiarizerOptions
-from spkarchive.core.parameters import Parameters
 from spkarchive.core.turns import NOBODY, Turns
 
 PART_BLOCKS = 30 * 60 * BLOCK_RATE
 """The most blocks that are clustered together, which keeps time and memory linear."""
-MIN_SPEECH_BLOCKS = BLOCK_RATE // 2
-"""Less sound than this cannot be told from a click."""
-RESEGMENTATIONS = 2
 MAX_REPLY_BLOCKS = 2 * BLOCK_RATE
 """After a longer pause, a speaker does not take over from the one before."""
-COARSE_PENALTY = 3.5
-"""BIC's lambda for the rough speakers by which the network's windows are chosen."""
-DOUBT_DISCOUNT = 0.6
-"""Of the price of a change among them, so that even a one-word reply shows."""
-SHORT_TURN_BLOCKS = 2 * BLOCK_RATE
-PROBE_BLOCKS = 60 * BLOCK_RATE
-
-Stage = Literal["segments", "bic"]
 
 
 @dataclass(frozen=True)
@@ -110,11 +101,10 @@ class Resegmented(Segmentation):
                 continue
             present, labels = np.unique(own[alone], return_inverse=True)
             moments = bic.block_moments(part, np.arange(last - first))
-            fit = _speaker_fit(moments, alone, self.speakers[first:last][alone], labels)
+            fit = speaker_fit(moments, alone, self.speakers[first:last][alone], labels)
             moved = viterbi.decode(fit[alone], self.penalties[first + alone])
-            if len(np.unique(moved)) == len(present):
-                labels = moved
-            own[alone] = labels
+            moved = np.where(np.isin(labels, moved), moved, labels)  # No speaker may vanish.
+            own[alone] = moved if len(np.unique(moved)) == len(present) else labels
             found = pieces_of(own, is_speech(self.activity[first:last]), audible(part), fit, cues)
             pieces.append(np.c_[found[:, :2] + first * BLOCK, present[found[:, 2]]])
         return joined_turns(np.vstack(pieces))
@@ -160,22 +150,17 @@ def segment(
         kinds[here] = activity.kinds
         sources[here] = np.where(is_speech(kinds[sources[here]]), sources[here], here)
         novel = sources[here] == here
-        own, sounds = _segment_part(part, activity, novel, model.parameters, fewest, until)
+        own, sounds = cluster_part(part, activity, novel, model.parameters, fewest, until)
         cues = Cues(scanner, first, last)
         if scanner is not NO_NETWORK:
-            cues.scan(
-                _worth_scanning(
-                    part, np.r_[speakers[:first], _numbered_on(own, speakers)][sources[here]]
-                ),
-                sounds == MUSIC,
-            )
+            with_copies = np.r_[speakers[:first], _numbered_on(own, speakers)][sources[here]]
+            cues.scan(worth_scanning(part, with_copies), sounds == MUSIC)
             if cues.windows:
                 activity = with_network_counts(activity, sounds, cues.counts)
-                own, sounds = _segment_part(
+                own, sounds = cluster_part(
                     part, activity, novel, model.parameters, fewest, until, cues
                 )
-        speakers[here] = _numbered_on(own, speakers)
-        kinds[here] = sounds
+        speakers[here], kinds[here] = _numbered_on(own, speakers), sounds
         speakers[here], kinds[here] = speakers[sources[here]], kinds[sources[here]]
         if len(alone := np.flatnonzero(speakers[here] != NOBODY)):
             penalties[first + alone] = change_penalties(part, alone, cues.changes(alone))
@@ -191,74 +176,6 @@ def _changes_in(clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarra
 
 def _numbered_on(clusters: np.ndarray, earlier: np.ndarray) -> np.ndarray:
     return np.where(clusters == NOBODY, NOBODY, clusters + earlier.max() + 1)
-
-
-def _coarse(moments: np.ndarray, clusters: np.ndarray) -> np.ndarray:
-    """Each block's rough speaker: its cluster after BIC has gone on with `COARSE_PENALTY`."""
-    return renumbered(bic.cluster(bic.pooled(moments, clusters), COARSE_PENALTY, 1))[clusters]
-
-
-def _speaker_fit(
-    moments: np.ndarray, alone: np.ndarray, clusters: np.ndarray, speakers: np.ndarray
-) -> np.ndarray:
-    """(blocks, speakers): the log-likelihood under the best of each speaker's Gaussians.
-
-    A speaker has one for each kind of sound that BIC tells apart, such as before and under rain.
-    """
-    gaussians = bic.pooled(moments[alone], clusters)
-    fits = []
-    for rows in rows_by_label(speakers):
-        own = gaussians[np.unique(clusters[rows])]
-        own = bic.pooled(own, renumbered(bic.cluster(own, COARSE_PENALTY, 1)))
-        fits.append(bic.log_likelihoods(moments, own).max(axis=1))
-    return np.column_stack(fits)
-
-
-def _worth_scanning(features: np.ndarray, clusters: np.ndarray) -> np.ndarray:
-    """The blocks at which the network is run first.
-
-    They are the middle of whatever may be a short turn, and one block in each minute of speech:
-    at a change of speaker if there is one, since that is where people talk over each other.
-    """
-    if not len(speech := np.flatnonzero(clusters != NOBODY)):
-        return speech
-    moments = bic.block_moments(features, speech)
-    labels = _coarse(moments, renumbered(clusters[speech]))
-    penalties = change_penalties(features, speech, np.full(len(speech), np.nan))
-    start, end, _ = runs(resegment(moments, labels, penalties * np.float32(DOUBT_DISCOUNT))).T
-    short = (start + end)[end - start < SHORT_TURN_BLOCKS] // 2
-    candidates = np.r_[short, start[1:], np.arange(0, len(speech), PROBE_BLOCKS)]
-    probes = candidates[np.unique(candidates // PROBE_BLOCKS, return_index=True)[1]]
-    return speech[np.r_[short, probes]]
-
-
-def _segment_part(
-    features: np.ndarray,
-    activity: Activity,
-    novel: np.ndarray,
-    parameters: Parameters,
-    fewest: int,
-    until: Stage,
-    cues: Cues | None = None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each block's cluster and activity. Only the `novel` blocks, a mask, get a cluster."""
-    speakers, speech = np.full(len(activity.kinds), NOBODY, np.int32), activity.speech
-    speech = speech[novel[speech]]
-    if cues:
-        speech = speech[~(cues.counts[speech] >= OVERLAP_COUNT)]
-    if len(speech) < MIN_SPEECH_BLOCKS:
-        return speakers, activity.kinds
-    moments = bic.block_moments(features, speech)
-    found = _bic_clusters(features, speech, moments, parameters, 1, until, cues)
-    kinds = without_false_speakers(activity, speech, _coarse(moments, found))
-    spoken = is_speech(kinds[speech])
-    speech, found = speech[spoken], renumbered(found[spoken])
-    if len(speech) and found.max() + 1 < fewest:
-        found = _bic_clusters(features, speech, moments[spoken], parameters, fewest, until, cues)
-    speakers[speech] = found
-    for phrase in masked_phrases(activity, kinds, speakers):
-        speakers[phrase], kinds[phrase] = speakers[phrase.stop], SPEECH_OVER_MUSIC
-    return speakers, kinds
 
 
 def purify_clusters(found: Resegmented, embedder: ExcerptEmbedder) -> Resegmented:
@@ -285,40 +202,3 @@ def _parts(features: np.ndarray) -> Iterator[tuple[int, int, np.ndarray]]:
     parts = -(-count // PART_BLOCKS) if count >= MIN_SPEECH_BLOCKS else 0
     for first, last in pairwise(np.linspace(0, count, parts + 1, dtype=int)):
         yield first, last, features[first * BLOCK : last * BLOCK].astype(np.float32)
-
-
-def _bic_clusters(
-    features: np.ndarray,
-    speech: np.ndarray,
-    moments: np.ndarray,
-    parameters: Parameters,
-    fewest: int,
-    until: Stage,
-    cues: Cues | None,
-) -> np.ndarray:
-    """The cluster of each speech block. No step may leave fewer than `fewest` clusters."""
-    after_pause = np.diff(speech, prepend=speech[0]) > 1
-    changes = cues.changes(speech) if cues else np.full(len(speech), np.nan)
-    labels = detect_changes(
-        moments, after_pause, round(parameters.change_window_seconds * BLOCK_RATE)
-    )
-    if labels[-1] + 1 < fewest:
-        pieces = max(min(fewest, len(speech) // MIN_SPEECH_BLOCKS), 1)
-        return np.arange(len(speech), dtype=np.int32) * pieces // len(speech)
-    cuts = np.cumsum(changes >= 0.5, dtype=np.int32)
-    labels = renumbered(labels + cuts)
-    apart = np.diff(cuts[np.unique(labels, return_index=True)[1]], prepend=0) > 0
-    joined = bic.join_neighbours(bic.pooled(moments, labels), apart, parameters.neighbour_penalty)
-    if joined[-1] + 1 >= fewest:
-        labels = joined[labels]
-    if until == "segments":
-        return labels
-    labels = bic.cluster_many(bic.pooled(moments, labels), parameters.cluster_penalty, fewest)[
-        labels
-    ]
-    penalties = change_penalties(features, speech, changes)
-    for _ in range(RESEGMENTATIONS):
-        moved = resegment(moments, labels, penalties)
-        if moved.max() + 1 >= fewest:
-            labels = moved
-    return labels

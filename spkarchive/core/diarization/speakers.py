@@ -137,7 +137,7 @@ def speaker_statistics(
     embedder: ExcerptEmbedder | None = None,
 ) -> Speaker:
     """The one person who speaks in `blocks`; by default in the spaces that they may belong to."""
-    spread = blocks[:: -(-len(blocks) // 300)]
+    spread = blocks[:: -(-len(blocks) // 150)]
     scores = condition_scores(speech_of(features, spread), model)
     spaces = plausible_spaces(scores) if spaces is None else spaces
     stride = 1 if keep_frames or len(blocks) < PLENTY_BLOCKS else 2

@@ -8,11 +8,11 @@ from spkarchive.core.features.frames import DB_PER_NEPER, ENERGY, TELEPHONE, in_
 from spkarchive.core.jit import kernel
 
 PENALTY = 150.0
+PENALTY_IN_DIP = 90.0
 PENALTY_AFTER_PAUSE = 40.0
 """For a change of speaker, in nats."""
-PENALTY_IN_DIP = 90.0
-DIP_DB = 15, 30
-DIP_BLOCKS = 21
+DIP_DB, DIP_BLOCKS = (15, 30), 21
+"""How far under the peak of so many blocks a dip in the energy begins, and where it is whole."""
 FEWEST_FRAMES = 100
 """A Gaussian of fewer frames fits only its own, so it is not offered."""
 
