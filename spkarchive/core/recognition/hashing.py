@@ -72,7 +72,20 @@ def hamming_similarity(
     people: Sequence[Voiceprint], hashes: SignHashes, rows: np.ndarray, model: Model
 ) -> np.ndarray:
     """(people, rows): by how many standard deviations the signs agree beyond chance."""
-    sought, words = signs_of(people, model), _words(model.ubms[COMMON].means.size)
+    return _similarity(signs_of(people, model), hashes, rows, model)
+
+
+def row_similarity(hashes: SignHashes, row: int, rows: np.ndarray, model: Model) -> np.ndarray:
+    """(rows,): the Hamming similarity between one hashed speaker and others."""
+    sought = np.zeros((1, len(SPACES), hashes.signs.shape[2]), np.uint64)
+    sought[0, [hashes.spaces[row], COMMON]] = hashes.signs[row]
+    return _similarity(sought, hashes, rows, model)[0]
+
+
+def _similarity(
+    sought: np.ndarray, hashes: SignHashes, rows: np.ndarray, model: Model
+) -> np.ndarray:
+    words = _words(model.ubms[COMMON].means.size)
     return _hamming_similarity(sought, _present(sought), hashes.spaces, hashes.signs, rows, words)
 
 

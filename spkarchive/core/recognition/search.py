@@ -10,7 +10,7 @@ import numpy as np
 from spkarchive.core.people import NO_VOICE
 from spkarchive.core.recognition.backend import Backend, PreparedSpeakers
 from spkarchive.core.recognition.confidence import crowd_penalty, log_odds, reliability
-from spkarchive.core.recognition.hashing import hamming_similarity
+from spkarchive.core.recognition.hashing import hamming_similarity, row_similarity
 from spkarchive.core.recognition.normalisation import MAX_GAIN, Cohort
 from spkarchive.core.recognition.speakers import Map, Speakers
 from spkarchive.core.recognition.voiceprint import Voiceprint
@@ -25,11 +25,12 @@ SPEAKERS_PER_VOICE = 3
 """In that cohort, so that the presenters do not fill it."""
 SHOW_COHORT = 4
 """The speakers of a speaker's own show who may normalise their score."""
+MIN_HAMMING_SIMILARITY = 3.0
+"""Standard deviations. A less similar speaker of the show would get no weight, so is not read."""
 VOICE_WEIGHT = 0.5
 """The most that a speaker's score takes from the other speakers of their voice."""
 YOUNG_ARCHIVE = 2048
 """Up to so many speakers the cohort follows every change. Later it is renewed as they double."""
-
 MIN_COHORT_SECONDS = 3.0
 
 _BATCH = 256
@@ -150,7 +151,7 @@ class _Searcher:
                 for batch in _batches(rows, _BATCH)
             ]
         )
-        batches = _batches(passed, _BATCH // (1 + SHOW_COHORT))
+        batches = _batches(passed, _BATCH // 2)
         return Hits.joined([self._normalised(models, batch) for batch in batches])
 
     def _normalised(self, models: PreparedSpeakers, rows: np.ndarray) -> Hits:
@@ -181,11 +182,13 @@ class _Searcher:
         return Hits(*(c[scores >= decision.threshold] for c in (hit, model_of, scores, odds)))
 
     def _show_cohort(self, row: int) -> np.ndarray:
-        """The longest other speakers of the row's show, those of its gender and band first."""
-        speakers, spaces = self.speakers, self.speakers.source.hashes.spaces
+        """The other speakers of the row's show who are most like it."""
+        speakers = self.speakers
         rows = speakers.in_show(speakers.shows[row])
-        rows = speakers.longest_first(rows[self._usable[rows] & (rows != row)])
-        return rows[np.argsort(spaces[rows] != spaces[row], kind="stable")[:SHOW_COHORT]]
+        rows = rows[self._usable[rows] & (rows != row)]
+        alike = row_similarity(speakers.source.hashes, row, rows, self.backend.model)
+        nearest = np.argsort(-alike, kind="stable")[:SHOW_COHORT]
+        return rows[nearest[alike[nearest] >= MIN_HAMMING_SIMILARITY]]
 
     def _read(self, rows: np.ndarray) -> PreparedSpeakers:
         return self.backend.prepare(self.speakers.source.voiceprints(rows.tolist()))
