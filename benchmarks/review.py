@@ -1,7 +1,7 @@
 """The review server on the simulated archive of 10,000 hours, through its real command.
 
 Pages are timed as they are first asked for, and again while thirty voices are being named, with the
-totals and the tracking going on behind them. It takes 5 GB of temporary disk.
+totals and the tracking going on behind them. It takes 4 minutes and 5 GB of temporary disk.
 
     python -m benchmarks.review [FOLDER]     keeps the archive in FOLDER for the next time
 """

@@ -77,7 +77,7 @@ def apply(change: Change, editor: Editor, archive: LiveArchive) -> list[Edit]:
 
 def _undo(step: str, editor: Editor) -> list[Edit]:
     for edit in editor.labels.edits:
-        if edit.action == "forget" and step in (edit.id, edit.step):
+        if edit.action == "forget" and step in (edit.id, edit.step or edit.id):
             raise UserError(f"this stays on the command line: `spkarchive fix undo {edit.id}`")
     return editor.undo(step)
 

@@ -134,6 +134,7 @@ class LiveArchive:
         self._queues = Latest(Queues, self.last_site)
         self.tracker = Tracker(self.root, progress)
         self.reopening = False
+        """Whether a run has committed something that `site` does not have yet."""
 
     def site(self) -> LiveSite:
         """With every edit that is stored by now, whoever made it."""

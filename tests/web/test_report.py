@@ -160,6 +160,7 @@ def test_every_link_leads_to_a_file_on_the_disk(station):
             )
 
 
+@pytest.mark.slow
 def test_audio_that_has_moved_is_said_to_be_missing(browser, station, tmp_path):
     browser.get((shutil.copytree(station / "pages", tmp_path / "p") / "shows.html").as_uri())
     follow(browser, "2024-04-01")
@@ -181,6 +182,7 @@ def crowd(sample_archive, tmp_path_factory):
     return folder / "pages"
 
 
+@pytest.mark.slow
 def test_people_are_found_as_they_are_typed_and_again_after_going_back(browser, crowd):
     browser.get((crowd / "people.html").as_uri())
     everybody = texts(browser, "tbody td:first-child")
@@ -205,6 +207,7 @@ def test_people_are_found_as_they_are_typed_and_again_after_going_back(browser, 
     assert texts(browser, "tbody td:first-child") == ["Søren"]
 
 
+@pytest.mark.slow
 def test_long_lists_are_paged_searched_and_sorted(browser, crowd):
     browser.get((crowd / "shows.html").as_uri())
 

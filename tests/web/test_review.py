@@ -120,6 +120,7 @@ def test_suggestions_and_pairs_take_yes_or_no(browser, visit, archive):
     assert not found(browser, ".card")
 
 
+@pytest.mark.slow
 def test_a_repeat_is_heard_and_labelled(browser, visit, logger, tmp_path):
     visit(archive := logger.copy(tmp_path), "repeats.html")
     press(browser, " ")
@@ -129,6 +130,7 @@ def test_a_repeat_is_heard_and_labelled(browser, visit, logger, tmp_path):
     assert [item.label for item in spkarchive.repeats(archive=archive).items] == ["jingle"]
 
 
+@pytest.mark.slow
 def test_mp2_plays_from_a_turn_and_missing_audio_is_said(browser, visit, logger, tmp_path):
     visit(archive := logger.copy(tmp_path), show_page(logger.show))
     found(browser, ".turns button")[1].click()
@@ -167,6 +169,7 @@ def test_turns_are_given_denied_and_ignored_and_any_edit_is_undone(browser, visi
     assert [says.split(" is ")[1] for says in history_of(scheduled)] == ["Anne", f"not {before[2]}"]
 
 
+@pytest.mark.slow
 def test_a_person_s_page_names_and_renames(browser, visit, archive):
     visit(archive, "people/v0001.html")
     assert len(found(browser, "tbody tr")) == 3
@@ -180,6 +183,7 @@ def test_a_person_s_page_names_and_renames(browser, visit, archive):
     wait_for(browser, lambda: texts(browser, "td:first-child") == ["Søren"])
 
 
+@pytest.mark.slow
 def test_a_long_queue_goes_on_after_what_was_passed_over(browser, visit, archive):
     crowd_out(archive, shows=20, speakers=10, turns=30, voices=500)
     voices = [voice.voice for voice in spkarchive.voices(archive=archive, limit=32).voices]
@@ -189,6 +193,7 @@ def test_a_long_queue_goes_on_after_what_was_passed_over(browser, visit, archive
     wait_for(browser, lambda: texts(browser, ".subject b")[:2] == voices[30:])
 
 
+@pytest.mark.slow
 def test_overlapping_turns_are_both_shown_and_corrected_apart(browser, visit, archive):
     ledger = Ledger.read(str(archive))
     first, second = np.flatnonzero(ledger.turn_show == ledger.places["interview"])[:2]

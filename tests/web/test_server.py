@@ -129,6 +129,7 @@ def test_a_clip_has_the_source_s_rate_and_a_telling_name(serve, logger):
     assert response.headers["Content-Disposition"].endswith("2024-04-01_07-00-12.wav")
 
 
+@pytest.mark.slow
 def test_sound_and_edits_in_s3_and_sound_that_is_gone(serve, archive, sample, s3):
     import fsspec
 
