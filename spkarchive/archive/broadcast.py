@@ -6,7 +6,6 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, tzinfo
 
 from spkarchive.archive.edits import Edit
-from spkarchive.archive.labels import Labels
 from spkarchive.errors import UserError
 from spkarchive.formats.dates import Moment, is_placeholder, parse_moment
 
@@ -103,9 +102,3 @@ class Dating:
             return header if isinstance(header, datetime) and header.date() == named else named
         above_given = "/".join(location.split("/")[: -path_id.count("/") - 2])
         return header or time_in(location, _YEAR_FIRST, len(above_given))
-
-
-def broadcast_times(labels: Labels) -> dict[int, Moment | None]:
-    """By the keys of `labels.shows`."""
-    dating = Dating(labels.edits)
-    return {row: dating.of(s.location, s.id, s.recorded) for row, s in labels.shows.items()}
