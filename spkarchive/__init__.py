@@ -18,7 +18,7 @@ from typing import Any
 
 from spkarchive.errors import UserError as UserError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 
