@@ -18,6 +18,8 @@ from spkarchive.core.features.frames import ENERGY, STUDIO
 STRETCHES = 16
 TAIL_FRAMES = 20
 """The last frames change when a file grows, so they are a stretch of their own."""
+SETTLING_FRAMES = 6000
+"""If the sound holds a steady tone, so many may change, since its removal looks ahead."""
 TOLERANCE, TOLERANCE_PER_FRAME = 0.02, 1e-5
 _BUCKET = 0.02
 """The width of the index's bins of mean value per frame: wider than any tolerance."""
@@ -84,7 +86,10 @@ class SoundPrint(NamedTuple):
         return self._frames_alike(features) is not None
 
     def _frames_alike(self, features: np.ndarray) -> int | None:
-        """The end of the last stretch that both have whole; None if any of those differs."""
+        """The end of the last stretch that both have whole; None if any of those differs.
+
+        After a minute that agrees, the end of the shorter sound may differ.
+        """
         shared = min(len(features), self.frames)
         end = shared if len(features) == self.frames else shared - TAIL_FRAMES
         compared = 0
@@ -93,7 +98,8 @@ class SoundPrint(NamedTuple):
                 break
             found = _sum(features, first, last, self.left_out)
             if abs(found - expected) > _tolerance(last - first):
-                return None
+                is_settling = len(features) != self.frames and last > shared - SETTLING_FRAMES
+                return compared if is_settling and compared >= SETTLING_FRAMES else None
             compared = last
         return compared
 

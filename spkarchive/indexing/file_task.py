@@ -17,12 +17,13 @@ from spkarchive.archive.fingerprint import (
 )
 from spkarchive.archive.reader import features_name
 from spkarchive.archive.shows import read_features
-from spkarchive.archive.sound import TAIL_FRAMES, SoundIndex, SoundPrint
-from spkarchive.compute.isolation import Failure, isolated
+from spkarchive.archive.sound import SETTLING_FRAMES, TAIL_FRAMES, SoundIndex, SoundPrint
+from spkarchive.compute.isolation import Failure, isolated, watched
 from spkarchive.core.features.frames import ENERGY
+from spkarchive.core.features.frontend import extract
 from spkarchive.core.turns import Turns
 from spkarchive.errors import UserError
-from spkarchive.formats.audio import origination_time
+from spkarchive.formats.audio import AudioReader, origination_time
 from spkarchive.formats.audio.source import PassingError, downloaded_once
 from spkarchive.formats.discovery import AudioFile, find_audio
 from spkarchive.indexing.changes import is_gone
@@ -209,13 +210,16 @@ class FileReader:
         before = arrival.before
         if match := self.known.same_sound(features):
             return match
+        if before and _is_same_with_tones(before, arrival.file.location, len(features)):
+            return Recognised(before.fingerprint)
         if before and self._is_start_of(before, features):
             return Recognised(before.fingerprint, only_start=True)
         return earlier or self.known.grown_by_sound(arrival.file.location, features, before)
 
     def _is_start_of(self, show: Show, features: np.ndarray) -> bool:
         """Frame by frame where the show has features, since two shows may open alike."""
-        sound, frames = SoundPrint(*show.sound), len(features) - TAIL_FRAMES
+        frames = max(len(features) - SETTLING_FRAMES, min(len(features), SETTLING_FRAMES))
+        sound, frames = SoundPrint(*show.sound), frames - TAIL_FRAMES
         if len(features) >= sound.frames or not sound.may_begin_with(features):
             return False
         try:
@@ -227,6 +231,16 @@ class FileReader:
             return sound.agrees_with(features)
         known, found = (rows[:frames, :, ENERGY][~erased] for rows in (stored, features))
         return np.allclose(known, found, rtol=0, atol=_FEATURE_TOLERANCE)
+
+
+def _is_same_with_tones(show: Show, location: str, frames: int) -> bool:
+    """The features of format 1, and so the prints of its shows, are of audio with its tones."""
+    if (sound := SoundPrint(*show.sound)).frames != frames:
+        return False
+    with suppress(UserError):  # The file may lack the show's channel.
+        reader = AudioReader(location, *reading_in(show.choices))
+        return sound.agrees_with(extract(watched(reader.blocks())))
+    return False
 
 
 def _facts(location: str) -> tuple[Identity, str, str]:

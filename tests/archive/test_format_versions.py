@@ -41,11 +41,23 @@ def put_audio_back(station):
                 os.utime(file, (modified, modified))
 
 
+def by_frame(files):
+    """The label and confidence of each frame of some RTTM files, however their turns are cut."""
+    rows = (row.split() for content in files.values() for row in content.splitlines())
+    return {
+        (show, frame, *rest)
+        for _, show, _, start, length, *rest in rows
+        for frame in range(round(float(start) * 100), round((float(start) + float(length)) * 100))
+    }
+
+
 def assert_whole(station):
     """Turns and voice ids are as they were, and so is each name that a person confirmed."""
-    speakers, voices, names = station.results()
-    assert [speakers, voices] == [results_in(station.folder / n) for n in ("speaker", "voice")]
-    assert names["morning.rttm"] == (station.folder / "name/morning.rttm").read_bytes()
+    for labels, files in zip(("speaker", "voice", "name"), station.results(), strict=True):
+        found, expected = by_frame(files), by_frame(results_in(station.folder / labels))
+        if labels == "name":
+            found, expected = ({row for row in rows if b"1" in row} for rows in (found, expected))
+        assert found == expected != set()
     edits = station.report("fix", "list")["edits"]
     assert [edit["action"] for edit in edits] == ["enroll", "assign", "assign", "forget"]
 
@@ -59,7 +71,8 @@ def test_reading_writes_nothing(cli, tmp_path, fixture):
         assert (status["shows"], len(status["failed"])) == (2, 1)
         assert status["networks"] == ["embedding"] * ("network" in fixture)
         assert_whole(station)
-        assert station.export("--labels", "name") == results_in(tmp_path / "name")
+        names = station.export("--labels", "name")
+        assert by_frame(names) == by_frame(results_in(tmp_path / "name"))
         assert station.report("find", "guest")["turns"]
         assert station.report("find", "--like", clip)["turns"]
         assert station.report("voices")["voices"]

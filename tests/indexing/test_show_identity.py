@@ -89,6 +89,29 @@ def test_a_show_keeps_its_id_corrections_and_erasures(station, change):
     assert all(float(row[3]) >= 9 or float(row[3]) + float(row[4]) < 6.01 for row in rows)
 
 
+def whistling(path, seconds, title=None):
+    """The tone starts late in a block, so that only a longer file shows it to be steady."""
+    samples = np.resize(speech(5, 73), seconds * RATE) / 2
+    samples[96 * RATE :] += 0.05 * np.sin(np.arange(len(samples) - 96 * RATE))
+    with soundfile.SoundFile(path, "w", RATE, 1, "PCM_16") as file:
+        if title:
+            file.title = title
+        file.write(samples)
+
+
+def test_removing_a_tone_does_not_hide_that_a_file_has_grown_or_was_retagged(station, monkeypatch):
+    whistling(file := station.audio / "a.wav", 105)
+    station.index("--speakers", 1)
+    whistling(file, 120, title="Finished")
+    assert station.counts() == {"redone": 1}
+    station.archive = station.folder / "as in format 1"
+    with monkeypatch.context() as patch:
+        patch.setattr("spkarchive.indexing.diarizing.without_tones", iter)
+        station.index()
+    whistling(file, 120, title="Another title")
+    assert station.counts() == {"retagged": 1}
+
+
 def test_a_tag_of_an_mp3_is_no_new_show(station):
     mp3 = station.audio / "a.mp3"
     soundfile.write(mp3, speech(6), RATE)
