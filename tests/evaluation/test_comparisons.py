@@ -170,7 +170,9 @@ def test_a_killed_campaign_resumes_to_the_same_figures(report, sample, tmp_path)
 
 
 @pytest.mark.slow
-def test_a_sweep_of_trained_parameters_trains_each_model_once(sample, tmp_path):
+def test_a_sweep_of_trained_parameters_trains_each_model_once(sample, tmp_path, monkeypatch):
+    # The corpus is two voices at several speeds, few of which pass for different people.
+    monkeypatch.setattr("spkarchive.training.impostors.FEWEST_IMPOSTORS", 2)
     listed = write_listed_corpus(tmp_path)
     parameters = {"gaussians": [16, 32], "features": "mfcc", "cepstra": 12, "cmllr_weight": 0.2}
     job = {

@@ -46,18 +46,7 @@ def test_a_list_with_music_and_noise_gives_a_whole_new_model(
     model = tmp_path / "model.zip"
     result = cli(
         *("train", listed / "speech.csv", "--music", listed / "music", "--noise", listed / "noise"),
-        *(
-            "--from-scratch",
-            "--iterations",
-            4,
-            "--gaussians",
-            32,
-            "-o",
-            model,
-            "--cluster",
-            cluster,
-            "--json",
-        ),
+        *("--from-scratch", "--iterations", 4, "-o", model, "--cluster", cluster, "--json"),
     )
     assert result.exit_code == 0, result.stderr
     report = json.loads(result.stdout)
@@ -65,7 +54,7 @@ def test_a_list_with_music_and_noise_gives_a_whole_new_model(
     assert len(report["history"]) == 5 + 4 + 5
     for steps in report["history"].values():
         assert (np.diff([step["log_likelihood"] for step in steps[1:]]) > 0).all()
-    assert [step["gaussians"] for step in report["history"]["UBM common"]] == [1, *[32] * 4]
+    assert [step["gaussians"] for step in report["history"]["UBM common"]] == [1, *[128] * 4]
     assert "log-likelihood" in result.stderr
     assert report["speech_seconds"]["male telephone"] == 0 < report["impostors"]["male telephone"]
     assert load_model(str(model)).provenance["started_from"] is None
