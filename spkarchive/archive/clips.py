@@ -17,7 +17,7 @@ CLIP = Layout(
     (
         *FEATURES.variables,
         Variable("mlsf", ("frame", "line"), "float16", "The same frames as MLSF.", optional=True),
-        Variable("excerpts", ("excerpt", "edge"), "float64", "What a network hears, in seconds."),
+        Variable("excerpts", ("excerpt", "edge"), "float64", "What a network embeds, in seconds."),
         Variable(
             "embedding",
             ("embedding_value",),
@@ -30,7 +30,7 @@ CLIP = Layout(
         **FRONT_END_ATTRIBUTE,
         "band": (str, "Whether it is studio or telephone speech."),
         "network": (str, "Names the network that made the embedding, or nothing."),
-        "origin": (dict, "The audio that the speech is from, for a later network to hear."),
+        "origin": (dict, "The audio that the speech is from, for a later network to embed."),
     },
 )
 

@@ -6,7 +6,7 @@ It keeps its own copy of the turns, by which voice ids pass to a show's new spea
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -97,14 +97,14 @@ class Ledger:
                 f"{error}; restore it from a backup, or run `spkarchive index --accept-loss`, "
                 "which gives all voices new ids, so that edits about the old ones no longer apply"
             ) from None
-        return cls.of(**arrays or {"next_voice": [1]})
+        return cls.of(**arrays) if arrays else cls.of(next_voice=[1])
 
     @classmethod
-    def of(cls, **given: object) -> Self:
+    def of(cls, **given: Any) -> Self:
         """What is not given is empty, or zero for each speaker."""
-        zeros = np.zeros(np.shape(given.get("voice", ())))  # type: ignore[arg-type]
+        zeros = np.zeros(np.shape(given.get("voice", ())))
         given = {v.name: zeros for v in LEDGER.variables if v.dims == ("speaker",)} | given
-        given.setdefault("reading", np.full(np.shape(given.get("show", ())), ""))  # type: ignore[arg-type]
+        given.setdefault("reading", np.full(np.shape(given.get("show", ())), ""))
         return cls(
             **{
                 v.name: np.asarray(

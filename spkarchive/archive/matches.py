@@ -97,9 +97,11 @@ def _pack(voiceprints: list["Voiceprint"], shape: tuple[int, ...]) -> dict[str, 
     for row, voiceprint in enumerate(voiceprints):
         for space, statistics in voiceprint.statistics.items():
             counts[row, space], sums[row, space] = statistics.counts, statistics.sums
-    heard = {row: v.embedding for row, v in enumerate(voiceprints) if v.embedding is not None}
-    embeddings = np.zeros((len(voiceprints), max(map(len, heard.values()), default=0)), np.float32)
-    for row, embedding in heard.items():
+    embedded = {row: v.embedding for row, v in enumerate(voiceprints) if v.embedding is not None}
+    embeddings = np.zeros(
+        (len(voiceprints), max(map(len, embedded.values()), default=0)), np.float32
+    )
+    for row, embedding in embedded.items():
         embeddings[row] = embedding
     return {"counts": counts, "sums": sums, "embedding": embeddings}
 

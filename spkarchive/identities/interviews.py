@@ -20,7 +20,7 @@ from spkarchive.errors import UserError
 from spkarchive.progress import Progress
 from spkarchive.wording import some
 
-MOST_NAMES = 300
+MAX_NAMES = 300
 """Each has an SVM, which every run trains and every worker holds."""
 
 
@@ -36,9 +36,9 @@ class Roster:
         for edit in labels.edits:
             if edit.action == "enroll":
                 clips[labels.people.spelling(edit.name)].append(edit)
-        if len(clips) > MOST_NAMES:
+        if len(clips) > MAX_NAMES:
             raise UserError(
-                f"{archive} has {len(clips):,} enrolled names, and --identify takes {MOST_NAMES}; "
+                f"{archive} has {len(clips):,} enrolled names, and --identify takes {MAX_NAMES}; "
                 "index the interviews instead, which tracks any number"
             )
         roster = cls([], [], [])

@@ -27,15 +27,15 @@ def turns_like(
 ) -> tuple[LabelledTurns, np.ndarray]:
     """The turns, and the confidence that each is that speaker's. Nothing is stored."""
     ledger, model = labels.ledger, load_model(labels.archive.model_location)
-    [heard] = speakers_in_ranges(reader, [span], model)
-    if (seconds := heard[0].seconds if heard else 0) < MIN_SECONDS:
+    [found] = speakers_in_ranges(reader, [span], model)
+    if (seconds := found[0].seconds if found else 0) < MIN_SECONDS:
         raise UserError(
             f"{reader.location}: only {seconds:.1f} s of speech found, "
             f"and a search needs {MIN_SECONDS:g} s"
         )
-    [person] = own_speech([heard], Voiceprint({}), model)
+    [person] = own_speech([found], Voiceprint({}), model)
     if not isinstance(person, Enrolment):
-        raise UserError(f"{reader.location}: {why_not(person, heard, 'sought')}")
+        raise UserError(f"{reader.location}: {why_not(person, found, 'sought')}")
     progress.stage("Searching")
     speakers, backend = StoredSpeakers(labels, progress.note), Backend(model)
     rows = np.flatnonzero(speakers.stored & np.isin(ledger.speaker_show, list(shows)))

@@ -43,18 +43,18 @@ def enter_shows(archive: ArchiveWriter, edits: Sequence[Edit]) -> Ledger:
         for show in archive.shows.values()
         if (show.id, summary_name(show)) not in entered
     }
-    entries, successors = [], {}
+    entries, merged_into = [], dict[int, int]()
     kept, readings_added = np.ones(len(old.show), bool), _add_readings(old, archive)
     for show, turns, seconds in sorted(_read(archive, changed), key=lambda found: found[0].id):
         entries.append(entry := _entry(show, turns, seconds, load_model(archive.model_location)))
         if (place := old.places.get(show.id)) is not None:
             kept[place] = False
             if old.reading[place] in ("", entry.reading[0]):
-                successors |= _inherit(entry, old, place, _confirmed_in(show, edits))
+                merged_into |= _inherit(entry, old, place, _confirmed_in(show, edits))
     if not (entries or readings_added):
         return old
     ledger = old.keeping(kept).extended(entries)
-    _keep_ids_resolving(ledger, successors, edits)
+    _keep_ids_resolving(ledger, merged_into, edits)
     save(archive, ledger)
     return ledger
 
@@ -67,7 +67,7 @@ def save(archive: ArchiveWriter, ledger: Ledger) -> None:
 def _read(
     archive: ArchiveWriter, shows: dict[str, Show]
 ) -> Iterator[tuple[Show, Turns, np.ndarray]]:
-    """The turns and speakers' seconds of those that are gathered. `index` gathers the others."""
+    """The turns and speakers' seconds of those that are in a table. `index` compacts the rest."""
     for part in reversed(archive.manifest.tables):
         if not shows:
             return
@@ -125,40 +125,40 @@ def _inherit(
     """
     rows, turns = old.speakers_of(place), entry.turns_of(0)
     shared = shared_frames(turns, old.turns_of(place), (len(entry.voice), len(rows)))
-    listened = Turns.from_spans(np.array(confirmed, np.int32).reshape(-1, 2))
-    heard = shared_frames(turns, listened, (len(entry.voice), 1))[:, 0]
+    samples = Turns.from_spans(np.array(confirmed, np.int32).reshape(-1, 2))
+    confirmed_frames = shared_frames(turns, samples, (len(entry.voice), 1))[:, 0]
     origins = map_labels(shared, np.minimum(MIN_SHARED_FRAMES, entry.seconds * FRAME_RATE / 2))
     elsewhere = np.delete(old.voice, rows)
     for before, row in enumerate(rows.tolist()):
         parts = np.flatnonzero(origins == before)
         if not len(parts) or old.voice[row] <= NO_VOICE:
             continue
-        heir = parts[np.lexsort((shared[parts, before], heard[parts]))[-1]]
-        same = shared[heir, before] >= SAME_SPEECH_SHARE * shared[:, before].sum()
+        new = parts[np.lexsort((shared[parts, before], confirmed_frames[parts]))[-1]]
+        same = shared[new, before] >= SAME_SPEECH_SHARE * shared[:, before].sum()
         if same or old.voice[row] not in elsewhere:  # Then nothing else could keep the id alive.
-            entry.voice[heir], entry.confidence[heir] = old.voice[row], old.confidence[row]
-            entry.rival[heir] = old.rival[row]
-            entry.rival_confidence[heir] = old.rival_confidence[row]
-    successors_of_old = map_labels(shared.T, old.seconds[rows] * FRAME_RATE / 2)
+            entry.voice[new], entry.confidence[new] = old.voice[row], old.confidence[row]
+            entry.rival[new] = old.rival[row]
+            entry.rival_confidence[new] = old.rival_confidence[row]
+    now_of_old = map_labels(shared.T, old.seconds[rows] * FRAME_RATE / 2)
     pairs = zip(
-        old.voice[rows[successors_of_old >= 0]].tolist(),
-        entry.voice[successors_of_old[successors_of_old >= 0]].tolist(),
+        old.voice[rows[now_of_old >= 0]].tolist(),
+        entry.voice[now_of_old[now_of_old >= 0]].tolist(),
         strict=True,
     )
     return {before: now for before, now in pairs if min(before, now) > NO_VOICE and before != now}
 
 
-def _keep_ids_resolving(ledger: Ledger, successors: dict[int, int], edits: Sequence[Edit]) -> None:
+def _keep_ids_resolving(ledger: Ledger, merged_into: dict[int, int], edits: Sequence[Edit]) -> None:
     """A voice whose last speaker became part of another voice is merged into that one.
 
     Not if a person made an edit about it: that would reach speech which they never meant.
     """
-    heard, people = set(ledger.voice.tolist()), People(ledger, edits)
+    in_use, people = set(ledger.voice.tolist()), People(ledger, edits)
     edited = set(people.merged_into[list(people.edited)].tolist())
     gone = [
         (before, now)
-        for before, now in successors.items()
-        if before not in heard and people.merged_into[before] not in edited
+        for before, now in merged_into.items()
+        if before not in in_use and people.merged_into[before] not in edited
     ]
     ledger.merged = np.r_[ledger.merged, np.array(gone, np.int32).reshape(-1, 2)]
 

@@ -92,8 +92,8 @@ def track(
         return
 
     parts = [_still_valid(labels, new_shows, usable, new_names)]
-    learnt = np.array([v.seconds() >= min_seconds(model).to_enrol for v in voiceprints], bool)
-    for shows, sought in ((new_shows, learnt), (usable & ~new_shows, learnt & new_names)):
+    enough = np.array([v.seconds() >= min_seconds(model).to_enrol for v in voiceprints], bool)
+    for shows, sought in ((new_shows, enough), (usable & ~new_shows, enough & new_names)):
         if shows.any() and sought.any():
             people = [voiceprints[name] for name in np.flatnonzero(sought)]
             if options.needs_features:
@@ -165,9 +165,9 @@ def _names(
     """Each name with its key and voiceprint. Frames are not kept, so they are made each time."""
     archive, old, keep_frames = labels.archive, labels.matches, options.scoring == "frames"
     kept = {} if keep_frames else dict(zip(old.name_key.tolist(), old.voiceprints, strict=True))
-    taught = enrolment_sources(labels)
-    keys = [sources.key(archive) for sources in taught]
-    for key, sources in zip(keys, taught, strict=True):
+    by_name = enrolment_sources(labels)
+    keys = [sources.key(archive) for sources in by_name]
+    for key, sources in zip(keys, by_name, strict=True):
         if key not in kept:
             sources.embed_again(archive, progress.note)
             kept[key] = sources.voiceprint(archive, progress.note, keep_frames)

@@ -30,14 +30,14 @@ def compensated(model: Model, recordings: Sequence[AudioReader], context: RunCon
         return model
     chosen = recordings[:: -(-len(recordings) // EXCERPTS)]
     task = partial(_offsets, model, model.network, -(-EXCERPTS // len(chosen)))
-    found = context.each("Hearing speech through other channels", task, list(enumerate(chosen)))
-    moves = np.concatenate(found)
-    if not len(moves):
+    found = context.each("Learning the channel compensation", task, list(enumerate(chosen)))
+    offsets = np.concatenate(found)
+    if not len(offsets):
         context.progress.warn(
             f"no speech could be read from audio such as {chosen[0].location}, so channels stay "
             "in the network's embeddings; tune again with the audio to take them out"
         )
-    return replace(model, compensation=Compensation.of(model.network, moves))
+    return replace(model, compensation=Compensation.of(model.network, offsets))
 
 
 def _has_learnt(model: Model) -> bool:
@@ -52,14 +52,14 @@ def _offsets(
     model: Model, network: EmbeddingNetwork, count: int, task: tuple[int, AudioReader]
 ) -> np.ndarray:
     seed, recording = task
-    moves, rng = [np.zeros((0, network.size), np.float32)], np.random.default_rng(seed)
+    offsets, rng = [np.zeros((0, network.size), np.float32)], np.random.default_rng(seed)
     samples = read_span(recording, 0, OPENING)
     if isinstance(samples, Failure):  # An archive's audio may be gone.
-        return moves[0]
+        return offsets[0]
     speech = np.flatnonzero(detect_speech(extract([samples]), model) == SPEECH)
     for start, end in excerpts_of(speech, count) * BLOCK_SAMPLES:
-        moves.append(channel_offsets(samples[start:end], network, rng))
-    return np.concatenate(moves)
+        offsets.append(channel_offsets(samples[start:end], network, rng))
+    return np.concatenate(offsets)
 
 
 def channel_offsets(

@@ -107,7 +107,7 @@ class Scored:
 
 
 def errors_by_threshold(show: Scored, strangers: float, collar: float) -> np.ndarray:
-    """(thresholds, columns). The loss is 1 - F, had the show been heard `strangers` more times
+    """(thresholds, columns). The loss is 1 - F, had the show aired `strangers` more times
     with nobody in it enrolled."""
     trials = show.trials(collar, every_name=False)
     accepted = trials.scores >= THRESHOLDS[:, None]

@@ -28,8 +28,8 @@ from spkarchive.tuning.shows import (
 from spkarchive.tuning.targets import Names, borrowed_names, listed_names, read_targets
 from spkarchive.tuning.tracking import TrackingSweep
 
-LEAST_F = 0.3
-MOST_CONFUSION = 0.35
+MIN_F = 0.3
+MAX_CONFUSION = 0.35
 """Beyond these, across shows, it is not a threshold that is wrong, but the labels."""
 ENOUGH_PEOPLE = 8
 """Among fewer, nobody may happen to sound like anybody else, so no threshold between shows is
@@ -97,7 +97,7 @@ class Tuner:
         enough = min(self.people, len({n for known, _ in searches for n in known})) >= ENOUGH_PEOPLE
         found = choose_decisions(sweep, earlier, self.systems, options.tracking_weight, enough)
         choices = TrackingChoice.each(found, earlier)
-        if max(choice.f for choice in choices.values()) < LEAST_F:
+        if max(choice.f for choice in choices.values()) < MIN_F:
             cause = "the targets are not found under their names in the references"
             return self._untuned(tasks, cause if names else f"{_LOCAL_LABELS}; give targets")
         chosen = {system: sweep.calibrate(system.scoring, c) for system, c in found.items()}
@@ -118,7 +118,7 @@ class Tuner:
         earlier = tuned_decisions(tuning, "linking")[1]
         chosen = choose_decisions(sweep, earlier, CHEAPEST_FIRST, weight, enough)
         choices = ClusteringChoice.each(chosen, earlier)
-        if min(choice.confusion for choice in choices.values()) > MOST_CONFUSION:
+        if min(choice.confusion for choice in choices.values()) > MAX_CONFUSION:
             return self._untuned(task, _LOCAL_LABELS)
         method = default_method(chosen, CHEAPEST_FIRST)
         self._adopt("linking", chosen, linking_method=method, linking_tuned=True)

@@ -33,7 +33,7 @@ from spkarchive.core.recognition.confidence import log_odds
 from spkarchive.core.recognition.voiceprint import Voiceprint, min_seconds
 
 EXCERPTS = 10
-"""Of one recording, for a network to hear."""
+"""Of one recording, that a network embeds."""
 CLEAR_SHARE = 2 / 3
 """Of a clip's speech, for its main speaker to be the person without any other sign of it."""
 UNLIKELY_LOG_ODDS = -4.0
@@ -50,7 +50,7 @@ class Enrolment:
     """float16 (frames, bands, values), end to end."""
     band: int
     excerpts: np.ndarray
-    """(excerpts, 2): the start and end, in seconds of the recording, of what a network hears."""
+    """(excerpts, 2): the start and end, in seconds of the recording, of what a network embeds."""
     mlsf: np.ndarray | None = None
     """The same frames as the second paper has them, where the audio was at hand."""
     embedding: np.ndarray | None = None

@@ -14,8 +14,6 @@ from spkarchive.core.models.model import Calibrated, Model, Tuning
 from spkarchive.core.options import Scoring
 from spkarchive.core.recognition.fusion import (
     COMMON_WEIGHT,
-    NETWORK_BIAS,
-    NETWORK_SHARE,
     Fusion,
     ScorerInputs,
     Term,
@@ -24,8 +22,6 @@ from spkarchive.core.recognition.fusion import (
 from spkarchive.core.recognition.normalisation import Comparison, Part
 from spkarchive.core.recognition.scorer import EmbeddingScorer, SpaceScorer
 from spkarchive.core.recognition.voiceprint import Voiceprint, min_seconds
-
-__all__ = ["NETWORK_BIAS", "NETWORK_SHARE", "Backend", "Fusion", "PreparedSpeakers", "Term", "fuse"]
 
 Task = Literal["tracking", "linking"]
 
@@ -78,7 +74,7 @@ class PreparedSpeakers:
         vectors = np.zeros((len(self.voiceprints), network.size if network else 0), np.float32)
         if term and self.embedded.any():
             rows = np.flatnonzero(self.embedded)
-            vectors[rows] = term.scorer.tests([self.voiceprints[row] for row in rows])
+            vectors[rows] = term.scorer.tests([self.voiceprints[row] for row in rows.tolist()])
         return vectors
 
     @cached_property
@@ -92,7 +88,7 @@ class PreparedSpeakers:
             if len(
                 rows := np.flatnonzero(((spaces == space) | (space == COMMON)) & (self.seconds > 0))
             ):
-                statistics = scorer.statistics([self.voiceprints[row] for row in rows])
+                statistics = scorer.statistics([self.voiceprints[row] for row in rows.tolist()])
                 found[space] = rows, scorer.space.directions(statistics)
         return found
 

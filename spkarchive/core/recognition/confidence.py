@@ -17,7 +17,7 @@ HALF_SURE_SECONDS = 8.0
 def crowd_penalty(voices: int, appearances: ArrayLike) -> np.ndarray:
     """What is taken off a score in an archive of so many voices.
 
-    Among more people a chance likeness is likelier, but less so for a voice with many
+    Among more people a chance match is likelier, but less so for a voice with many
     `appearances`: CROWD_COST * log(voices / (SMALL_CROWD * appearances)), and at least 0.
     """
     return CROWD_COST * np.log(np.maximum(voices / (SMALL_CROWD * np.maximum(appearances, 1)), 1))

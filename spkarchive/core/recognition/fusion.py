@@ -1,4 +1,4 @@
-"""Score-level fusion: the weighted mean of the scorers that can judge a pair of speakers."""
+"""Score-level fusion: the weighted mean of the scorers that apply to a pair of speakers."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -35,12 +35,12 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True)
 class ScorerInputs:
-    """Models or tests of some speakers. A scorer's row is zero where it cannot judge."""
+    """Models or tests of some speakers. A scorer's row is zero where it does not apply."""
 
     shares: np.ndarray
     """(terms, speakers)"""
     rows: dict[int, np.ndarray]
-    """By term, for the terms that can judge any of the speakers."""
+    """By term, for the terms that apply to any of the speakers."""
 
     def __setitem__(self, speaker: int, one: "ScorerInputs") -> None:
         self.shares[:, speaker] = one.shares[:, 0]
@@ -79,11 +79,11 @@ class Fusion:
         shares = np.array([[t.scorer.share(v) for v in voiceprints] for t in self.terms], "f4")
         rows = {}
         for index, term in enumerate(self.terms):
-            judged = np.flatnonzero(shares[index]).tolist()
-            if judged:
-                found = step(term.scorer)([voiceprints[i] for i in judged])
+            scored = np.flatnonzero(shares[index]).tolist()
+            if scored:
+                found = step(term.scorer)([voiceprints[i] for i in scored])
                 rows[index] = np.zeros((len(voiceprints), *found.shape[1:]), found.dtype)
-                rows[index][judged] = found
+                rows[index][scored] = found
         return ScorerInputs(shares, rows)
 
 

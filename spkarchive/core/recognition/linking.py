@@ -87,8 +87,8 @@ class ShowScorer:
         known = self.eligible & self.linked
         known[: in_show[0]], known[in_show] = self.eligible[: in_show[0]], False
         earlier = np.flatnonzero(known)
-        mates = speakers.longest_first(in_show[self.eligible[in_show]])[:SPEAKERS_PER_TASK]
-        chosen = [rows, mates, earlier[-LATEST:]]
+        same_show = speakers.longest_first(in_show[self.eligible[in_show]])[:SPEAKERS_PER_TASK]
+        chosen = [rows, same_show, earlier[-LATEST:]]
         if len(earlier) > LATEST:
             hashes = speakers.source.hashes
             chosen += nearest_rows(voiceprints, hashes, earlier, NEIGHBOURS, self.backend.model)
@@ -140,7 +140,7 @@ class Linker:
         self._edited, self._merged_edited = edited, set[int]()
         known = speakers.appearances()
         self._appearances = np.pad(known, (0, next_voice + len(speakers.voices) - len(known)))
-        self._voices = np.count_nonzero(known)
+        self._voices = int(np.count_nonzero(known))
 
     def link(self, scored: Scored) -> Iterator[tuple[int, Link]]:
         """Decides each of the scored rows, and gives it with its link."""
@@ -223,7 +223,7 @@ class Linker:
         if self._is_edited(voice) and self._is_edited(other):
             return False
         ours, theirs = (self._speakers.shows[self._speakers.voices == v] for v in (voice, other))
-        score -= SAME_SHOW_COST * np.isin(ours, theirs).any()
+        score -= SAME_SHOW_COST * bool(np.isin(ours, theirs).any())
         return score >= self._decision.threshold and not told_apart(ours, theirs)
 
     def _is_edited(self, voice: int) -> bool:

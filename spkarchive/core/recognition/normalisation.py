@@ -154,6 +154,3 @@ class Cohort:
 def told_apart(shows: np.ndarray, other_shows: np.ndarray) -> bool:
     """Whether two people spoke in the same show twice. Once may be a mistake of the diarizer."""
     return len(np.intersect1d(shows, other_shows)) > 1
-
-
-MAX_OFFSET = 0.3

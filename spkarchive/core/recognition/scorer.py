@@ -93,7 +93,7 @@ class Scorer(ABC):
 
     @abstractmethod
     def share(self, voiceprint: Voiceprint) -> float:
-        """How much of this speech the scorer can judge, from 0 to 1."""
+        """How much of this speech the scorer applies to, from 0 to 1."""
 
     @abstractmethod
     def models(self, voiceprints: Sequence[Voiceprint]) -> np.ndarray: ...

@@ -17,7 +17,7 @@ from spkarchive.core.recognition.voiceprint import Voiceprint
 
 ROUND = 1024
 """Speakers who are scored for one person at a time, in the order of their Hamming similarity."""
-FEWEST_HITS = 2
+MIN_HITS = 2
 """A round that finds fewer is the last."""
 ARCHIVE_COHORT = 320
 """Speakers from all over the archive who may normalise any score."""
@@ -138,7 +138,7 @@ class _Searcher:
         for batch in _batches(self.rows[np.argsort(-alike, kind="stable")], ROUND):
             hits = self._hits(models, batch)
             parts.append(hits._replace(people=hits.people + person))
-            if len(hits.speakers) < FEWEST_HITS:
+            if len(hits.speakers) < MIN_HITS:
                 break
         return Hits.joined(parts)
 
@@ -213,4 +213,4 @@ class _Searcher:
     def _penalties(self) -> np.ndarray:
         """By voice."""
         appearances = self.speakers.appearances()
-        return crowd_penalty(np.count_nonzero(appearances), appearances)
+        return crowd_penalty(int(np.count_nonzero(appearances)), appearances)

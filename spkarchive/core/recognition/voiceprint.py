@@ -42,11 +42,11 @@ class Voiceprint:
     """The sum of the embedded excerpts' unit vectors, each times its seconds."""
 
     def __add__(self, other: "Voiceprint") -> "Voiceprint":
-        heard = [v.embedding for v in (self, other) if v.embedding is not None]
+        embedded = [v.embedding for v in (self, other) if v.embedding is not None]
         return Voiceprint(
             _sum(self.statistics, other.statistics),
             _sum(self.frames, other.frames),
-            sum(heard[1:], heard[0]) if heard else None,
+            sum(embedded[1:], embedded[0]) if embedded else None,
         )
 
     def seconds(self, space: int = COMMON) -> float:
