@@ -24,6 +24,7 @@ from spkarchive.core.diarization.enrolment import (
 )
 from spkarchive.core.features.frames import BANDS, FRAME_RATE, regions
 from spkarchive.core.features.mlsf import extract_with_cepstra
+from spkarchive.core.features.tones import without_tones
 from spkarchive.core.models.model import Model
 from spkarchive.core.people import SUGGESTED, is_anonymous, name_key
 from spkarchive.core.turns import Turn
@@ -84,12 +85,17 @@ def speakers_in_ranges(
     cut = dict(zip(spans, reader.excerpts(spans), strict=True)) if spans else {}
     found = []
     for span in ranges:
-        features, lines = extract_with_cepstra([cut[span]] if span else watched(reader.blocks()))
+        features, lines = _features([cut[span]] if span else reader.blocks(), model)
         start = span[0] if span else 0
         speakers = speakers_in(features, model, lines)
         found.append([replace(one, excerpts=one.excerpts + start) for one in speakers])
     ready = iter(with_embeddings([one for speakers in found for one in speakers], reader, model))
     return [[next(ready) for _ in speakers] for speakers in found]
+
+
+def _features(blocks: Iterable[np.ndarray], model: Model) -> tuple[np.ndarray, np.ndarray]:
+    """Cepstra and MLSF frames, made as those of shows are."""
+    return extract_with_cepstra(without_tones(watched(iter(blocks))), model.parameters)
 
 
 def with_embeddings(
@@ -241,7 +247,7 @@ class ReferenceReader:
         if show.features:
             features, lines = read_features(show.features), None
         elif reader:
-            features, lines = extract_with_cepstra(watched(reader.blocks()))
+            features, lines = _features(reader.blocks(), model)
         else:
             raise UserError("the audio is no longer there, and the archive has no features to use")
         found = {

@@ -122,6 +122,7 @@ def test_a_zarr_export_replaces_nothing_but_its_like(cli, sample_archive, tmp_pa
     assert contents(tmp_path) == {"notes.txt": b"mine"}
 
 
+@pytest.mark.slow
 def test_a_zarr_export_to_s3_is_the_local_one(cli, sample_archive, s3, tmp_path):
     export, fs = (
         ("export", "--archive", sample_archive, "--format", "zarr"),

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 from archive_helpers import contents
-from people_helpers import Desk, splice
+from people_helpers import RATE, Desk, samples_of, splice
 from scoring_helpers import score
 from tiny_network import write_network
 
@@ -95,6 +95,14 @@ def test_too_little_speech_is_refused_with_the_amount(desk, tmp_path):
     assert "0.0 s of speech" in desk.refusal("enroll", "john", tmp_path / "silence.wav")
     assert "0.0 s of speech" in desk.refusal("enroll", "john", desk.clip("john"), "--start", "900")
     assert not read_edits(str(desk.archive))
+
+
+def test_a_whistle_is_taken_out_of_enrolled_speech_as_it_is_out_of_shows(desk, tmp_path):
+    speech = samples_of(desk.clip("john"))[: 15 * RATE]
+    whistle = 0.1 * np.sin(2 * np.pi * 1000 * np.arange(len(speech)) / RATE)
+    soundfile.write(tmp_path / "whistle.wav", speech + whistle, RATE, "FLOAT")
+    desk("enroll", "john", tmp_path / "whistle.wav")
+    assert desk.f("john", desk.turns("john")) > 0.9
 
 
 def test_a_second_speaker_is_left_out(desk, tmp_path):
@@ -208,7 +216,8 @@ def test_damaged_matches_are_made_again(enrolled, tmp_path):
     assert desk.turns("john") == enrolled.turns("john")
 
 
-def test_a_new_network_hears_the_clips_that_are_left(desk, tmp_path):
+@pytest.mark.slow
+def test_a_new_network_embeds_the_clips_that_are_left(desk, tmp_path):
     gone = shutil.copy(desk.clip("cori"), tmp_path / "gone.opus")
     desk("enroll", "cori", gone)
     desk("enroll", "john", desk.clip("john"))
