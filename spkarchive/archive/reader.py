@@ -71,7 +71,7 @@ class Archive:
         self.files = Journal(self.root, SeenFile)
         self.removed = Journal(self.root, Show)
         """The last records of the shows that `remove` took out. They have no stores."""
-        journals = self.shows, self.files, self.removed
+        journals: list[Journal] = [self.shows, self.files, self.removed]
         parts_of = manifest.shows, manifest.files, manifest.removed
         for journal, parts in zip(journals, parts_of, strict=True):
             for part in parts:

@@ -54,7 +54,8 @@ class SoundPrint(NamedTuple):
     @classmethod
     def of(cls, features: np.ndarray, left_out: Sequence[Sequence[int]] = ()) -> Self:
         sums = [_sum(features, *stretch, left_out) for stretch in pairwise(_edges(len(features)))]
-        return cls(len(features), base64.b64encode(np.array(sums, "<f4")).decode(), left_out)
+        packed = base64.b64encode(np.array(sums, "<f4").tobytes())
+        return cls(len(features), packed.decode(), left_out)
 
     @property
     def sums(self) -> np.ndarray:

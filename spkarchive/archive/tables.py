@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 from uuid import uuid4
 
 import numpy as np
@@ -98,7 +98,7 @@ def rows_of(show: Show) -> int:
 
 def write_part(root: str, table: Table) -> Part:
     name = f"{TABLES_FOLDER}/{uuid4().hex}{ZIPPED}"
-    arrays = {
+    arrays: dict[str, Any] = {
         "summary": [summary_name(show) for show in table.shows],
         **{f"{dim}_show": owners for dim, owners in table.owners.items()},
         **table.arrays,
