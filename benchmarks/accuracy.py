@@ -71,7 +71,7 @@ def score(shows: Shows, settings: dict[str, Any], delay: float = 0) -> tuple[flo
         for part in (errors.missed, errors.false_alarm, errors.confused)
     )
     parts = f"{missed:.1f} missed, {false:.1f} false, {confused:.1f} confused"
-    return 100 * errors.der, f" ({parts}; right count in {right} of {len(shows.audio)})"
+    return round(100 * errors.der, 1), f" ({parts}; right count in {right} of {len(shows.audio)})"
 
 
 def changed(shows: Shows, change: str, work: Path) -> Shows:
@@ -105,7 +105,7 @@ def rows() -> Iterator[Row]:
         for mode, settings in modes.items():
             ders[shows.name, mode], parts = score(shows, settings)
             plain, both = shows.targets or (None, 5 if shows in hard else None)
-            as_without = round(ders[shows.name, "no networks"], 1) + 0.05
+            as_without = ders[shows.name, "no networks"]
             target = dict(zip(modes, (plain, as_without, both), strict=True))[mode]
             what, der = f"{shows.name}, {mode}", ders[shows.name, mode]
             if target is None:

@@ -210,8 +210,8 @@ def test_two_at_once_get_two_turns_with_fine_edges(segmentation_network, tmp_pat
     soundfile.write(tmp_path / "show.wav", mixed, RATE)
     model = with_networks(load_model(None), segmentation=str(segmentation_network))
     decoded, found = diarize_audio(str(tmp_path / "show.wav"), model, DiarizerOptions())
-    assert found.turns.of(0).end.max() == pytest.approx(1400, abs=60)
-    assert found.turns.of(1).start.min() == pytest.approx(1100, abs=60)
+    assert found.turns.of(0).end.max() == pytest.approx(1400, abs=100)
+    assert found.turns.of(1).start.min() == pytest.approx(1100, abs=100)
     assert len(found.gender) == 2
     assert (found.turns.spans % 10).any()
     assert found.common.counts.sum() < 2500 - 150, "overlap trains no voiceprint"

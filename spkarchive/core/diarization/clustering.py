@@ -52,7 +52,7 @@ WITHOUT_EMBEDDINGS = Weights(
     background=0.5,
     brevity=0.6,
     other_gender=0.13,
-    constant=-0.37,
+    constant=-0.28,
     sure=1.2,
 )
 WITH_EMBEDDINGS = Weights(
@@ -73,6 +73,8 @@ alike as not: for all frames, and for the quieter half. It grows a little with t
 SAME_SOUND_GROWTH, SAME_SOUND_WIDTH = 0.1, 0.5
 MAX_EVIDENCE_SECONDS = 100.0
 """With more, the likelihood would tell apart even one person's two half hours."""
+ACROSS_SPACES = 0.6
+"""What counts of the background's term between genders or bands, where it is mostly large."""
 EVEN_HALVES_RATIO = 0.6
 MIN_OWN_SCORE = 0.4
 """Of a cluster's two halves, below which their score is too noisy to divide by."""
@@ -242,19 +244,20 @@ class _Pairs:
         ratio = np.maximum(halves[one, others], 0) / own
         changes, mid_phrase = self._changes[one, others].T
         genders = self._spaces // len(BANDS)
+        same_space = self._spaces[others] == self._spaces[one]
+        background = np.clip(background - SAME_BACKGROUND_LOG_NATS, 0, 2)
         alternation = np.log(np.maximum(changes, 1))
         self._scores[one, others] = self._scores[others, one] = (
             self._wholes.scores[one, others]
             + weights.halves * (ratio - EVEN_HALVES_RATIO) / (1 + HALF_TRUSTED_SECONDS / shared)
             + (weights.interleaved * (1 - apart) - weights.turn_taking * apart) * alternation
             + weights.mid_phrase * np.log1p(mid_phrase)
-            + weights.background * np.clip(background - SAME_BACKGROUND_LOG_NATS, 0, 2)
+            + weights.background * background * np.where(same_space, 1, ACROSS_SPACES)
             + weights.brevity * np.log1p(BRIEF_SECONDS / np.minimum(seconds[one], seconds[others]))
             + weights.other_gender * (genders[others] != genders[one])
             + weights.constant
         )
-        in_cohort = apart * (self._spaces[others] == self._spaces[one])
-        self._cohort[one, others] = self._cohort[others, one] = in_cohort
+        self._cohort[one, others] = self._cohort[others, one] = apart * same_space
 
 
 @kernel
