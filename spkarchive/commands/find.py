@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from spkarchive.core.people import Name, voice_id, voice_number
+from spkarchive.core.people import Name
 from spkarchive.exports.listing import SUGGESTIONS, Listing, ListingOptions, entries_csv, shown_name
 from spkarchive.formats.dates import Moment, shown
 from spkarchive.formats.spreadsheets import csv_text
@@ -18,7 +18,7 @@ from spkarchive.reports import Entry, FileProblem, problem_lines
 from spkarchive.settings import AudioOptions, Job, Time
 from spkarchive.station.airtime import PERIODS, airtime, grouping
 from spkarchive.station.filters import TurnFilter
-from spkarchive.station.proposals import proposed_names
+from spkarchive.station.proposals import with_proposed_voice
 from spkarchive.station.selection import Query, Selection
 from spkarchive.station.table import Station, records
 from spkarchive.wording import Printable, clock, counted, duration, printable, table
@@ -194,9 +194,7 @@ def run(job: FindJob, progress: Progress = SILENT) -> FindReport:
     by = job.by and grouping(station, job.by)
     # One row more than the limit shows whether there are more.
     most = job.limit + 1 if job.limit and not by else 0
-    wanted = TurnFilter.of(
-        job, limit=most, name=job.name and _known_as(station, job.name, progress)
-    )
+    wanted = with_proposed_voice(station, TurnFilter.of(job, limit=most), progress)
     query = Query(station, wanted, progress, split=by in (None, "programme"))
     found = query.run(_likeness(job, station, query, progress) if job.like else None)
     limit, turns, sums = job.limit or None, [], []
@@ -221,21 +219,6 @@ def run(job: FindJob, progress: Progress = SILENT) -> FindReport:
         more=0 < job.limit < count,
         failed=failed,
     )
-
-
-def _known_as(station: Station, name: str, progress: Progress) -> str:
-    """The name itself or, if only the schedule suggests it for a voice, the id of that voice."""
-    key = station.attributes.key
-    if voice_number(name) is None and key(name) not in map(key, station.labels.people.names):
-        for voice, proposal in proposed_names(station).items():
-            if key(proposal.name) == key(name):
-                progress.note(
-                    f"{name} is not enrolled, but the schedule suggests {voice_id(voice)}, which "
-                    f"is heard in {proposal.programmes:,} of their "
-                    + counted(proposal.of_programmes, "programme")
-                )
-                return voice_id(voice)
-    return name
 
 
 def _likeness(job: FindJob, station: Station, query: Query, progress: Progress) -> np.ndarray:

@@ -26,9 +26,11 @@ _UNSPACED = re.compile(
     r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"
 )
 """Scripts without spaces between words: Thai, Lao, Burmese, Khmer, kana and Han."""
-_UNDECOMPOSED = str.maketrans(
-    {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "\u0131": "i", "æ": "ae", "œ": "oe"}
-)
+UNDECOMPOSED = {
+    **{"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "\u0131": "i"},
+    **{"æ": "ae", "œ": "oe", "þ": "th"},
+}
+"""Letters that Unicode's decomposition leaves, as people type them on a plain keyboard."""
 
 
 class _Folding(dict[int, str]):
@@ -36,7 +38,7 @@ class _Folding(dict[int, str]):
 
     def __missing__(self, code: int) -> str:
         plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", chr(code)).casefold())
-        plain = unicodedata.normalize("NFC", plain.translate(_UNDECOMPOSED))
+        plain = unicodedata.normalize("NFC", plain.translate(str.maketrans(UNDECOMPOSED)))
         self[code] = "".join(map(self._in_term, plain))
         return self[code]
 

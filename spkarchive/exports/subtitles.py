@@ -19,8 +19,7 @@ WORDS_PER_CUE = 14
 def format_said(rows: Sequence[Row], words: Words, format: str, labels: LabelKind) -> str:
     """Speech that lacks the label asked for keeps its words, under its voice or speaker.
 
-    Words in no turn have no label. They are kept only with speaker labels: with others, `rows`
-    lack the speech that is ignored.
+    Words in no turn have no label.
     """
     fallbacks = ("name", "voice", "speaker")
     kinds = fallbacks[fallbacks.index(labels) :]
@@ -32,8 +31,6 @@ def format_said(rows: Sequence[Row], words: Words, format: str, labels: LabelKin
     turns, texts, first = [], [], 0
     for owner, run in groupby(owners.tolist()):
         said = words[first : (first := first + len(list(run)))]
-        if owner == NO_TURN and labels != "speaker":
-            continue
         for part in [slice(None)] if format == "txt" else said.sentences(WORDS_PER_CUE):
             cue = said[part]
             start, end = int(cue.start.min()) / FRAME_RATE, int(cue.end.max()) / FRAME_RATE

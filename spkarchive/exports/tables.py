@@ -9,15 +9,16 @@ from typing import Literal
 import numpy as np
 
 from spkarchive.archive.airings import airings
-from spkarchive.archive.labels import LabelledTurns, Labels
-from spkarchive.core.words import NO_TURN, Words, turn_of_words
+from spkarchive.archive.labels import Labels
 from spkarchive.exports.output_folder import OutputFolder
 from spkarchive.formats.dates import Moment
 from spkarchive.locations import is_url
 from spkarchive.progress import Progress
 from spkarchive.reports import Entry
 from spkarchive.station.filters import TurnFilter
+from spkarchive.station.proposals import with_proposed_voice
 from spkarchive.station.selection import Query
+from spkarchive.station.speaking import said_in
 from spkarchive.station.table import COLUMNS, Station, Texts, records
 from spkarchive.wording import Printable
 
@@ -115,6 +116,7 @@ def write_json(
 
 def _documents(station: Station, wanted: TurnFilter, progress: Progress) -> Iterator[ShowDocument]:
     """For the shows in which the filters leave a turn; without a filter, for all."""
+    wanted = with_proposed_voice(station, wanted, progress)
     labels, selection = station.labels, Query(station, wanted, progress).run()
     table = station.table(selection, {*station.columns, "text"} - {"show", "path"})
     attributes = [name for name in station.columns if name not in COLUMNS]
@@ -131,8 +133,8 @@ def _documents(station: Station, wanted: TurnFilter, progress: Progress) -> Iter
             show, rows = labels.shows[number], rows_of.get(number, np.zeros(0, int))
             turns = records(table, rows)
             if number in transcribed and wanted.text is None:
-                words = station.transcripts.words(show.id)
-                texts = _said(words, everyone[everyone.show == number], selection.turns[rows])
+                words, whole = station.transcripts.words(show.id), everyone[everyone.show == number]
+                texts = said_in(number, words, whole, selection.turns[rows])
                 turns = [turn | {"text": text} for turn, text in zip(turns, texts, strict=True)]
             for turn in turns:
                 turn["attributes"] = {key: text for key in attributes if (text := turn.pop(key))}
@@ -144,16 +146,3 @@ def _documents(station: Station, wanted: TurnFilter, progress: Progress) -> Iter
                 turns=[TurnEntry(**turn) for turn in turns],
             )
             progress.advance()
-
-
-def _said(words: Words, whole: LabelledTurns, pieces: LabelledTurns) -> Iterator[str]:
-    """The words of each of `pieces`, which are cut from some of a show's `whole` turns."""
-    owners = turn_of_words(np.c_[words.start, words.end], np.c_[whole.start, whole.end])
-    rows = np.flatnonzero(owners != NO_TURN)
-    owners, middles = owners[rows], (words.start + words.end)[rows] // 2
-    middles = np.clip(middles, whole.start[owners], whole.end[owners] - 1)
-    speakers = whole.speaker[owners]
-    for speaker, start, end in np.c_[pieces.speaker, pieces.start, pieces.end].tolist():
-        yield " ".join(
-            words[rows[(speakers == speaker) & (start <= middles) & (middles < end)]].text
-        )

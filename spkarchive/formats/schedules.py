@@ -91,6 +91,7 @@ def read_schedule(
     """Each programme with its row's place. `refuse` is told the place and fault of a bad row."""
     sheets = read_sheets(path, _HEADINGS, ("title", "start"))
     order = order or _date_order([row for sheet in sheets for row in sheet.rows])
+    dates_only = True
     for sheet in sheets:
         days = _Days(order, "Z" if sheet.units["start"] in _UTC else "")
         if not sheet.units.get("length", "absent") and any(map(_is_minutes_long, sheet.rows)):
@@ -98,10 +99,13 @@ def read_schedule(
         for row in sheet.rows:
             try:
                 if not days.take_heading(row):
+                    dates_only = False
                     row.check("title", "start")
                     yield row.where, _programme(row, sheet, days)
             except (ValueError, OverflowError) as error:
                 refuse(row.where, str(error))
+    if dates_only:
+        raise UserError(f"{path}: it has dates, but no programme below them")
 
 
 def _is_minutes_long(row: Row) -> bool:
@@ -111,33 +115,46 @@ def _is_minutes_long(row: Row) -> bool:
 
 
 class _Days:
-    """A row without a date has that of the row above, or the next one after midnight."""
+    """A row without a date has that of the row above, or the next one after midnight.
+
+    Where stations are listed one after another under one date, each starts on that date.
+    """
 
     def __init__(self, order: DateOrder, zone: str) -> None:
         self.order, self._zone = order, zone
         self._day: date | None = None
         self._latest = timedelta()
+        self._given: date | None = None
+        self._stations: set[str] = set()
+        """Those listed since a date was last given."""
+
+    def _give(self, day: date | None) -> None:
+        self._day = self._given = day
+        self._latest, self._stations = timedelta(), set()
 
     def take_heading(self, row: Row) -> bool:
         """Whether the row holds nothing but the date of those below it."""
         texts = [*row.cells.values(), *row.others.values()]
         with suppress(ValueError):
             if len(texts) == 1:
-                self._day, self._latest = _date(texts[0], self.order), timedelta()
+                self._give(_date(texts[0], self.order))
                 return True
         return False
 
     def start_of(self, row: Row) -> datetime:
         if "date" in row.cells and _WEEKDAY.sub("", row.cells["date"].lower()):
-            self._day, self._latest = None, timedelta()  # If it is bad, so are those below.
-            self._day = _date(row.cells["date"], self.order)
+            self._give(None)  # If it is bad, so are those below.
+            self._give(_date(row.cells["date"], self.order))
         day, clock, zone = _moment(row.cells["start"], self.order)
         if day:
-            self._day = day
-        elif self._day is None:
+            self._give(day)
+        elif (station := row.cells.get("station")) and station not in self._stations:
+            self._day, self._latest = self._given, timedelta()
+        if self._day is None:
             raise ValueError("the date is missing; write it in the start, or in a column date")
-        elif self._latest - clock > timedelta(hours=1):  # Not just the clocks going back.
+        if self._latest - clock > timedelta(hours=1):  # Not just the clocks going back.
             self._day += timedelta(days=1)
+        self._stations.add(row.cells.get("station", ""))
         self._latest = clock % timedelta(days=1)
         start = _at(self._day, clock, zone or self._zone)
         self._day = start.date()

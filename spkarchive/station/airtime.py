@@ -8,7 +8,8 @@ from spkarchive.core.people import NO_VOICE, UNNAMED, voice_id
 from spkarchive.errors import UserError
 from spkarchive.formats.spreadsheets import attribute_name
 from spkarchive.station.selection import Selection
-from spkarchive.station.table import Station, Table, Texts, factorize
+from spkarchive.station.table import Station, Table, Texts
+from spkarchive.station.timeline import factorize
 
 PERIODS = ("show", "month", "programme")
 SPEECH = ("named", "unnamed", "unidentified")

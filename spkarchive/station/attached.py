@@ -1,18 +1,17 @@
 """An archive with its airings, its repeats and all that is attached to it."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from spkarchive.archive.attachments import read_documents, zone_of
 from spkarchive.archive.first_airings import aired_before
-from spkarchive.archive.labels import Labels
+from spkarchive.archive.labels import LabelledTurns, Labels
 from spkarchive.archive.transcripts import Transcripts
 from spkarchive.core.features.frames import FRAME_RATE
-from spkarchive.core.words import turn_of_words
 from spkarchive.station.attributes import Attributes
 from spkarchive.station.programmes import Programmes, Schedule
+from spkarchive.station.speaking import said_in
 from spkarchive.station.timeline import NONE, Stretches, Timeline, cut, matching
 
 
@@ -79,11 +78,12 @@ class Attached:
             if row != NONE
         ]
 
-    def said(self, show: str, turns: Sequence[tuple[float, float]]) -> list[str]:
-        """The words of each of all turns of a show, which are starts and ends in seconds."""
-        words = self.transcripts.words(show)
-        frames = np.round(np.reshape(turns, (-1, 2)) * FRAME_RATE).astype(int)
-        owners = turn_of_words(np.c_[words.start, words.end], frames)
-        order = np.argsort(owners, kind="stable")
-        firsts = np.searchsorted(owners[order], np.arange(len(turns)))
-        return [" ".join(words[rows].text) for rows in np.split(order, firsts)[1:]]
+    def said(self, show: int, turns: LabelledTurns) -> list[str]:
+        """The words of each of `turns`, which are of that key of `Labels.shows`."""
+        words = self.transcripts.words(self.labels.shows[show].id)
+        return list(said_in(show, words, self.labels.turns_in([show], with_ignored=True), turns))
+
+    def enrolled_as(self, name: str) -> list[int]:
+        """The indices of the archive's names that are this person's, by the lists of people."""
+        key = self.attributes.key
+        return [n for n, other in enumerate(self.labels.people.names) if key(other) == key(name)]

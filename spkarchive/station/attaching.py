@@ -53,7 +53,7 @@ class Attachment:
         self.sources: list[Source] = []
         self.files: list[str] = []
         self.taken = self.unchanged = 0
-        """Programmes, people or transcripts."""
+        """Numbers of programmes, people or transcripts."""
         self.unmatched: list[FileProblem] = []
         self.failed: list[FileProblem] = []
 
@@ -85,7 +85,9 @@ class Attachment:
             return
         document = without_names(self.kind, document, forgotten_names(edits))
         data = json.dumps(document).encode()
-        for name in self.earlier[path].files if path in self.earlier else ():
+        # A schedule that gives the station another zone is an edit, whatever its rows.
+        is_known = path in self.earlier and self.zone in (None, zone_of(edits))
+        for name in self.earlier[path].files if is_known else ():
             with suppress(DamagedStore):
                 if read_file(self.root, name)[1] == data:
                     self.unchanged += len(document["rows"])
@@ -157,7 +159,7 @@ def add_schedules(
             times = programme_times([row for _, row in rows], timeline.zone)
             for number in np.flatnonzero(times[:, 1] <= times[:, 0])[::-1].tolist():
                 attachment.refuse(rows.pop(number)[0], "the end is not after the start")
-            schedule = Schedule([_in_show(row, finder) for _, row in rows], zone, only)
+            schedule = Schedule([_in_show(row, finder) for _, row in rows], only)
             placed = Programmes([schedule], timeline).placed[0]
             for number in np.setdiff1d(np.arange(len(rows)), placed).tolist():
                 where, row = rows[number]

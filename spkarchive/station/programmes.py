@@ -24,14 +24,13 @@ class Schedule(NamedTuple):
     """One attached file."""
 
     rows: list[Programme]
-    zone: str | None
     path: str | None
     """It is only for the shows that `--path` chooses by this text."""
 
     @classmethod
     def of(cls, document: dict[str, Any]) -> "Schedule":
         rows = [Programme(**row) for row in document["rows"]]
-        return cls(rows, document["zone"], document["path"])
+        return cls(rows, document["path"])
 
     def document(self) -> dict[str, Any]:
         return self._asdict() | {"rows": [row._asdict() for row in self.rows]}

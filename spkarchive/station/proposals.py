@@ -1,19 +1,19 @@
 """Proposes a name for a voice that keeps turning up in the programmes of one listed person."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from spkarchive.core.people import NO_VOICE, UNNAMED
-from spkarchive.progress import SILENT
+from spkarchive.core.people import NO_VOICE, UNNAMED, voice_id, voice_number
+from spkarchive.progress import SILENT, Progress
 from spkarchive.station.attached import Attached
 from spkarchive.station.filters import TurnFilter
 from spkarchive.station.selection import Query
-from spkarchive.station.table import factorize
-from spkarchive.station.timeline import NONE, matching
+from spkarchive.station.timeline import NONE, factorize, matching
+from spkarchive.wording import counted
 
 MIN_SECONDS = 5.0
 """Of speech in a programme, to count as taking part: schedules are not exact to the second."""
@@ -67,7 +67,7 @@ def proposed_names(station: Attached) -> dict[int, Proposal]:
     if not any(row.names for schedule in station.schedules for row in schedule.rows):
         return {}
     key, turns = station.attributes.key, _turns(station)
-    known_as, pairs = _known_as(station, turns), list(_pairs(station, turns))
+    known_as, pairs = _main_names(station, turns), list(_pairs(station, turns))
     # A listed person who is heard under their own name is accounted for, and so is that voice.
     settled = {pair.person for pair in pairs if known_as.get(pair.voice) == pair.person}
     by_person, by_voice = defaultdict(list), defaultdict(list)
@@ -93,6 +93,27 @@ def proposed_names(station: Attached) -> dict[int, Proposal]:
     return proposals
 
 
+def with_proposed_voice(
+    station: Attached,
+    wanted: TurnFilter,
+    progress: Progress,
+    proposals: Mapping[int, Proposal] | None = None,
+) -> TurnFilter:
+    """The filter, with a voice id for a name that only the schedule suggests for that voice."""
+    name, key = wanted.name, station.attributes.key
+    if not name or voice_number(name) is not None or station.enrolled_as(name):
+        return wanted
+    for voice, proposal in (proposed_names(station) if proposals is None else proposals).items():
+        if key(proposal.name) == key(name):
+            progress.note(
+                f"{name} is not enrolled, but the schedule suggests {voice_id(voice)}, which is "
+                f"heard in {proposal.programmes:,} of their "
+                + counted(proposal.of_programmes, "programme")
+            )
+            return wanted.model_copy(update={"name": voice_id(voice)})
+    return wanted
+
+
 def _turns(station: Attached) -> _Turns:
     """Those that have a voice. Repeats are left out, or an advert would pass for the presenter."""
     parts = []
@@ -103,7 +124,7 @@ def _turns(station: Attached) -> _Turns:
     return _Turns(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _known_as(station: Attached, turns: _Turns) -> dict[int, str]:
+def _main_names(station: Attached, turns: _Turns) -> dict[int, str]:
     """By voice: the key of the name that most of its speech has, if that has one."""
     keys = list(map(station.attributes.key, station.labels.people.names))
     seconds, named = turns.seconds, turns.name != UNNAMED

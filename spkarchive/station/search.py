@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from spkarchive.archive.labels import NOBODY, LabelledTurns, Labels
-from spkarchive.archive.lanes import on_axis
 from spkarchive.archive.transcripts import MAX_PHRASE_TERMS, Transcripts
 from spkarchive.core.people import NO_VOICE, UNNAMED
-from spkarchive.core.words import NO_TURN, terms, turn_of_words
+from spkarchive.core.words import terms
 from spkarchive.errors import UserError
+from spkarchive.station.speaking import is_ignored, turn_of
 
 
 class Sentences(NamedTuple):
@@ -51,21 +51,14 @@ def find_sentences(
     return Sentences(numbers[:, 0], numbers[:, 1:3], numbers[:, 3:], texts)
 
 
-def turn_of_matches(sentences: Sentences, turns: LabelledTurns) -> np.ndarray:
-    """For each sentence, the row of `turns` in which its phrase is said, or NO_TURN."""
-    spans = on_axis(turns.show, np.c_[turns.start, turns.end])
-    return turn_of_words(on_axis(sentences.show, sentences.match), spans)
-
-
 def spoken(labels: Labels, sentences: Sentences) -> tuple[LabelledTurns, np.ndarray]:
     """Sentences as turns of whoever says the phrase, and the rows of `sentences` that they are.
 
     Those of ignored speech are left out. One in which no speech was found has no speaker.
     """
     turns = labels.turns_in(set(sentences.show.tolist()))
-    owners = turn_of_matches(sentences, turns)
-    everything = labels.turns_in(set(sentences.show[owners == NO_TURN].tolist()), with_ignored=True)
-    rows = np.flatnonzero((owners != NO_TURN) | (turn_of_matches(sentences, everything) == NO_TURN))
+    owners = turn_of(sentences.show, sentences.match, turns)
+    rows = np.flatnonzero(~is_ignored(labels, sentences.show, sentences.match))
     missing = {"speaker": NOBODY, "voice": NO_VOICE, "name": UNNAMED}
     columns = {  # NO_TURN is -1, and so takes the value that is appended.
         name: np.append(column, column.dtype.type(missing.get(name, 0)))[owners[rows]]

@@ -81,12 +81,10 @@ class Query:
             self._period = self._timeline.period(wanted.since, wanted.until)
 
     def _people(self, name: str) -> list[Person]:
-        people, attributes = self._labels.people, self._station.attributes
-        if voice_number(name) is None:
-            key, listed = attributes.key(name), attributes.person(name)
-            same = [Person(n) for n, one in enumerate(people.names) if attributes.key(one) == key]
-            if same and (listed or people.index_of(name) == UNNAMED):
-                return same
+        people, station = self._labels.people, self._station
+        same = station.enrolled_as(name) if voice_number(name) is None else []
+        if same and (station.attributes.person(name) or people.index_of(name) == UNNAMED):
+            return list(map(Person, same))
         return [people.person(name)]
 
     @cached_property

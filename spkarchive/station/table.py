@@ -18,7 +18,9 @@ from spkarchive.identities.gender import turn_genders
 from spkarchive.progress import SILENT, Progress
 from spkarchive.station.attached import Attached
 from spkarchive.station.filters import AiringFilter, TurnFilter
+from spkarchive.station.proposals import with_proposed_voice
 from spkarchive.station.selection import Query, Selection, is_repeat
+from spkarchive.station.timeline import factorize
 from spkarchive.wording import printable
 
 COLUMNS = (
@@ -59,9 +61,9 @@ class Station(Attached):
     def columns(self) -> list[str]:
         return list(dict.fromkeys([*COLUMNS, *self.attributes.columns]))
 
-    def turns(self, wanted: TurnFilter | None = None, progress: Progress = SILENT) -> Table:
+    def turns(self, wanted: TurnFilter, progress: Progress = SILENT) -> Table:
         """One row for each turn and airing, in the order of broadcast."""
-        wanted = wanted or TurnFilter()
+        wanted = with_proposed_voice(self, wanted, progress)
         columns = self.columns + ["text"] * bool(wanted.text)
         return self.table(Query(self, wanted, progress).run(), columns)
 
@@ -145,16 +147,6 @@ class _Columns:
     def _attribute(self, column: str) -> Texts:
         values = self._station.attributes.values(self._station.labels.people.names, column)
         return _texts(self._turns.name, values.__getitem__, UNNAMED)
-
-
-def factorize(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """As `np.unique` with `return_inverse`, but without a sort where the numbers lie close."""
-    least, most = int(numbers.min(initial=0)), int(numbers.max(initial=0))
-    if most - least > 4 * len(numbers):
-        return np.unique(numbers, return_inverse=True)
-    present = np.zeros(most - least + 1, bool)
-    present[numbers := numbers - least] = True
-    return np.flatnonzero(present) + least, (np.cumsum(present) - 1)[numbers]
 
 
 def _texts(

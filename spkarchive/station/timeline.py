@@ -43,6 +43,16 @@ def matching(pairs: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return np.repeat(np.arange(len(pairs)), last - first), ranges(first, last - first)
 
 
+def factorize(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `np.unique` with `return_inverse`, but without a sort where the numbers lie close."""
+    least, most = int(numbers.min(initial=0)), int(numbers.max(initial=0))
+    if most - least > 4 * len(numbers):
+        return np.unique(numbers, return_inverse=True)
+    present = np.zeros(most - least + 1, bool)
+    present[numbers := numbers - least] = True
+    return np.flatnonzero(present) + least, (np.cumsum(present) - 1)[numbers]
+
+
 @dataclass(frozen=True)
 class Stretches:
     """A step function: `values[i]` holds from `edges[i]` to the next edge, and NONE elsewhere."""

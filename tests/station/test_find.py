@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import soundfile
 from pytest import approx
-from station_helpers import EVENING, LOGGER_RATE, MORNING, NIGHT, TAPE, attach, sums
+from station_helpers import EVENING, LOGGER_RATE, MORNING, NIGHT, SCHEDULE, TAPE, attach, sums
 
 import spkarchive
 from spkarchive.exports.clips import clip_name
@@ -208,6 +208,8 @@ def test_a_schedule_is_replaced_and_undone_and_its_odd_rows_are_named(logger, tm
 def test_attaching_again_keeps_the_stations_time_zone(logger, tmp_path):
     desk, file = logger.copy(tmp_path), logger.archive.parent / "schedule.csv"
     assert attach(desk, "schedule", file)["edit"] is None
+    attach(desk, "schedule", tmp_path / "other.csv", SCHEDULE, "--timezone", "Asia/Tokyo")
+    assert attach(desk, "schedule", file, None, "--timezone", "Europe/Paris")["edit"]
     odd = "title,start,end\nSlip,2024-03-31 00:30,00:15\n"
     (tmp_path / "odd.csv").write_text(odd)
     assert "line 2: the end is not after" in desk.refusal(

@@ -28,7 +28,7 @@ def row(title, start, end=None, station=""):
 
 def by_minute(timeline, *schedules):
     """For each airing, a letter for each minute: the title, or a dot."""
-    programmes = Programmes([Schedule(rows, ZONE, None) for rows in schedules], timeline)
+    programmes = Programmes([Schedule(rows, None) for rows in schedules], timeline)
     rows = programmes.stretches.at(timeline.offset[:-1, None] + 6000 * np.arange(60) + 3000)
     return ["".join("." if n == NONE else programmes.rows[n].title for n in own) for own in rows]
 

@@ -60,6 +60,18 @@ def test_a_workbook_with_real_dates_merged_days_and_other_sheets(tmp_path):
     assert programmes(tmp_path / "s.xlsx") == LATE
 
 
+def test_stations_listed_one_after_another_start_on_the_same_date(tmp_path):
+    rows = ["2024-03-29,One,22:00", ",One,1:00", ",Two,6:00", ",Two,0:30", ",Three,0:00"]
+    text = "date,station,start,length,title\n" + "".join(f"{row},5,A\n" for row in rows)
+    days = [start.day for _, start, _ in programmes(write(tmp_path / "s.csv", text))]
+    assert days == [29, 30, 29, 30, 29]
+
+
+def test_a_schedule_of_dates_alone_is_refused(tmp_path):
+    with pytest.raises(UserError, match="no programme"):
+        programmes(write(tmp_path / "s.csv", "title,start\n2024-03-31,\n"))
+
+
 def test_headings_give_the_zone_and_further_names(tmp_path):
     text = "Show,Start (UTC),Host,Co-host,Guest 1,Guest 2\nA,2024-06-01 6:00,B and C,D,E,\n"
     [(_, row)] = read_schedule(write(tmp_path / "s.csv", text), None, pytest.fail)

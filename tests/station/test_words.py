@@ -122,6 +122,28 @@ def test_corrections_carry_over_to_words(transcribed, tmp_path):
     assert not desk.turns("--text", "crane")
 
 
+@pytest.mark.parametrize("ignored", ["voice", "stretch"])
+def test_ignored_words_do_not_go_to_the_speaker_beside_them(transcribed, tmp_path, ignored):
+    desk = transcribed.copy(tmp_path)
+    [caller] = desk.turns("--text", "hello and thank you")
+    stretch = ("--show", "evening", "--start", 22.6, "--end", 37)
+    desk("fix", "ignore", *(stretch if ignored == "stretch" else [caller["voice"]]))
+    assert [turn["text"] for turn in desk.turns("--text", "hello")] == [
+        "Hello, you are on the air."
+    ]
+    for format in ("txt", "json"):
+        desk("export", "--format", format, "--labels", "name", "-o", tmp_path / "out")
+        text = (tmp_path / f"out/evening.{format}").read_text()
+        assert [words in text for words in ("Hello, you", "Hello, and")] == [True, False]
+
+
+def test_words_where_no_speech_was_found_are_exported_without_a_label(transcribed, tmp_path):
+    desk = transcribed.copy(tmp_path)
+    attach(desk, "transcripts", tmp_path / "evening.ctm", "evening 1 1 0.5 tralala\n")
+    desk("export", "--format", "txt", "--labels", "name", "-o", tmp_path / "out")
+    assert (tmp_path / "out/evening.txt").read_text() == "[0:00:01.0] tralala\n\n"
+
+
 def test_transcripts_are_paired_replaced_and_undone(transcribed, tmp_path):
     desk, folder = transcribed.copy(tmp_path), tmp_path / "new"
     segment = {"start": 20, "end": 22, "text": " Zebras <b>cross</b>."}
@@ -207,6 +229,13 @@ def test_someone_who_is_only_listed_can_be_forgotten(logger, tmp_path):
     assert [word in stored_text(desk) for word in ("cori", "blue", "green")] == [False, False, True]
 
 
+def test_forgetting_a_listed_name_erases_the_speech_that_find_gives_for_it(transcribed, tmp_path):
+    desk = transcribed.copy(tmp_path)
+    assert desk.turns("LJ", "--text", "engineers")
+    assert desk("forget", "LJ", "--yes")["person"] == "ljspeech"
+    assert not [word for word in ("engineers", "ljspeech") if word in stored_text(desk)]
+
+
 def test_remove_erases_words_which_can_be_attached_again(transcribed, sample, tmp_path):
     desk = transcribed.copy(tmp_path)
     desk("remove", "interview", "--yes")
@@ -263,6 +292,9 @@ def test_the_schedule_suggests_names_until_they_are_given_or_denied(transcribed,
     assert f"the schedule suggests {voices['john']}" in result.stderr
     assert desk.f("john", turns := desk.turns("John")) > 0.9
     assert not any(turn["confirmed"] for turn in turns)
+    table = archive.parent / "john.parquet"
+    desk("export", "--format", "parquet", "--name", "John", "-o", table)
+    assert pd.read_parquet(table).start.tolist() == [turn["start"] for turn in turns]
     desk("enroll", "john", "--voice", voices["john"])
     desk("fix", "not", "ljspeech", "--voice", voices["ljspeech"])
     assert proposals() == {}
