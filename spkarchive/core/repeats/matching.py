@@ -93,12 +93,13 @@ class _ProbeTable:
         rows = np.arange(len(probes), dtype=np.uint64)[:, None]
         packed = np.sort((probes.astype(np.uint64) << 32 | rows).ravel())
         self._probes, self._rows = (packed >> 32).astype(np.uint32), packed.astype(np.uint32)
-        self._filter = np.zeros(1 << _FILTER_BITS, bool)
-        self._filter[self._probes >> 32 - _FILTER_BITS] = True
+        bits = min((64 * len(packed) + 1).bit_length(), _FILTER_BITS)
+        self._filter, self._shift = np.zeros(1 << bits, bool), 32 - bits
+        self._filter[self._probes >> self._shift] = True
 
     def lookup(self, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The pairs of a new landmark and a row of `hashes` that equals one of its probes."""
-        rows = np.flatnonzero(self._filter[hashes >> 32 - _FILTER_BITS])
+        rows = np.flatnonzero(self._filter[hashes >> self._shift])
         rows = rows[np.argsort(hashes[rows], kind="stable")]
         passed = hashes[rows]
         early = np.arange(len(rows)) - np.searchsorted(passed, passed) < _MOST_COPIES
