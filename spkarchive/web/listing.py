@@ -13,12 +13,11 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
+from spkarchive.core.words import UNDECOMPOSED
+
 PAGE_ROWS = 100
-PLAIN_LETTERS = {
-    **{"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "\u0131": "i", "ς": "\u03c3"},
-    **{"ß": "ss", "æ": "ae", "œ": "oe", "þ": "th", "\u2019": "'", "_": " "},
-}
-"""What Unicode's decomposition leaves, as people type it on a plain keyboard."""
+PLAIN_LETTERS = UNDECOMPOSED | {"ς": "\u03c3", "ß": "ss", "\u2019": "'", "_": " "}
+"""With what `casefold` would add, which browsers lack, and other ways to type a name."""
 _TO_PLAIN = str.maketrans(PLAIN_LETTERS)
 
 

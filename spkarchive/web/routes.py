@@ -1,11 +1,9 @@
 """The review server's routes. Shows and people go by keys, never by a path from the request."""
 
-import getpass
 import logging
 import re
 import threading
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from io import BytesIO
 from itertools import chain
 from urllib.parse import quote
@@ -24,7 +22,6 @@ from starlette.responses import (
 from starlette.routing import Route
 
 from spkarchive.archive.people import Person
-from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.people import voice_number
 from spkarchive.errors import UserError
 from spkarchive.exports.clips import clip_name, write_clip
@@ -34,6 +31,7 @@ from spkarchive.identities.history import EditEntry, entry_of, says
 from spkarchive.logs import traceback_without_message
 from spkarchive.progress import SILENT
 from spkarchive.station.filters import TurnFilter
+from spkarchive.station.proposals import with_proposed_voice
 from spkarchive.station.selection import Query
 from spkarchive.station.table import records
 from spkarchive.web.audio import WavView, require_audio
@@ -54,6 +52,18 @@ _SEARCH_FIELDS = ("name", "text", "programme", "since", "until")
 _SEARCH_COLUMNS = (
     *("show", "start", "end", "speaker", "voice", "name", "confidence", "confirmed"),
     *("broadcast", "programme", "text"),
+)
+_PAGE_ADVICE = {
+    "fix list": "History lists the edits, and undoes them.",
+    "fix not": "A wrong name can be taken away on that voice's page.",
+    "voices": "People lists the names and voices.",
+    "enroll": "People lists the names and voices.",
+    "repeats": "Load this page again.",
+    "--speaker": "Give a name or a voice id.",
+}
+"""By the command or flag that an error's last clause advises, what to do in the pages instead."""
+_COMMAND_ADVICE = re.compile(
+    rf"[.:] [^.:`]*(?:`|`spkarchive |(?= --) )({'|'.join(_PAGE_ADVICE)})\b[^.:]*$"
 )
 _log = logging.getLogger(__name__)
 
@@ -118,12 +128,11 @@ class Review:
         site = self._archive.site()
         show, station = _show_in(site, request), site.station
         turns = site.labels.turns_in([show.place])
-        times = zip(turns.start / FRAME_RATE, turns.end / FRAME_RATE, strict=True)
         html = _pages(site, request).show(
             show,
             site.lanes_by_show(turns)[show.place],
             spans=site.labels.spans_of(turns),
-            said=station.said(show.record.id, list(times)),
+            said=station.said(show.place, turns),
             programmes=station.programmes_of(show.record.id),
         )
         return HTMLResponse(html)
@@ -159,6 +168,9 @@ class Review:
         try:
             if asked:
                 wanted = TurnFilter.model_validate(asked | {"limit": limit + 1})
+                if wanted.name:
+                    proposals = self._archive.queues(site).proposals
+                    wanted = with_proposed_voice(station, wanted, SILENT, proposals)
                 rows = records(station.table(Query(station, wanted, SILENT).run(), _SEARCH_COLUMNS))
         except (UserError, ValidationError) as error:
             problem = _cause(error)
@@ -179,7 +191,10 @@ class Review:
         site = archive.site()
         queues = archive.queues(site)
         totals = queues.totals
-        names = [*site.labels.people.names, *site.station.listed_names]
+        # A listed name of someone who is enrolled under an alias would make a second person.
+        names, key = site.labels.people.names, site.station.attributes.key
+        enrolled = set(map(key, names))
+        names = [*names, *(n for n in site.station.listed_names if key(n) not in enrolled)]
         state = {
             "named": totals.named_airtime / (totals.airtime or 1),
             "confirmed": totals.confirmed_airtime / (totals.airtime or 1),
@@ -193,7 +208,7 @@ class Review:
     def _edit(self, request: Request) -> Response:
         change, archive = Change.model_validate_json(request.state.body), self._archive
         with self._editing:
-            editor = Editor(archive.site().labels, change.by.strip() or self._author(request))
+            editor = Editor(archive.site().labels, change.by.strip() or self._remote(request))
             edits = apply(change, editor, archive)
             self.edits += len(edits)
             if needs_tracking(edits):
@@ -202,11 +217,10 @@ class Review:
         step = "" if change.action == "undo" or not edits else edits[0].step or edits[0].id
         return JSONResponse({"says": text or "nothing new", "step": step})
 
-    def _author(self, request: Request) -> str:
-        """For someone who gave no name: the login name or, from another machine, its address."""
+    def _remote(self, request: Request) -> str:
+        """The address of a client on another machine. For this one, `Editor` has the login name."""
         client = request.client.host if request.client else ""
-        is_remote = self._shared and client != request.scope["server"][0]
-        return client if is_remote else _login_name()
+        return client if self._shared and client != request.scope["server"][0] else ""
 
     def _audio(self, request: Request) -> Response:
         """A show, or a stretch of it. An open-ended range gets its next `STRETCH_BYTES`."""
@@ -246,12 +260,6 @@ class _HistoryRow:
     @property
     def words(self) -> str:
         return folded(f"{self.entry.says} {self.entry.by} {self.date}")
-
-
-def _login_name() -> str:
-    with suppress(KeyError, OSError):  # A container's user may have none.
-        return getpass.getuser()
-    return ""
 
 
 def _query(request: Request) -> dict[str, str]:
@@ -316,9 +324,13 @@ def _explaining(
     return explained
 
 
+def _page_advice(found: re.Match[str]) -> str:
+    return f". {_PAGE_ADVICE[found[1]]}"
+
+
 def _cause(error: UserError | ValidationError) -> str:
     if isinstance(error, UserError):
-        return printable(str(error))
+        return printable(_COMMAND_ADVICE.sub(_page_advice, str(error)))
     mistake = error.errors()[0]
     where = "".join(f"{key}: " for key in mistake["loc"][:1])
     return printable(where + mistake["msg"].removeprefix("Value error, "))

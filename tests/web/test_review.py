@@ -79,6 +79,21 @@ def test_voices_are_named_from_the_keyboard(browser, visit, scheduled):
     assert not found(browser, "img")
 
 
+def test_a_proposed_name_is_denied_and_the_voice_stays_open(browser, visit, scheduled):
+    visit(scheduled, "voices.html")
+    voice, name = texts(browser, ".subject b")[0], texts(browser, ".proposal button")[0][:-1]
+    proposal = found(browser, ".proposal")[0]
+    press(browser, Keys.ALT, "n")
+    wait_for(browser, lambda: not proposal.is_displayed())
+    press(browser, Keys.CONTROL, "z")
+    wait_for(browser, proposal.is_displayed)
+    press(browser, Keys.ALT, "n")
+    wait_for(browser, lambda: not proposal.is_displayed())
+    press(browser, Keys.ENTER, "Anne", Keys.ENTER)
+    wait_for_answers(browser, 1)
+    assert history_of(scheduled) == [f"{voice} is not {name}", f"{voice} is Anne"]
+
+
 def test_a_failed_save_says_so_and_keeps_the_name(browser, visit, archive):
     visit(archive, "voices.html")
     shutil.rmtree(archive / "edits", ignore_errors=True)

@@ -1,6 +1,7 @@
 """The review server over HTTP: who may use it, its sound, and its edits."""
 
 import io
+import json
 import shutil
 import signal
 import subprocess
@@ -97,6 +98,33 @@ def test_bad_requests_get_their_cause_and_change_nothing(serve, archive, sample)
         assert (response.status_code, cause in response.text) == (400, True), response.text
     assert "later than until" in client.get("search.html?since=2024-02-01&until=2024-01-01").text
     assert history_of(archive) == []
+
+
+def test_refusals_say_what_to_do_in_the_pages(serve, archive):
+    client = serve(archive)
+    for name, voice in (("Dr. Anne", "v0001"), ("Bert", "v0002")):
+        edit(client, "name_voice", name=name, voices=[voice])
+    for action, fields, cause, advice in [
+        ("name_voice", {"name": "Cy", "voices": ["v0001"]}, "is named Dr. Anne.", "voice's page"),
+        ("merge", {"voices": ["v0001", "v0002"]}, "Dr. Anne and Bert.", "voice's page"),
+        ("name_voice", {"name": "S01", "voices": ["v0003"]}, "not a person.", "Give a name"),
+        ("keep_apart", {"voices": ["v0003", "v0003"]}, "one voice.", "History"),
+        ("ignore", {"voices": ["v0999"]}, "no voice", "People"),
+        ("rename", {"subject": "Zoe", "name": "Cy"}, "no name", "People"),
+        ("label_item", {"name": "advert", "subject": "r1-1"}, "no item", "again"),
+        ("undo", {}, "no edit", "History"),
+    ]:
+        text = edit(client, action, **fields).text
+        assert [part in text for part in (cause, advice, "`", "--")] == [1, 1, 0, 0], text
+
+
+def test_search_and_completion_know_the_names_of_the_schedule_and_lists(serve, scheduled):
+    client = serve(scheduled)
+    turns = spkarchive.find(archive=scheduled, name="John").turns
+    assert client.get("search.html?name=John").text.count(">Download<") == len(turns) > 0
+    assert "ljspeech" in client.get("state").json()["names"]
+    edit(client, "name_voice", name="LJ", voices=["v0002"])
+    assert client.get("state").json()["names"] == ["LJ", "Cori", "John"]
 
 
 def test_sound_is_the_indexed_channel_at_the_indexed_times(serve, logger):
@@ -253,6 +281,12 @@ def test_a_port_in_use_and_a_missing_archive_are_plain_errors(serve, cli, archiv
     for where, cause in [(archive, f"port {port}"), (tmp_path / "nothing", "nothing")]:
         result = cli("review", "--archive", where, "--port", port, "--no-browser")
         assert (result.exit_code, cause in result.stderr) == (1, True)
+
+
+def test_json_is_alone_on_standard_output(cli, archive, monkeypatch):
+    monkeypatch.setattr("spkarchive.web.server.ReviewServer.wait", lambda _: None)
+    result = cli("review", "--archive", archive, "--port", 0, "--no-browser", "--json")
+    assert (json.loads(result.stdout)["edits"], "?token=" in result.stderr) == (0, True)
 
 
 @pytest.mark.slow

@@ -6,6 +6,7 @@ const MAX_OPTIONS = 6;
 function setUpCompletion(input, number) {
   const list = Object.assign(element("ul", "", "options panel"), { role: "listbox", hidden: true, id: `options-${number}` });
   const { first = [], only } = JSON.parse(input.dataset.options ?? "{}");
+  const proposed = () => (input.form.querySelector(".proposal:not([hidden])") ? first : []);
   let active = -1;
   input.after(list);
   input.setAttribute("aria-controls", list.id);
@@ -33,11 +34,11 @@ function setUpCompletion(input, number) {
     const typed = foldedWords(input.value);
     const parts = (name) => foldedWords(`${name} ${name.replace(/[-'’]/g, " ")}`);
     const fits = (name) => typed.every((word) => parts(name).some((part) => part.startsWith(word)));
-    const names = [...new Set(only ?? [...first, ...knownNames])];
+    const names = [...new Set(only ?? [...proposed(), ...knownNames])];
     show(typed.length ? names.filter(fits).slice(0, MAX_OPTIONS) : []);
   });
   input.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" && !input.value && first.length && !event.repeat) {
+    if (event.key === "Enter" && !input.value && proposed().length && !event.repeat) {
       input.value = first[0]; // A second Enter saves it.
       return event.preventDefault();
     }

@@ -5,6 +5,7 @@ function setUpQueue(queue) {
   const cards = [...queue.querySelectorAll(".card")];
   const isOpen = (card) => !card.classList.contains("done");
   const playing = () => queue.querySelector("[data-audio][aria-current]");
+  const deniesProposal = (button) => button.matches(".proposal [data-key=n]"); // The voice still needs a name.
   let current;
 
   // Two voices take turns, so that they can be compared.
@@ -76,10 +77,16 @@ function setUpQueue(queue) {
     change.spans = (heard.length ? heard : shown).map((sample) => JSON.parse(sample.dataset.span));
   });
   queue.addEventListener("saved", ({ target: card, detail }) => {
+    if (deniesProposal(detail.button)) {
+      card.querySelector(".proposal").hidden = true;
+      say(`Saved: ${detail.says}`, "Undo", undoLatest);
+      return focusOn(card);
+    }
     mark(card, detail.says);
     if (card === current) moveOn();
   });
-  queue.addEventListener("undone", ({ target: card }) => {
+  queue.addEventListener("undone", ({ target: card, detail }) => {
+    if (deniesProposal(detail.button)) card.querySelector(".proposal").hidden = false;
     mark(card, "");
     focusOn(card);
     card.elements.name?.select();
@@ -92,9 +99,9 @@ function setUpQueue(queue) {
   audio.addEventListener("ended", () => current.contains(playing()) && playSample(1));
 
   document.addEventListener("keydown", (event) => {
-    if (event.altKey && !event.ctrlKey && event.code === "KeyI" && !event.repeat) {
+    if (event.altKey && !event.ctrlKey && /^Key[IN]$/.test(event.code) && !event.repeat) {
       event.preventDefault();
-      current.querySelector("[data-key=i]")?.click();
+      current.querySelector(`:not([hidden]) > [data-key=${event.code[3].toLowerCase()}]`)?.click();
     }
     if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
     const commands = { ArrowDown: moveOn, ArrowUp: () => moveTo(cards[Math.max(0, cards.indexOf(current) - 1)]) };

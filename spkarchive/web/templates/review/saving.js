@@ -5,7 +5,7 @@
 const POLL_MILLISECONDS = 1500;
 const TOAST_MILLISECONDS = 8000;
 const toast = document.querySelector(".toast");
-const undoable = []; // This page's saved steps, the latest last: { step, form }.
+const undoable = []; // This page's saved steps, the latest last: { step, form, button }.
 let knownNames = [];
 let pollTimer, toastTimer;
 
@@ -71,7 +71,7 @@ async function undo(entry) {
   if (!result) return;
   undoable.splice(undoable.indexOf(entry), 1);
   say(`Undone: ${result.says}`);
-  announce(entry.form, "undone", result);
+  announce(entry.form, "undone", { ...result, button: entry.button });
 }
 
 function undoLatest() {
@@ -96,8 +96,8 @@ document.addEventListener("submit", async (event) => {
   announce(form, "changing", change);
   const result = await send(change, form);
   if (!result) return;
-  if (result.step) undoable.push({ step: result.step, form });
-  announce(form, "saved", result);
+  if (result.step) undoable.push({ step: result.step, form, button });
+  announce(form, "saved", { ...result, button });
   if ("reloads" in form.dataset) {
     sessionStorage.notice = `${change.action === "undo" ? "Undone" : "Saved"}: ${result.says}`;
     if (form.dataset.then) location.assign(form.dataset.then);
