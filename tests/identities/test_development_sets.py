@@ -7,7 +7,7 @@ import spkarchive
 
 @pytest.mark.parametrize(
     ("folder", "least_f", "most_der"),
-    [("radio/dev", 0.96, 0.045), pytest.param("talk/dev/crowd", 0.45, 0.5, marks=pytest.mark.slow)],
+    [("radio/dev", 0.96, 0.045), pytest.param("talk/dev/crowd", 0.7, 0.28, marks=pytest.mark.slow)],
 )
 def test_tracking_f_and_cross_show_der(shared, cluster, tmp_path, folder, least_f, most_der):
     shows, targets = shared / folder / "shows", shared / folder / "targets.csv"

@@ -29,6 +29,8 @@ MIN_HAMMING_SIMILARITY = 3.0
 """Standard deviations. A less similar speaker of the show would get no weight, so is not read."""
 VOICE_WEIGHT = 0.5
 """The most that a speaker's score takes from the other speakers of their voice."""
+SUPERVECTOR_LOSS = 0.03
+"""Given back, since similar strangers explain this much of a true score even on a clean channel."""
 YOUNG_ARCHIVE = 2048
 """Up to so many speakers the cohort follows every change. Later it is renewed as they double."""
 MIN_COHORT_SECONDS = 3.0
@@ -162,6 +164,7 @@ class _Searcher:
         comparison = self.backend.compare(models, [self._cohort, self._read(more)])
         people, shows, order = speakers.people(pool), speakers.shows[pool], np.argsort(pool)
         weights, found = reliability(speakers.seconds[pool]), [np.zeros((0, 3))]
+        supervectors = comparison.parts[0].weights
         for own in wanted:
             positions = order[np.searchsorted(pool, own, sorter=order)]
             tested, members = positions[0], np.union1d(range(len(self._cohort_rows)), positions)
@@ -173,6 +176,7 @@ class _Searcher:
             if len(near := np.flatnonzero(raw >= decision.threshold - MAX_GAIN)):
                 cohort = Cohort(comparison, near, members, people, shows)
                 mixed = cohort.scores(np.r_[tested, same], people[tested]) @ mix
+                mixed += SUPERVECTOR_LOSS * comparison.normalise * supervectors[near, tested]
                 capped = np.minimum(mixed, raw[near] + MAX_GAIN)
                 found.append(np.c_[np.full(len(near), own[0]), near, capped])
         hit, model_of, scores = np.vstack(found).T
