@@ -59,7 +59,12 @@ _CLOCK = re.compile(
 _DATE_AND_CLOCK = re.compile(
     r"(.*?\d)(?:t|,?\s+(?:at\s+)?)(\d\d?(?:[:h]|\.\d\d(?![.\d])|\s*[ap]\.?m).*)"
 )
-_RANGE = re.compile(r"(\d\d?[:.h]\d\d[^-\u2013]*?)\s*[-\u2013]\s*(\d\d?[:.h]\d\d.*)")
+_TIME = r"\d\d?(?:[:.h]?\d\d|\s*[ap]\.?m|h)[^-\u2013]*?"
+_RANGE = re.compile(rf"((?:.*\d,?\s+(?:at\s+)?)?{_TIME})\s*[-\u2013]\s*({_TIME})")
+_WESTERN_OFFSET = re.compile(r"(?::\d\d:\d\d(?:\.\d+)?-\d\d:?\d\d|\s-\d{4})$")
+"""As programs write it. `06:00-09:00` is a range instead."""
+_HALF = re.compile(r"([ap])\.?m")
+_REMARK = re.compile(r"\([^()]*\)")
 _YEAR_FIRST = re.compile(r"((?:19|20)\d\d)(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?((?:19|20)\d\d|\d\d)\b")
 _SERIAL = re.compile(r"(?:[1-5]\d{4}|0(?=[.,]\d{3}|[.,]\d$))(?:[.,]\d+)?")
@@ -163,8 +168,8 @@ class _Days:
 
 def _programme(row: Row, sheet: Sheet, days: _Days) -> Programme:
     cells = row.cells
-    if not sheet.units.keys() & {"end", "length"} and (both := _RANGE.fullmatch(cells["start"])):
-        cells["start"], cells["end"] = both.groups()
+    if both := _range(cells):
+        cells["start"], cells["end"] = both
     start: str | float
     end: str | float | None = None
     if "length" in cells and "end" not in cells:
@@ -177,12 +182,39 @@ def _programme(row: Row, sheet: Sheet, days: _Days) -> Programme:
         begins = days.start_of(row)
         start = begins.isoformat()
         if "end" in cells:
-            end = _end(cells, begins, days.order).isoformat()
+            end = (ends := _end(cells, begins, days.order)).isoformat()
+            if both and "length" in cells:
+                _check_range(begins, ends, _length(cells["length"], sheet.units["length"]))
     listed = [cells.get("presenters", ""), cells.get("guests", "")]
     listed += [cell for heading, cell in row.others.items() if _MORE_NAMES.fullmatch(heading)]
-    names = [name for cell in listed for name in names_in(cell)]
+    names = [name for cell in listed for name in names_in(_REMARK.sub(" ", cell))]
     title, station = (plain_name(cells.get(key, "")) for key in ("title", "station"))
     return Programme(title, start, end, cells.get("recording", ""), station, names)
+
+
+def _range(cells: dict[str, str]) -> tuple[str, str] | None:
+    """The start and the end, if the column `start` holds both."""
+    text = " ".join(cells["start"].lower().split())
+    if len(text) > 100 or _WESTERN_OFFSET.search(text) or not (found := _RANGE.fullmatch(text)):
+        return None
+    start, end = found.groups()
+    if cells.get("end", end).lower() != end:
+        return None
+    if (half := _HALF.search(end)) and not _HALF.search(start):  # 6:00-9:00 pm, 11:00-1:00 pm
+        first, last = (_CLOCK.match(text) for text in (start.rpartition(" ")[2], end))
+        same_half = first and last and int(first["h"]) % 12 <= int(last["h"]) % 12
+        start += "am" if (half[1] == "a") == bool(same_half) else "pm"
+    return start, end
+
+
+def _check_range(start: datetime, end: datetime, length: float) -> None:
+    """A length beside `18:30-05:00` shows whether that was meant as an offset from UTC."""
+    seconds = (end.replace(tzinfo=None) - start.replace(tzinfo=None)).total_seconds()
+    if not length / 2 <= seconds <= 2 * length:
+        raise ValueError(
+            "the range of times does not fit the length; write an offset from UTC as "
+            "2024-03-31T18:30-05:00"
+        )
 
 
 def _end(cells: dict[str, str], start: datetime, order: DateOrder) -> datetime:

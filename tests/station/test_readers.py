@@ -39,6 +39,9 @@ def programmes(path, order=None, refuse=pytest.fail):
         "Sendung;Datum;Beginn;Ende\nLate Café;29.03.2024;23.30;24.15\nNews;29.03.2024;24.15;25.45",
         "Time,Show\nFriday 29th March 2024,\n23:30-00:15,Late Café\n00:15 \u2013 01:45,News",
         "title,date,start,length (s)\nLate Café,20240329,2330,2.7E+03\nNews,20240330,0015,5400",
+        "title,time\nLate Café,2024-03-29 23:30-00:15\nNews,2024-03-30 00:15-01:45",
+        "title,date,time,length\nLate Café,2024-03-29,23:30-00:15,45\nNews,,0015-0145,89",
+        "title,date,time\nLate Café,2024-03-29,11:30-12:15 AM\nNews,,12:15-1:45 a.m.",
         "title,start,length\nLate Café,2024-03-29 23:30,45:00\nNews,0:15,90:00",
         "title,start,length\nLate Café,45380.979166667,0.03125\nNews,45381.010416667,0.0625",
         'title,date,from,minutes\n Late  Café ,29-Mar-24,23:30,45 min\nNews,"Mar 30, 2024",0:15,90',
@@ -72,8 +75,15 @@ def test_a_schedule_of_dates_alone_is_refused(tmp_path):
         programmes(write(tmp_path / "s.csv", "title,start\n2024-03-31,\n"))
 
 
+@pytest.mark.parametrize("start", ["T18:30-05:00", " 18:30:00-05:00", " 18:30 -0500"])
+def test_an_offset_west_of_utc_is_no_range(tmp_path, start):
+    path = write(tmp_path / "s.csv", f"title,start,length\nA,2024-03-01{start},5\n")
+    assert programmes(path)[0][1].isoformat() == "2024-03-01T18:30:00-05:00"
+
+
 def test_headings_give_the_zone_and_further_names(tmp_path):
-    text = "Show,Start (UTC),Host,Co-host,Guest 1,Guest 2\nA,2024-06-01 6:00,B and C,D,E,\n"
+    text = "Show,Start (UTC),Host,Co-host,Guest 1,Guest 2\n"
+    text += 'A,2024-06-01 6:00,B and C,D,"E (Green, MP)",\n'
     [(_, row)] = read_schedule(write(tmp_path / "s.csv", text), None, pytest.fail)
     assert (row.start, row.names) == ("2024-06-01T06:00:00+00:00", list("BCDE"))
 
@@ -91,6 +101,7 @@ def test_an_ambiguous_date_is_not_guessed(tmp_path):
         (",2024-03-01,6:00,5", "the title is missing"),
         ("A,2024-02-30,6:00,5", "'2024-02-30' is not a date"),
         ("A,01.01.0001,6:00,5", "'01.01.0001' is not a date"),
+        ("A,2024-03-01,18:30-05:00,5", "the range of times does not fit the length"),
         ("A,2024-03-01,6:75,5", "'6:75' is not a time"),
         ("A,2024-03-01,6:00,#REF!", "'#REF!' is not a length"),
         ("News, Sport,2024-03-01,6:00,5", "more cells than the header"),
