@@ -33,6 +33,7 @@ from spkarchive.reports import LISTED, Report
 from spkarchive.settings import Job
 from spkarchive.station.attributes import Attributes
 from spkarchive.station.filters import TurnFilter
+from spkarchive.station.speaking import without_ignored
 from spkarchive.wording import Printable, counted, printable
 
 _GenderOf = Callable[[int, int, str | None], str | None]
@@ -101,7 +102,13 @@ def run(job: ExportJob, progress: Progress = SILENT) -> ExportReport:
 
 def _export_files(archive: Archive, job: ExportJob, progress: Progress) -> int:
     label: LabelKind = "speaker" if job.labels == "music" else job.labels
-    shows = _music(archive, progress) if job.labels == "music" else _turns(archive, job, progress)
+    labels = None
+    if job.labels == "music":
+        shows = _music(archive, progress)
+    else:
+        if job.labels != "speaker" or job.format == "csv":
+            labels = open_labels(job.archive, progress)
+        shows = _turns(archive, labels, job, progress)
     kept, said = [], job.format in WITH_WORDS and job.labels != "music"
     transcripts = Transcripts(archive.root, read_edits(archive.root) if said else [])
     if job.format == "txt" and not transcripts.file_of:
@@ -110,6 +117,8 @@ def _export_files(archive: Archive, job: ExportJob, progress: Progress) -> int:
         for show, rows in shows:
             has_words = show.id in transcripts.file_of or job.format == "txt"
             words = transcripts.words(show.id) if has_words else None
+            if words and labels:
+                words = without_ignored(labels, show.id, words)
             try:
                 write_turns(job, folder, show.id, show.seconds, rows, label, words)
             except SomeonesWork as error:
@@ -139,18 +148,13 @@ def _music(archive: Archive, progress: Progress) -> Iterator[tuple[Show, list[Ro
 
 
 def _turns(
-    archive: Archive, job: ExportJob, progress: Progress
+    archive: Archive, labels: Labels | None, job: ExportJob, progress: Progress
 ) -> Iterator[tuple[Show, list[Row]]]:
     if outdated := archive.outdated():
         progress.note(
             f"{counted(len(outdated), 'show')}, such as {outdated[0].id}, still had the turns of "
             "an earlier model or earlier settings: see `spkarchive status`"
         )
-    labels = (
-        open_labels(job.archive, progress)
-        if job.labels != "speaker" or job.format == "csv"
-        else None
-    )
     unlinked = {show.id for show in labels.waiting()} if labels else set()
     gender_of = _genders(labels, job) if labels and job.gender else _speakers_gender
     for table in _tables(archive, ["turns", "gender"], progress, comparable=False):

@@ -7,7 +7,7 @@ import numpy as np
 
 from spkarchive.archive.labels import Labels
 from spkarchive.archive.writer import ArchiveWriter
-from spkarchive.core.people import Name, voice_id
+from spkarchive.core.people import UNNAMED, Name, voice_id
 from spkarchive.errors import UserError
 from spkarchive.identities.corrections import Editor
 from spkarchive.identities.forgetting import Plan, erase_from_logs, mentions, plan_forgetting
@@ -127,8 +127,16 @@ def _preview(job: ForgetJob, progress: Progress) -> Plan:
 
 
 def _plan(labels: Labels, who: str, progress: Progress) -> Plan:
-    proposed = {voice: one.name for voice, one in proposed_names(Attached(labels)).items()}
-    return plan_forgetting(labels, who, proposed, progress)
+    """As in `find`, a name or alias in a list of people stands for the name that is enrolled."""
+    station, people = Attached(labels), labels.people
+    if people.index_of(who) == UNNAMED and station.attributes.person(who):
+        who = next((people.names[n] for n in station.enrolled_as(who)), who)
+    proposed = {voice: one.name for voice, one in proposed_names(station).items()}
+    plan = plan_forgetting(labels, who, proposed, progress)
+    for other in (people.names[n] for n in station.enrolled_as(plan.person)):
+        if other != plan.person:
+            progress.warn(f"{plan.person} is also enrolled as {other}: forget that name too")
+    return plan
 
 
 def _caught_up(archive: ArchiveWriter, progress: Progress) -> Labels:
