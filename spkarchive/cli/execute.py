@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -35,7 +35,9 @@ def execute(
 
     progress = ShownProgress()
     try:
-        with printing_log(verbose), _sigterm_as_ctrl_c():
+        # With --json, standard output holds nothing else, such as the address of `review`.
+        prints = redirect_stdout(sys.stderr if as_json else sys.stdout)
+        with printing_log(verbose), _sigterm_as_ctrl_c(), prints:
             job = _job_from_file(**flags) if command == "run" else _job_from_flags(command, flags)
             if sys.stderr.isatty() and _must_compile(job):
                 progress.note("The first run compiles some code, which takes up to half a minute.")
