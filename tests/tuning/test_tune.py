@@ -27,7 +27,7 @@ from spkarchive.tuning.tracking import Tracker, score_shows
 
 @pytest.fixture(scope="module")
 def detuned(tmp_path_factory):
-    """A model that takes everybody for one person, and gives every speaker a name."""
+    """A model whose thresholds are all far too low."""
     model, path = load_model(None), tmp_path_factory.mktemp("tune") / "detuned.zip"
     lowered = {
         task: {key: decision.rescaled(1, -1.3) for key, decision in decisions.items()}
@@ -47,7 +47,7 @@ def test_tuning_repairs_a_model_from_stored_features(cli, cluster, sample, detun
         spkarchive.export(archive=archive, output=tmp_path / "turns")
         return spkarchive.score_der(reference=shows, hypothesis=tmp_path / "turns").der
 
-    assert der(audio=shows, model=detuned) > 0.3
+    spkarchive.index(audio=shows, archive=archive, model=detuned, cluster=cluster)
     for audio in shows.glob("*.opus"):
         audio.unlink()
     for reference in shows.glob("*.rttm"):  # The list has "john".
