@@ -14,7 +14,6 @@ from spkarchive.cli.flags import flag, in_flags
 from spkarchive.compute.launch.fork_server import allow_fork_server, start_fork_server
 from spkarchive.errors import UserError
 from spkarchive.logs import printing_log
-from spkarchive.wording import printable
 
 if TYPE_CHECKING:
     from spkarchive.reports import Report
@@ -84,6 +83,8 @@ def warm_up(arguments: list[str]) -> None:
 
 
 def print_json_error(message: str) -> None:
+    from spkarchive.wording import printable  # It brings pydantic, which `--help` does without.
+
     typer.echo(json.dumps({"error": printable(message)}, indent=2))
 
 

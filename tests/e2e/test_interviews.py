@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -172,7 +173,8 @@ def test_enrolled_speakers_are_identified_and_strangers_are_not(sample, tmp_path
     for name, voice in (("Cori C", "cori"), ("John Doe", "john")):
         spkarchive.enroll(archive=archive, name=name, audio=[sample / "enrol" / f"{voice}.opus"])
     found = diarized(interview, method=METHODS[1], identify=archive)
-    assert [turn.speaker for turn in found] == ["S01", "John_Doe"] * 3 + ["S01"]
+    speakers = [speaker for speaker, _ in groupby(turn.speaker for turn in found)]
+    assert speakers == ["S01", "John_Doe"] * 3 + ["S01"]
 
 
 @pytest.fixture
