@@ -29,11 +29,10 @@ def main(names: list[str]) -> None:
             continue
         print("| what | measured | target |\n|---|---|---|")
         for row in (Row(*cells) for cells in parts[name].rows()):
-            print(
-                f"| {row.what} | {row.measured} | {'MISSED: ' * row.missed}{row.target} |",
-                flush=True,
-            )
-            missed += [f"{name}: {row.what}: {row.measured}, against {row.target}"] * row.missed
+            mark = "MISSED: " if row.missed else ""
+            print(f"| {row.what} | {row.measured} | {mark}{row.target} |", flush=True)
+            if row.missed:
+                missed.append(f"{name}: {row.what}: {row.measured}, against {row.target}")
     if missed:
         sys.exit("\n  ".join(["\nMissed targets:", *missed]))
     print("\nNo target is missed.")

@@ -97,6 +97,8 @@ def fetch_network(role: Role, progress: Progress) -> Path:
 
 def download_network(role: Role, progress: Progress) -> Path:
     import huggingface_hub as hub
+    from huggingface_hub.utils import logging as hub_logging
+    from huggingface_hub.utils import tqdm
 
     published = PUBLISHED[role]
     where: dict[str, Any] = {
@@ -105,7 +107,7 @@ def download_network(role: Role, progress: Progress) -> Path:
         "revision": published.revision,
     }
 
-    class Bar(hub.utils.tqdm):
+    class Bar(tqdm):
         def __init__(self, **settings: Any) -> None:
             super().__init__(**settings | {"disable": True})
 
@@ -113,7 +115,7 @@ def download_network(role: Role, progress: Progress) -> Path:
             progress.advance(n or 0)
 
     progress.stage(f"Downloading {published.title}", published.bytes)
-    hub.logging.set_verbosity_error()
+    hub_logging.set_verbosity_error()
     try:
         # A download tries again for minutes, so one short request first shows if the hub answers.
         hub.get_hf_file_metadata(hub.hf_hub_url(**where), token=False, timeout=HUB_TIMEOUT_SECONDS)

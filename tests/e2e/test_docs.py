@@ -31,6 +31,7 @@ SLOW = {"campaign", "interviews", "networks", "retrain"}
 # These are only taken as far as a valid job: flags, job file and cluster profile.
 ONLY_CHECKED = {
     r"^spkarchive review ": "serves until Ctrl-C; tests/web runs it, on loopback only",
+    r"^spkarchive networks -": "needs the hub; test_networks runs it against a stand-in",
     r"--cluster|://": "names other machines; the tests of clusters, S3 and reports cover it",
     r"jobs/(campaign|ester2|train-bundled-model)\.toml|\.\./shared": "needs a whole corpus",
     r"jobs/interviews\.toml(?! --set interviews=)": "needs a whole corpus",
@@ -39,7 +40,6 @@ ONLY_CHECKED = {
 OTHER_PROGRAMS = {
     "make": "installs packages; .ci/run runs the targets",
     "pip": "installs packages; .ci/run installs a wheel and from git",
-    "curl": "needs the internet; a tiny network stands in for the download",
     "python": "the benchmarks need a whole corpus",
     "dask": "listens beyond loopback; test_scheduler runs the same from deploy/kubernetes",
     "export": "goes with dask",

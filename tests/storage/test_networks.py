@@ -2,7 +2,10 @@
 
 import hashlib
 import json
+import os
 import socket
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -131,6 +134,19 @@ def test_a_folder_is_filled_and_then_needs_no_hub(hub, cli, tmp_path, monkeypatc
     hub.requests.clear()
     monkeypatch.setenv(networks.FOLDER_VARIABLE, str(tmp_path / "carried"))
     assert chosen()[0] == ["embedding"] and not hub.requests
+
+
+def test_a_new_process_downloads_into_the_named_folder(hub, tmp_path):
+    settings = {
+        "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
+        "HF_HUB_CACHE": str(tmp_path / "cache"),
+        "HF_HUB_OFFLINE": "0",
+        networks.FOLDER_VARIABLE: str(tmp_path / "folder"),
+    }
+    command = [sys.executable, "-m", "spkarchive", "networks", "--download"]
+    result = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
+    assert result.returncode == 3, result.stderr
+    assert "403" in result.stdout and "wrong SHA-256" in result.stdout  # It has the true hashes.
 
 
 def test_an_archive_keeps_its_method_until_it_is_redone(hub, cli, sample, cluster, tmp_path):
