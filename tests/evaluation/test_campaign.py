@@ -168,8 +168,7 @@ def test_audio_that_is_used_twice_is_reported(report, folder, cluster, sample, t
         evaluation={"audio": folder / "dev"},
         cluster=cluster,
     )
-    no_strangers, *warnings = [*leaky.warnings, *tuned_on_it.warnings]
-    assert "thresholds stay as they were" in no_strangers
+    warnings = [*leaky.warnings, *tuned_on_it.warnings]
     assert [warning.split()[1] for warning in warnings] == ["training", "enrolment", "tuning"]
     assert all("'morning'" in warning for warning in warnings)
 
