@@ -9,6 +9,7 @@ from benchmarks.costs import ffmpeg_cpu, measured
 from benchmarks.material import (
     TALK,
     both_networks,
+    broadcast,
     clip,
     ffmpeg,
     peer_speed,
@@ -50,6 +51,32 @@ def against_peers(
         yield at_least(what, ratio, target, f"{{:.1f}} times {peer}", more)
 
 
+def of_codecs(folder: Path, files: list[Path]) -> Iterator[Row]:
+    for codec, (suffix, options) in CODECS.items():
+        coded = [folder / f"{file.stem}.{suffix}" for file in files]
+        for file, target in zip(files, coded, strict=True):
+            ffmpeg("-i", file, *options, target)
+        cpu = index_cpu(folder, coded, "--no-networks")
+        yield at_most(
+            f"`--no-networks`, {codec}",
+            cpu / sum(map(ffmpeg_cpu, coded)),
+            2,
+            "{:.2f} times ffmpeg's CPU to decode it",
+            f" ({seconds_of(files) / cpu:,.0f} times real time)",
+        )
+
+
+def memory(folder: Path) -> Iterator[Row]:
+    broadcast(hour := folder / "hour.wav", 1)
+    for what, flags, target in (
+        ("`--no-networks`", ("--no-networks",), 360),
+        ("both networks", both_networks(), 800),
+    ):
+        archive = tempfile.mkdtemp(dir=folder)
+        cost = measured("index", hour, "--archive", archive, "--workers", 1, *flags)
+        yield at_most(f"{what}, largest process on an hour", cost.megabytes, target, "{:.0f} MB")
+
+
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder, both = Path(name), both_networks()
@@ -64,16 +91,5 @@ def rows() -> Iterator[Row]:
         yield from against_peers(
             folder, "both networks, studio", studio, both, studio[0], senko=10, sherpa=20
         )
-
-        for codec, (suffix, options) in CODECS.items():
-            coded = [folder / f"{file.stem}.{suffix}" for file in radio[:3]]
-            for file, target in zip(radio, coded, strict=False):
-                ffmpeg("-i", file, *options, target)
-            cpu = index_cpu(folder, coded, *plain)
-            yield at_most(
-                f"`--no-networks`, {codec}",
-                cpu / sum(map(ffmpeg_cpu, coded)),
-                2,
-                "{:.2f} times ffmpeg's CPU to decode it",
-                f" ({seconds_of(radio[:3]) / cpu:,.0f} times real time)",
-            )
+        yield from of_codecs(folder, radio[:3])
+        yield from memory(folder)
