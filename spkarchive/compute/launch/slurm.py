@@ -49,7 +49,7 @@ class _Job(SLURMJob):
         ours = [*_OVERRIDING, *(key for key in ("partition", "account") if getattr(profile, key))]
         names = (f"SBATCH_{option.upper()}" for option in ours)
         if unset := [f"-u {name}" for name in names if name in os.environ]:
-            self.submit_command = " ".join(["env", *unset, self.submit_command])
+            self.submit_command = " ".join(["env", *unset, SLURMJob.submit_command])
 
     @contextmanager
     def job_file(self) -> Iterator[str]:

@@ -73,4 +73,4 @@ def _update_rows(frames: float, inverses: np.ndarray, first: np.ndarray) -> np.n
 def cmllr_vector(ubm: Mixture, frames: np.ndarray) -> np.ndarray:
     """float32 (dimensions * (1 + dimensions),): a speaker's transform less the identity."""
     transform = estimate(accumulate(ubm, frames))
-    return (transform - np.eye(*transform.shape, 1)).ravel().astype(np.float32)
+    return (transform - np.eye(len(transform), len(transform) + 1, 1)).ravel().astype(np.float32)
