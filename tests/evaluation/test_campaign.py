@@ -168,7 +168,9 @@ def test_audio_that_is_used_twice_is_reported(report, folder, cluster, sample, t
         evaluation={"audio": folder / "dev"},
         cluster=cluster,
     )
-    warnings = [*leaky.warnings, *tuned_on_it.warnings]
+    *leaks, no_strangers = leaky.warnings
+    assert "thresholds stay as they were" in no_strangers
+    warnings = [*leaks, *tuned_on_it.warnings]
     assert [warning.split()[1] for warning in warnings] == ["training", "enrolment", "tuning"]
     assert all("'morning'" in warning for warning in warnings)
 
