@@ -12,7 +12,7 @@ from spkarchive.archive.stores import FINGERPRINT_FILES, erase_from_shared, eras
 from spkarchive.archive.tables import Table, summaries_in, write_part
 from spkarchive.archive.writer import ArchiveWriter
 from spkarchive.core.diarization.erasure import without
-from spkarchive.core.repeats.matching import MIN_REPEAT_FRAMES
+from spkarchive.core.repeats.copies import MIN_REPEAT_FRAMES
 from spkarchive.progress import Progress
 from spkarchive.storage.files import DamagedStore, key_of, size_of
 from spkarchive.storage.models import load_model

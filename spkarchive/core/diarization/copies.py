@@ -3,8 +3,9 @@
 import numpy as np
 
 from spkarchive.core.features.frames import BLOCK, block_spans
+from spkarchive.core.repeats.copies import MIN_REPEAT_FRAMES
 from spkarchive.core.repeats.fingerprint import audio_fingerprint
-from spkarchive.core.repeats.matching import MIN_REPEAT_FRAMES, find_repeats
+from spkarchive.core.repeats.matching import find_repeats
 
 
 def first_copies(features: np.ndarray) -> np.ndarray:
