@@ -19,6 +19,22 @@ def runtime_errors(prefix: str = "") -> Iterator[None]:
         raise ValueError(prefix + " ".join(str(error).split())) from None
 
 
+def open_session(file: bytes, optimized: bool = True) -> Any:
+    import onnxruntime  # Only the commands that read audio pay for the import.
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    if not optimized:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
+
+
+def last_output(session: Any, batch: np.ndarray) -> np.ndarray:
+    """Of a network with one input."""
+    return session.run(None, {session.get_inputs()[0].name: batch})[-1]
+
+
 @dataclass(frozen=True, eq=False)
 class OnnxNetwork:
     onnx: np.ndarray
@@ -34,18 +50,8 @@ class OnnxNetwork:
         return hashlib.sha256(self.onnx.data).hexdigest()[:16]
 
     def run(self, batch: np.ndarray) -> np.ndarray:
-        """The network's last output for its one input."""
-        return self.session.run(None, {self.session.get_inputs()[0].name: batch})[-1]
-
-    def graph(self) -> bytes:
-        """What the runtime loads."""
-        return self.onnx.tobytes()
+        return last_output(self.session, batch)
 
     @cached_property
     def session(self) -> Any:
-        import onnxruntime  # Only the commands that read audio pay for the import.
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 4
-        return onnxruntime.InferenceSession(self.graph(), options, ["CPUExecutionProvider"])
+        return open_session(self.onnx.tobytes())

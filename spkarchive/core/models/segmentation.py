@@ -1,9 +1,12 @@
 """A segmentation network in ONNX, such as pyannote's segmentation-3.0."""
 
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 
 from spkarchive.core.features.frames import SAMPLE_RATE
-from spkarchive.core.models.onnx import OnnxNetwork, runtime_errors
+from spkarchive.core.models.onnx import OnnxNetwork, open_session, runtime_errors
 
 WINDOW_SAMPLES = 10 * SAMPLE_RATE
 WINDOW_FRAMES = 589
@@ -20,10 +23,11 @@ _LEVEL = np.float32(0.05)  # RMS of a usual recording: the network's normalisati
 class SegmentationNetwork(OnnxNetwork):
     """Maps (batch, 1, WINDOW_SAMPLES) samples to (batch, WINDOW_FRAMES, 7) log-probabilities."""
 
-    def graph(self) -> bytes:
+    @cached_property
+    def session(self) -> Any:
         from spkarchive.core.models.quantization import with_int8_lstms  # onnx is slow to import.
 
-        return with_int8_lstms(super().graph())
+        return open_session(with_int8_lstms(self.onnx.tobytes()))
 
     def check(self) -> None:
         """Raise ValueError for a file that is no such network."""
