@@ -65,9 +65,11 @@ FINGERPRINT_PART = Layout(
 )
 
 
-def write_fingerprint(location: str, features: np.ndarray) -> int:
-    """Gives the file's size."""
-    track, *landmarks = audio_fingerprint(features)
+def write_fingerprint(
+    location: str, features: np.ndarray, known: AudioFingerprint | None = None
+) -> int:
+    """Of the features, unless it is `known` already. Gives the file's size."""
+    track, *landmarks = known or audio_fingerprint(features)
     write_store(location, FINGERPRINT, {"track": track, "landmarks": np.transpose(landmarks)}, {})
     return size_of(location) or 0
 

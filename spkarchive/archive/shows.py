@@ -9,8 +9,7 @@ from spkarchive.archive.catalog import Show
 from spkarchive.core.diarization.excerpts import ExcerptEmbeddings
 from spkarchive.core.diarization.result import Diarization
 from spkarchive.core.diarization.windows import LocalActivity
-from spkarchive.core.features.frame_buffer import FrameBuffer
-from spkarchive.core.features.frames import ENERGY, FRAME_RATE, FRONT_END
+from spkarchive.core.features.frames import ENERGY, FRAME_RATE, FRONT_END, FrameBuffer
 from spkarchive.core.models.statistics import Statistics
 from spkarchive.core.turns import Turns
 from spkarchive.storage.files import size_of

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Container, Iterable
 
 from spkarchive.archive.catalog import LOOK_AGAIN, SeenFile, Show
+from spkarchive.archive.fingerprint import SoundIndex, SoundPrint
 from spkarchive.archive.ledger import Ledger
 from spkarchive.archive.reader import SUMMARIES_FOLDER, Archive, fingerprint_in, summary_name
-from spkarchive.archive.sound import SoundIndex, SoundPrint
 from spkarchive.archive.writer import ArchiveWriter
 from spkarchive.formats.paths import TakenIds, unique_id
 from spkarchive.indexing.compaction import compact_tables

@@ -9,7 +9,11 @@ import numpy as np
 
 from spkarchive.archive.catalog import Show, reading_in
 from spkarchive.archive.fingerprint import (
+    SETTLING_FRAMES,
+    TAIL_FRAMES,
     Identity,
+    SoundIndex,
+    SoundPrint,
     has_grown,
     identify,
     identify_with_probe,
@@ -17,7 +21,6 @@ from spkarchive.archive.fingerprint import (
 )
 from spkarchive.archive.reader import features_name
 from spkarchive.archive.shows import read_features
-from spkarchive.archive.sound import SETTLING_FRAMES, TAIL_FRAMES, SoundIndex, SoundPrint
 from spkarchive.compute.isolation import Failure, isolated, watched
 from spkarchive.core.features.frames import ENERGY
 from spkarchive.core.features.frontend import extract
@@ -28,8 +31,7 @@ from spkarchive.formats.audio.source import PassingError, downloaded_once
 from spkarchive.formats.discovery import AudioFile, find_audio
 from spkarchive.indexing.changes import is_gone
 from spkarchive.indexing.diarizing import decode, decoding
-from spkarchive.indexing.options import SEGMENTS, Asked, Choices, revised, without
-from spkarchive.indexing.recipe import diarizer_options
+from spkarchive.indexing.options import SEGMENTS, Asked, Choices, diarizer_options, revised, without
 from spkarchive.indexing.show_task import Indexed, Indexer, given_turns
 from spkarchive.locations import is_url
 from spkarchive.storage.files import DamagedStore

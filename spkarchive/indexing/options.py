@@ -1,16 +1,21 @@
-"""The settings of a run of `index`, and those that describe one show."""
+"""The settings of a run of `index`, those that describe one show, and the keys that follow."""
 
 import re
 from collections.abc import Collection, Mapping
 from datetime import time
 from typing import Any, NamedTuple, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import ValidationError, field_validator, model_validator
 
+from spkarchive.archive.catalog import reading_in
+from spkarchive.archive.manifest import Recipe
 from spkarchive.compute.profiles import ClusterOptions
+from spkarchive.core.diarization.pipeline import DIARIZER
+from spkarchive.core.features.frames import FRONT_END
 from spkarchive.core.options import INTERVIEW_METHODS, DiarizerOptions
 from spkarchive.core.parameters import ParameterOptions
 from spkarchive.core.turns import Turns
+from spkarchive.errors import UserError
 from spkarchive.formats.pairing import match_segments
 from spkarchive.locations import Location
 from spkarchive.progress import Progress
@@ -129,3 +134,19 @@ def revised(old: Choices, given: Choices) -> Choices:
 
 def without(choices: Choices, names: Collection[str]) -> Choices:
     return {name: value for name, value in choices.items() if name not in names}
+
+
+def diarizer_options(recipe: Recipe, choices: Choices) -> DiarizerOptions:
+    own = {name: value for name, value in choices.items() if name in COUNTS | INTERVIEW}
+    try:
+        return DiarizerOptions(**recipe.options | own)
+    except ValidationError as error:  # Runs may have given choices that do not go together.
+        raise UserError(str(error.errors()[0]["ctx"]["error"])) from None
+
+
+def features_key(recipe: Recipe, choices: Choices) -> str:
+    return key_of(recipe.front_end, *reading_in(choices))
+
+
+def summary_key(recipe_key: str, choices: Choices) -> str:
+    return key_of(FRONT_END, DIARIZER, recipe_key, choices)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from spkarchive.archive.catalog import LOOK_AGAIN, SeenFile, Show, ShowFile, reading_in
-from spkarchive.archive.sound import SoundPrint
+from spkarchive.archive.fingerprint import SoundPrint
 from spkarchive.archive.writer import ArchiveWriter
 from spkarchive.formats.discovery import AudioFile
 from spkarchive.indexing import changes

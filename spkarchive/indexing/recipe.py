@@ -1,4 +1,4 @@
-"""Which model and settings an archive's shows are diarized with, and the keys that follow."""
+"""Which model and settings an archive's shows are diarized with."""
 
 import os
 import posixpath
@@ -6,30 +6,25 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import PurePosixPath
 
-from pydantic import ValidationError
-
 from spkarchive.archive import spares
-from spkarchive.archive.catalog import Show, reading_in
+from spkarchive.archive.catalog import Show
 from spkarchive.archive.ledger import LEDGER_NAME, Ledger
 from spkarchive.archive.manifest import Manifest, Recipe, read_manifest
 from spkarchive.archive.mending import mend_copies
 from spkarchive.archive.reader import REPAIR, SUMMARIES_FOLDER, has_lost_its_manifest
 from spkarchive.archive.shows import SUMMARY
 from spkarchive.archive.writer import ArchiveWriter
-from spkarchive.core.diarization.pipeline import DIARIZER
-from spkarchive.core.features.frames import FRONT_END
 from spkarchive.core.models.model import Model
 from spkarchive.core.options import DiarizerOptions
 from spkarchive.errors import UserError
 from spkarchive.formats.discovery import AudioFile
-from spkarchive.indexing.options import COUNTS, INTERVIEW, Choices, IndexOptions
+from spkarchive.indexing.options import COUNTS, IndexOptions
 from spkarchive.locations import is_url
 from spkarchive.progress import SILENT, Progress
 from spkarchive.storage.files import (
     ZIPPED,
     DamagedStore,
     files_in,
-    key_of,
     make_private_folder,
     size_of,
     sizes_in,
@@ -42,22 +37,6 @@ from spkarchive.wording import counted
 
 MODELS_FOLDER = "models"
 _ARCHIVE_WIDE = set(DiarizerOptions.model_fields) - COUNTS - {"segmenter"}
-
-
-def diarizer_options(recipe: Recipe, choices: Choices) -> DiarizerOptions:
-    own = {name: value for name, value in choices.items() if name in COUNTS | INTERVIEW}
-    try:
-        return DiarizerOptions(**recipe.options | own)
-    except ValidationError as error:  # Runs may have given choices that do not go together.
-        raise UserError(str(error.errors()[0]["ctx"]["error"])) from None
-
-
-def features_key(recipe: Recipe, choices: Choices) -> str:
-    return key_of(recipe.front_end, *reading_in(choices))
-
-
-def summary_key(recipe_key: str, choices: Choices) -> str:
-    return key_of(FRONT_END, DIARIZER, recipe_key, choices)
 
 
 def choose_recipe(job: IndexOptions, model: Model, manifest: Manifest | None) -> Recipe:

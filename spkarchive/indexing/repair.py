@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from spkarchive.archive.catalog import Show
 from spkarchive.archive.edits import read_edits
+from spkarchive.archive.fingerprint import SoundPrint
 from spkarchive.archive.mending import damaged_clips
 from spkarchive.archive.reader import features_name, summary_name
-from spkarchive.archive.sound import SoundPrint
 from spkarchive.archive.stores import (
     FEATURE_FILES,
     FINGERPRINT_FILES,

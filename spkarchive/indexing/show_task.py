@@ -11,7 +11,7 @@ import numpy as np
 from spkarchive.archive.audio_fingerprints import write_fingerprint
 from spkarchive.archive.catalog import Show, reading_in
 from spkarchive.archive.edits import Frames
-from spkarchive.archive.fingerprint import identify
+from spkarchive.archive.fingerprint import SoundPrint, identify
 from spkarchive.archive.manifest import Recipe
 from spkarchive.archive.reader import features_name, summary_name
 from spkarchive.archive.shows import (
@@ -23,7 +23,6 @@ from spkarchive.archive.shows import (
     read_summary,
     write_features,
 )
-from spkarchive.archive.sound import SoundPrint
 from spkarchive.archive.stores import FINGERPRINT_FILES
 from spkarchive.compute.isolation import Failure, isolated
 from spkarchive.core.diarization import erasure
@@ -34,14 +33,20 @@ from spkarchive.core.diarization.windows import LocalActivity
 from spkarchive.core.features.frames import regions
 from spkarchive.core.models.model import Model
 from spkarchive.core.repeats.copies import MIN_REPEAT_FRAMES
+from spkarchive.core.repeats.fingerprint import AudioFingerprint
 from spkarchive.core.turns import Turns
 from spkarchive.errors import UserError
 from spkarchive.formats.audio.source import downloaded_once
 from spkarchive.identities.erasure import erased_key
 from spkarchive.indexing.changes import is_gone
 from spkarchive.indexing.diarizing import Decoded, decode, diarize_audio, needs_audio
-from spkarchive.indexing.options import SEGMENTS, Choices
-from spkarchive.indexing.recipe import diarizer_options, features_key, summary_key
+from spkarchive.indexing.options import (
+    SEGMENTS,
+    Choices,
+    diarizer_options,
+    features_key,
+    summary_key,
+)
 from spkarchive.storage.files import DamagedStore, checking_commits, remove, size_of
 from spkarchive.storage.lease import Claim
 from spkarchive.storage.models import load_model
@@ -210,11 +215,13 @@ class Indexer:
         show = self._fingerprinted(show, features)
         return show._replace(sound=show.sound or SoundPrint.of(features, erased))
 
-    def _fingerprinted(self, show: Show, features: np.ndarray) -> Show:
+    def _fingerprinted(
+        self, show: Show, features: np.ndarray, known: AudioFingerprint | None = None
+    ) -> Show:
         if len(features) < MIN_REPEAT_FRAMES or FINGERPRINT_FILES.size(show):
             return show
         self.claim.check()
-        size = write_fingerprint(self.locate(FINGERPRINT_FILES.name(show)), features)
+        size = write_fingerprint(self.locate(FINGERPRINT_FILES.name(show)), features, known)
         return FINGERPRINT_FILES.with_size(show, size)
 
 

@@ -9,6 +9,7 @@ from spkarchive.core.features import frontend, warping
 from spkarchive.core.features.context import DIMENSIONS, _describe, _periodicity, context
 from spkarchive.core.features.filterbank import filter_banks
 from spkarchive.core.features.frames import ENERGY, TELEPHONE, regions, runs
+from spkarchive.core.features.frontend import as_float16, as_float32
 from spkarchive.core.features.tones import without_tones
 
 
@@ -176,3 +177,13 @@ def test_steady_tones_are_removed_even_if_they_start_midway(hertz):
 def test_audio_without_a_tone_is_unchanged():
     blocks = np.array_split(voices()[0][2], 2)
     assert all(a is b for a, b in zip(without_tones(blocks), blocks, strict=True))
+
+
+def test_conversions_equal_those_of_numpy_for_every_float16_and_every_tie():
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    halves = np.sort(halves[np.isfinite(halves)])
+    exact = halves.astype(np.float32)
+    assert np.array_equal(as_float32(halves[::-1]), exact[::-1])
+    ties = (exact[1:] + exact[:-1]) / 2
+    for values in (exact, ties, np.nextafter(ties, -np.inf), np.nextafter(ties, np.inf)):
+        assert as_float16(values).tobytes() == values.astype(np.float16).tobytes()

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.fft
 
-from spkarchive.core.features.frame_buffer import FrameBuffer
-from spkarchive.core.features.frames import BANDS, FRAME_RATE, SAMPLE_RATE
+from spkarchive.core.features.frames import BANDS, FRAME_RATE, SAMPLE_RATE, FrameBuffer
 from spkarchive.core.jit import kernel
 from spkarchive.core.parameters import DEFAULTS, Parameters
 
@@ -212,12 +211,49 @@ def _mfcc(logs: np.ndarray, count: int) -> Iterator[np.ndarray]:
 
 def _cepstral_frames(parameters: Parameters, power: np.ndarray) -> np.ndarray:
     logs = np.log(_BANK @ power.T + _FLOOR)
-    frames = np.empty((len(power), len(BANDS), parameters.cepstra + 1), np.float16)
+    frames = np.empty((len(BANDS), parameters.cepstra + 1, len(power)), np.float32)
     method = _plp if parameters.features == "plp" else _mfcc
-    for band, values in enumerate(method(logs[: -len(BANDS)], parameters.cepstra)):
-        frames[:, band, :-1] = values.T
-    frames[:, :, -1] = logs[-len(BANDS) :].T
-    return frames
+    frames[:, :-1] = list(method(logs[: -len(BANDS)], parameters.cepstra))
+    frames[:, -1] = logs[-len(BANDS) :]
+    return as_float16(frames).transpose(2, 0, 1)
+
+
+def as_float16(values: np.ndarray) -> np.ndarray:
+    """Finite float32 values below 65,504, rounded as by `astype`, which is 15 times as slow."""
+    return _narrowed(values.ravel()).view(np.float16).reshape(values.shape)
+
+
+def as_float32(features: np.ndarray) -> np.ndarray:
+    """A float32 copy of finite values. From float16, `astype` is 15 times as slow."""
+    if features.dtype != np.float16:
+        return features.astype(np.float32)
+    return _widened(features.ravel().view(np.uint16)).reshape(features.shape)
+
+
+# Both formats are a sign, an exponent and a fraction. That of float32 has 13 more bits, and its
+# exponent a bias that is greater by 112. Below 2 ** -14, float16 counts in steps of 2 ** -24.
+
+
+@kernel
+def _narrowed(values: np.ndarray) -> np.ndarray:
+    words, halves = values.view(np.uint32), np.empty(len(values), np.uint16)
+    for i in range(len(values)):
+        size = np.int32(words[i] & 0x7FFFFFFF)
+        normal = np.int32(size - (112 << 23) + 0xFFF + (size >> 13 & 1)) >> 13  # Ties go to even.
+        small = np.int32(np.rint(min(abs(values[i]), np.float32(1)) * np.float32(2**24)))
+        halves[i] = (normal if size >= 113 << 23 else small) | (words[i] >> 16 & 0x8000)
+    return halves
+
+
+@kernel
+def _widened(halves: np.ndarray) -> np.ndarray:
+    values = np.empty(len(halves), np.float32)
+    for i in range(len(halves)):
+        size = np.int32(halves[i] & 0x7FFF)
+        normal = np.int32((size << 13) + (112 << 23)).view(np.float32)
+        value = normal if size >= 1 << 10 else np.float32(size) * np.float32(2**-24)
+        values[i] = -value if halves[i] >> 15 else value
+    return values
 
 
 def cepstral_analyses(parameters: Parameters) -> list[Analysis]:

@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spkarchive.core.features.frames import FRAME_RATE
+from spkarchive.core.features.frames import BLOCK, FRAME_RATE, block_spans, ranges
 from spkarchive.core.jit import kernel
-from spkarchive.core.metrics.annotation import ranges
 from spkarchive.core.repeats.copies import MIN_REPEAT_FRAMES, Match
 from spkarchive.core.repeats.fingerprint import (
     INFORMATIVE,
@@ -84,6 +83,20 @@ def find_repeats(
         novel[show] = fingerprint.without(np.array(found, int).reshape(-1, 5)[:, 1:3])
         matches += found
     return matches, novel
+
+
+def first_copies(fingerprint: AudioFingerprint, blocks: int) -> np.ndarray:
+    """For each of one show's blocks, the first one with the same audio; mostly itself."""
+    sources = np.arange(blocks)
+    if blocks * BLOCK < 2 * MIN_REPEAT_FRAMES:
+        return sources
+    for match in find_repeats({0: fingerprint}, [], lambda _: fingerprint.track)[0]:
+        ((start, end),) = block_spans(np.array([[match.start, match.end]]), len(sources))
+        shift = round((match.start - match.source_start) / BLOCK)
+        for first in range(max(start, shift), end, shift):  # A loop is its own source.
+            last = min(first + shift, end)
+            sources[first:last] = sources[first - shift : last - shift]
+    return sources
 
 
 class _ProbeTable:
