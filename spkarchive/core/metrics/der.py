@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
+from spkarchive.core.features.frames import ranges
 from spkarchive.core.metrics.annotation import (
     TICKS,
     Components,
@@ -17,7 +18,6 @@ from spkarchive.core.metrics.annotation import (
     depth,
     error_rate,
     first_of_each,
-    ranges,
     spans,
 )
 from spkarchive.core.turns import Turn

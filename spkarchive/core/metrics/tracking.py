@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spkarchive.core.features.frames import ranges
 from spkarchive.core.metrics.annotation import (
     TICKS,
     Annotation,
@@ -16,7 +17,6 @@ from spkarchive.core.metrics.annotation import (
     cut,
     depth,
     error_rate,
-    ranges,
     spans,
 )
 from spkarchive.core.turns import Turn
