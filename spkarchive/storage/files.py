@@ -24,6 +24,9 @@ from spkarchive.errors import UserError
 from spkarchive.locations import is_url
 
 TEMPORARY = ".part"
+UNFINISHED = r"(?:unfinished-|\.)[0-9a-f]{32}\.part"
+"""Matches the name of a file that is being written, or that a killed run left. It is not hidden,
+so that nobody passes it on unseen with a folder of results. That of format 1 was."""
 
 ZIPPED = ".zarr.zip"
 
@@ -134,7 +137,7 @@ def commit(location: str, durable: bool = True, private: bool = False) -> Iterat
             return
         target = Path(location)
         _make_folder(target.parent, durable)
-        temporary = target.with_name(f".{uuid4().hex}{TEMPORARY}")
+        temporary = target.with_name(f"unfinished-{uuid4().hex}{TEMPORARY}")
         try:
             with temporary.open("wb") as file:
                 if private:
