@@ -54,7 +54,7 @@ def diarize(
     turns = segmentation.turns(owners)
     people = [[clusters.speakers[i] for i in members] for members in rows_by_label(owners)]
     found = _conclude(features, model, people, turns, segmentation.activity == MUSIC)
-    return with_embeddings(found, embedder)
+    return with_embeddings(replace(found, fingerprint=segmentation.fingerprint), embedder)
 
 
 def turns_by_variant(

@@ -7,6 +7,7 @@ import numpy as np
 from spkarchive.core.diarization.excerpts import ExcerptEmbeddings
 from spkarchive.core.diarization.windows import LocalActivity
 from spkarchive.core.models.statistics import Statistics
+from spkarchive.core.repeats.fingerprint import AudioFingerprint
 from spkarchive.core.turns import Turns
 
 
@@ -30,3 +31,5 @@ class Diarization:
     excerpts: ExcerptEmbeddings | None = None
     windows: LocalActivity | None = None
     """Like `excerpts`: a network's output, by which the show can be redone without its audio."""
+    fingerprint: AudioFingerprint | None = None
+    """The show's, if the segmenter computed it."""

@@ -1,7 +1,7 @@
 """The first half of diarization: from features to small clusters that each hold one speaker."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Protocol
 
@@ -12,7 +12,6 @@ from spkarchive.core.diarization.activity import (
     detect_activity,
     with_network_counts,
 )
-from spkarchive.core.diarization.copies import first_copies
 from spkarchive.core.diarization.cues import Cues
 from spkarchive.core.diarization.excerpts import SHORT_SHOW_BLOCKS, ExcerptEmbedder
 from spkarchive.core.diarization.gaussian_stages import (
@@ -27,9 +26,12 @@ from spkarchive.core.diarization.speakers import rows_by_label
 from spkarchive.core.diarization.viterbi import change_penalties, renumbered
 from spkarchive.core.diarization.windows import LocalActivity, WindowScanner
 from spkarchive.core.features.frames import BLOCK, BLOCK_RATE
+from spkarchive.core.features.frontend import as_float32
 from spkarchive.core.models.classes import MUSIC, SILENCE, is_speech
 from spkarchive.core.models.model import Model
 from spkarchive.core.options import DiarizerOptions
+from spkarchive.core.repeats.fingerprint import AudioFingerprint, audio_fingerprint
+from spkarchive.core.repeats.matching import first_copies
 from spkarchive.core.turns import NOBODY, Turns
 
 PART_BLOCKS = 30 * 60 * BLOCK_RATE
@@ -46,6 +48,8 @@ class Segmentation:
     """int32 (blocks,): each block's cluster, numbered from 0. NOBODY in overlap too."""
     activity: np.ndarray
     """(blocks,): index into `ACTIVITIES`."""
+    fingerprint: AudioFingerprint | None = field(default=None, kw_only=True)
+    """The show's, if it was searched for repeats."""
 
     @property
     def evidence(self) -> np.ndarray:
@@ -142,7 +146,8 @@ def segment(
 
     Speech that the show repeats is clustered once, and its copies take its labels.
     """
-    count, sources = len(features) // BLOCK, first_copies(features)
+    count, fingerprint = len(features) // BLOCK, audio_fingerprint(features)
+    sources = first_copies(fingerprint, count)
     speakers, kinds = np.full(count, NOBODY, np.int32), np.full(count, SILENCE, np.int8)
     penalties = np.zeros(count, np.float32)
     for first, last, part in _parts(features):
@@ -164,7 +169,9 @@ def segment(
         speakers[here], kinds[here] = speakers[sources[here]], kinds[sources[here]]
         if len(alone := np.flatnonzero(speakers[here] != NOBODY)):
             penalties[first + alone] = change_penalties(part, alone, cues.changes(alone))
-    return Resegmented(speakers, kinds, features, scanner, sources, penalties)
+    return Resegmented(
+        speakers, kinds, features, scanner, sources, penalties, fingerprint=fingerprint
+    )
 
 
 def _changes_in(clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -201,4 +208,4 @@ def _parts(features: np.ndarray) -> Iterator[tuple[int, int, np.ndarray]]:
     count = len(features) // BLOCK
     parts = -(-count // PART_BLOCKS) if count >= MIN_SPEECH_BLOCKS else 0
     for first, last in pairwise(np.linspace(0, count, parts + 1, dtype=int)):
-        yield first, last, features[first * BLOCK : last * BLOCK].astype(np.float32)
+        yield first, last, as_float32(features[first * BLOCK : last * BLOCK])

@@ -17,6 +17,7 @@ from spkarchive.core.features.frames import (
     block_spans,
     in_blocks,
 )
+from spkarchive.core.features.frontend import as_float32
 from spkarchive.core.models.classes import GENDERS, space_of
 from spkarchive.core.models.model import Model
 from spkarchive.core.recognition.voiceprint import Voiceprint, voiceprint
@@ -47,7 +48,7 @@ def condition_frames(speech: np.ndarray) -> np.ndarray:
 
     The quiet frames would describe the music or noise behind the speaker.
     """
-    some = speech[:: max(2, -(-len(speech) // _MOST_FRAMES))].astype(np.float32)
+    some = as_float32(speech[:: max(2, -(-len(speech) // _MOST_FRAMES))])
     loud = some[some[:, TELEPHONE, ENERGY] >= np.median(some[:, TELEPHONE, ENERGY])]
     loud[:, STUDIO, ENERGY] -= loud[:, TELEPHONE, ENERGY]
     return loud[:, STUDIO, :CONDITION_DIMENSIONS]
@@ -144,7 +145,7 @@ def speaker_statistics(
     halves, gaussians = [Voiceprint({})] * 2, np.zeros((2, SIZE, SIZE))
     pieces = -(-len(blocks) // PIECE_BLOCKS)
     for number, piece in enumerate(np.array_split(blocks, pieces)):
-        speech = speech_of(features, piece)
+        speech = as_float32(speech_of(features, piece))
         gaussians += gaussians_by_level(speech)
         for half, frames in enumerate(np.array_split(speech, 2)):
             side = (2 * number + half) // pieces
