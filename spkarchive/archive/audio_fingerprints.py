@@ -118,9 +118,9 @@ def read_landmarks(location: str) -> "Landmarks":
 
 def read_track(location: str, entry: int) -> np.ndarray:
     with Store(location, FINGERPRINT_PART) as store:
-        entries, steps, _ = store["entries"][...].T
+        entries, steps, _ = store.load("entries")["entries"].T
         row = entries.tolist().index(entry)
-        return store["track"][steps[:row].sum() : steps[: row + 1].sum()]
+        return store.rows("track", steps[:row].sum(), steps[: row + 1].sum())
 
 
 def with_part(root: str, repeats: Repeats, fingerprints: dict[int, AudioFingerprint]) -> Repeats:

@@ -218,11 +218,23 @@ class Store:
 
     def pieces(self, grid: Grid) -> Iterator[np.ndarray]:
         """A variable's rows, a chunk at a time. They are read-only."""
-        for key, rows in grid.chunks():
-            try:
-                yield _decode(self.member(key), grid)[: rows.stop - rows.start]
-            except ValueError:
-                raise DamagedStore.at(self.location, f"{key} has the wrong size") from None
+        return (self._piece(grid, *chunk) for chunk in grid.chunks())
+
+    def _piece(self, grid: Grid, key: str, rows: slice) -> np.ndarray:
+        try:
+            return _decode(self.member(key), grid)[: rows.stop - rows.start]
+        except ValueError:
+            raise DamagedStore.at(self.location, f"{key} has the wrong size") from None
+
+    def rows(self, name: str, first: int, last: int) -> np.ndarray:
+        """As `self[name][first:last]`, without the import of Zarr."""
+        grid = self.grid(name)
+        pieces = [
+            self._piece(grid, key, rows)[max(first - rows.start, 0) : last - rows.start]
+            for key, rows in grid.chunks()
+            if first < rows.stop and rows.start < last
+        ]
+        return np.concatenate([np.empty((0, *grid.shape[1:]), grid.dtype), *pieces])
 
     def load(self, *names: str) -> dict[str, np.ndarray]:
         """The named variables, or all."""

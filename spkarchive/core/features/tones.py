@@ -11,6 +11,7 @@ import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
 from spkarchive.core.features.frames import SAMPLE_RATE
+from spkarchive.core.jit import kernel
 
 FFT_SIZE = 4096
 """Bins of 4 Hz, which resolve the harmonics of 50 Hz."""
@@ -53,16 +54,31 @@ def tone_amplitudes(samples: np.ndarray) -> np.ndarray:
     if len(samples) < MIN_BLOCK_SAMPLES:
         return np.zeros(_HOP + 1, np.float32)
     probes = sliding_window_view(samples, FFT_SIZE)[:: (len(samples) - FFT_SIZE) // (PROBES - 1)]
-    amplitudes = np.abs(scipy.fft.rfft(probes * _WINDOW))
-    lowest, steady = np.sort(amplitudes.T.copy())[:, [1, PROBES // 3]].T
+    ordered = _ordered_amplitudes(scipy.fft.rfft(probes * _WINDOW).view(np.float32))
+    lowest, steady = ordered[1], ordered[PROBES // 3]
     floors = np.sort(steady[1:].reshape(-1, _NEIGHBOURS))[:, _NEIGHBOURS // 3]
     floors = np.maximum(floors, np.maximum(np.r_[floors[1:], 0], np.r_[0, floors[:-1]]))
     tones = steady * (lowest > MIN_PROMINENCE * np.r_[np.inf, floors.repeat(_NEIGHBOURS)])
     tones *= steady < MAX_SPREAD * lowest
-    if _EMPHASIS @ tones**2 <= MIN_POWER_SHARE * (amplitudes**2 @ _EMPHASIS).mean():
+    if _EMPHASIS @ tones**2 <= MIN_POWER_SHARE * (ordered**2 @ _EMPHASIS).mean():
         return np.zeros_like(tones)
     skirts = np.convolve(tones > 0, np.ones(5), "same") > 0
     return steady * skirts
+
+
+@kernel
+def _ordered_amplitudes(spectra: np.ndarray) -> np.ndarray:
+    """(probes, 2 bins) real and imaginary parts -> (probes, bins), rising within each bin."""
+    ordered = np.empty((len(spectra), spectra.shape[1] // 2), np.float32)
+    for probe in range(len(spectra)):
+        parts, new = spectra[probe], ordered[probe]
+        for i in range(len(new)):
+            new[i] = np.sqrt(parts[2 * i] * parts[2 * i] + parts[2 * i + 1] * parts[2 * i + 1])
+        for old in ordered[:probe]:  # An insertion sort, of all bins at once.
+            for i in range(len(new)):
+                a, b = old[i], new[i]
+                old[i], new[i] = (a if a < b else b), (b if a < b else a)
+    return ordered
 
 
 def _subtracted(
