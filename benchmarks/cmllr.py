@@ -11,7 +11,7 @@ from spkarchive.compute.pool import InProcessPool
 from spkarchive.progress import SILENT
 from spkarchive.storage.models import load_model
 from spkarchive.training.options import AnnotatedShows
-from spkarchive.tuning.clustering import WRONG, ClusteringSweep
+from spkarchive.tuning.clustering import WRONG, clustering_sweep
 from spkarchive.tuning.selection import choose, loss
 from spkarchive.tuning.shows import RunContext, decoded, find_shows
 
@@ -30,7 +30,7 @@ def by_weight(model_file: Path, work: Path) -> Iterator[Row]:
         shows = decoded(find_shows(AnnotatedShows(audio=str(folder)), SILENT), trained, context)
         for weight in WEIGHTS:
             model = trained.with_parameters({"cmllr_weight": weight})
-            [errors] = ClusteringSweep(shows, model, context)("statistics", [decision])
+            [errors] = clustering_sweep(shows, model, context, "statistics", [decision])
             der = loss(choose([decision], errors[None]).errors.sum(axis=0), WRONG)
             yield Row(f"{folder.relative_to(SHARED)}: DER at `cmllr_weight` {weight}", f"{der:.2%}")
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spkarchive.archive.shows import read_features
 from spkarchive.core.diarization.given import GivenTurns
 from spkarchive.core.metrics.changes import ChangeErrors, change_errors
 from spkarchive.core.metrics.der import DiarizationErrors, cross_show_errors, speaker_errors
@@ -24,10 +23,10 @@ from spkarchive.evaluation.corpus import (
 )
 from spkarchive.evaluation.figures import DerFigures, DiarizationResult, GroupErrors, WeightPoint
 from spkarchive.evaluation.work import Work, model_inputs
-from spkarchive.indexing.diarizing import Decoded, diarize_variants
+from spkarchive.indexing.diarizing import diarize_variants
 from spkarchive.storage.files import key_of
-from spkarchive.tuning.clustering import WRONG, ClusteringSweep, error_columns
-from spkarchive.tuning.linking import Diarized, linking_errors
+from spkarchive.tuning.clustering import WRONG, clustering_sweep, error_columns
+from spkarchive.tuning.linking import Diarized, linked_speakers, with_voices
 from spkarchive.tuning.selection import SVM_WEIGHTS, choose, interval, loss, nearest, weighted
 from spkarchive.tuning.shows import AnnotatedShow, RunContext
 
@@ -105,13 +104,7 @@ def _diarize(diarizers: Sequence[Diarizer], task: _Task) -> list[list[Turn]]:
     show, chosen = task.show, [diarizers[number] for number in task.diarizers]
     model, _, reference_segments = chosen[0]
     given = GivenTurns(in_frames(show.reference.turns), False) if reference_segments else None
-    stored = Decoded(
-        read_features(show.features),
-        show.seconds,
-        show.losses,
-        excerpts=show.excerpts_for(model),
-        windows=show.windows_for(model),
-    )
+    stored = show.stored(model)
     variants = [(one.model, one.options) for one in chosen]
     try:
         found = diarize_variants(show.audio, variants, show.channel, show.track, given, stored)
@@ -147,7 +140,9 @@ def scored(
 def linked(
     shows: list[AnnotatedShow], found: list[Diarized], model: Model, collar: float, seed: int
 ) -> DiarizationResult:
-    errors = linking_errors(found, model, Backend(model, "linking"), collar)
+    errors = cross_show_errors(
+        with_voices(found, linked_speakers(found, model, Backend(model, "linking"))), collar
+    )
     return _result(shows, errors, [change_errors(s.reference, s.turns) for s in found], seed)
 
 
@@ -160,11 +155,12 @@ def by_weight(
 ) -> list[WeightPoint]:
     """At each weight, the threshold is chosen on the development shows."""
     decisions = weighted(model.tuning.clustering[str(fusion)], SVM_WEIGHTS)
-    sweeps = (ClusteringSweep(shows, model, context) for shows in (development, evaluation))
+    sweeps = [
+        clustering_sweep(shows, model, context, fusion.scoring, decisions)
+        for shows in (development, evaluation)
+    ]
     points = []
-    for decision, *errors in zip(
-        decisions, *(sweep(fusion.scoring, decisions) for sweep in sweeps), strict=True
-    ):
+    for decision, *errors in zip(decisions, *sweeps, strict=True):
         threshold = choose([decision], errors[0][None]).decision.threshold
         dev, held_out = (float(loss(e[:, nearest(threshold)].sum(axis=0), WRONG)) for e in errors)
         points.append(

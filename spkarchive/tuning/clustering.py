@@ -1,7 +1,7 @@
 """The errors of clustering at every threshold, on annotated shows."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -10,12 +10,17 @@ from spkarchive.core.diarization.clustering import Merge, cut, merges
 from spkarchive.core.diarization.excerpts import ExcerptEmbedder
 from spkarchive.core.diarization.pipeline import cluster_statistics, default_segmenter
 from spkarchive.core.metrics.der import DiarizationErrors, cross_show_errors
+from spkarchive.core.models.classes import COMMON
 from spkarchive.core.models.model import Decision, Model
 from spkarchive.core.options import DiarizerOptions, Scoring
-from spkarchive.core.recognition.fusion import fuse
+from spkarchive.core.recognition.fusion import Fusion, fuse
+from spkarchive.core.recognition.scorer import Scorer
+from spkarchive.core.recognition.svm import SvmScorer
+from spkarchive.core.recognition.voiceprint import Voiceprint
 from spkarchive.core.turns import labelled_turns
+from spkarchive.storage.files import key_of
 from spkarchive.tuning.selection import THRESHOLDS
-from spkarchive.tuning.shows import AnnotatedShow, RunContext
+from spkarchive.tuning.shows import AnnotatedShow, RunContext, key_without
 
 WRONG = 2
 """The column of all errors, after those of the speaker error and the reference's time."""
@@ -37,27 +42,48 @@ def errors_by_threshold(
     return np.array([error_columns(errors_of(owners)) for owners in outcomes])[same_as]
 
 
-class ClusteringSweep:
-    """A `Sweep` that does no set of weights twice."""
+def clustering_sweep(
+    shows: list[AnnotatedShow],
+    model: Model,
+    context: RunContext,
+    scoring: Scoring,
+    decisions: Sequence[Decision],
+) -> list[np.ndarray]:
+    """A `Sweep`, once its first three arguments are given. No weight is swept twice."""
+    known = context.cache("clustering", key_without(model, "clustering", "tracking", "linking"))
+    which = scoring, key_of([(show.features, ascii(show.reference)) for show in shows])
+    weights = [decision.svm_weight for decision in decisions]
+    if new := [weight for weight in dict.fromkeys(weights) if (which, weight) not in known]:
+        sweep = partial(_sweep, model, scoring, new, context.collar)
+        found = context.each(f"Sweeping clustering on {scoring}", sweep, shows)
+        for weight, errors in zip(new, np.stack(found, axis=1), strict=True):
+            known[which, weight] = errors
+    return [known[which, weight] for weight in weights]
 
-    def __init__(self, shows: list[AnnotatedShow], model: Model, context: RunContext) -> None:
-        self._shows, self._model, self._context = shows, model, context
-        self._known: dict[tuple[Scoring, Decision], np.ndarray] = {}
 
-    def __call__(self, scoring: Scoring, decisions: Sequence[Decision]) -> list[np.ndarray]:
-        wanted = [decision.model_copy(update={"threshold": 0.0}) for decision in decisions]
-        if new := [d for d in dict.fromkeys(wanted) if (scoring, d) not in self._known]:
-            sweep = partial(_sweep, self._model, scoring, new, self._context.collar)
-            found = self._context.each(f"Sweeping clustering on {scoring}", sweep, self._shows)
-            for decision, errors in zip(new, np.stack(found, axis=1), strict=True):
-                self._known[scoring, decision] = errors
-        return [self._known[scoring, decision] for decision in wanted]
+class _CachedSvms(Scorer):
+    """Trains each cluster's SVM once, though the merges of many weights pass through it."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer, self._models = scorer, dict[bytes, np.ndarray]()
+
+    def share(self, voiceprint: Voiceprint) -> float:
+        return self._scorer.share(voiceprint)
+
+    def models(self, voiceprints: Sequence[Voiceprint]) -> np.ndarray:
+        keys = [voiceprint.statistics[COMMON].counts.tobytes() for voiceprint in voiceprints]
+        if new := {k: v for k, v in zip(keys, voiceprints, strict=True) if k not in self._models}:
+            self._models.update(zip(new, self._scorer.models([*new.values()]), strict=True))
+        return np.array([self._models[key] for key in keys])
+
+    def tests(self, voiceprints: Sequence[Voiceprint]) -> np.ndarray:
+        return self._scorer.tests(voiceprints)
 
 
 def _sweep(
-    model: Model, scoring: Scoring, decisions: list[Decision], collar: float, show: AnnotatedShow
+    model: Model, scoring: Scoring, svm_weights: list[float], collar: float, show: AnnotatedShow
 ) -> np.ndarray:
-    """(decisions, thresholds, columns)"""
+    """(weights, thresholds, columns)"""
     features = read_features(show.features)
     embedder = ExcerptEmbedder(excerpts, None) if (excerpts := show.excerpts_for(model)) else None
     segmenter = default_segmenter(model, show.windows_for(model))
@@ -73,7 +99,12 @@ def _sweep(
             scored[key] = cross_show_errors([pair], collar)[0]
         return scored[key]
 
-    orders = (
-        list(merges(clusters, fuse(model, d.svm_weight, scoring), weights)) for d in decisions
+    cached = cache(lambda scorer: _CachedSvms(scorer) if isinstance(scorer, SvmScorer) else scorer)
+    fusions = (
+        Fusion(
+            [term._replace(scorer=cached(term.scorer)) for term in fuse(model, w, scoring).terms]
+        )
+        for w in svm_weights
     )
+    orders = (list(merges(clusters, fusion, weights)) for fusion in fusions)
     return np.array([errors_by_threshold(order, count, errors_of) for order in orders])

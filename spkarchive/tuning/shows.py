@@ -1,12 +1,10 @@
-"""What every step of tuning and evaluation works with."""
+"""Annotated shows with stored features, and the context in which tuning and campaigns run."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple, TypeVar
-
-import numpy as np
+from typing import Any, NamedTuple, TypeVar
 
 from spkarchive.archive.catalog import reading_in
 from spkarchive.archive.fingerprint import identify
@@ -16,12 +14,10 @@ from spkarchive.compute.isolation import Failure, isolated, log_failure
 from spkarchive.compute.pool import Crash, Pool
 from spkarchive.compute.preflight import Needs, some_of
 from spkarchive.core.diarization.excerpts import ExcerptEmbeddings
-from spkarchive.core.diarization.given import GivenTurns
-from spkarchive.core.diarization.result import Diarization
 from spkarchive.core.diarization.windows import LocalActivity
 from spkarchive.core.features.frames import FRAME_RATE, FRONT_END
 from spkarchive.core.metrics.annotation import Annotation
-from spkarchive.core.models.model import Model
+from spkarchive.core.models.model import Model, Tuning
 from spkarchive.core.options import DiarizerOptions
 from spkarchive.errors import UserError
 from spkarchive.formats.annotations import read_annotations
@@ -44,6 +40,13 @@ class RunContext:
     collar: float
     work: str
     """A folder that the workers share. What is kept in it lies under `scratch`."""
+    _caches: dict[str, tuple[str, dict]] = field(default_factory=dict)
+
+    def cache(self, step: str, key: str) -> dict[Any, Any]:
+        """A step's results under one model's `key`. A new key drops them, to bound the memory."""
+        if step not in self._caches or self._caches[step][0] != key:
+            self._caches[step] = key, {}
+        return self._caches[step][1]
 
     @property
     def scratch(self) -> str:
@@ -98,30 +101,26 @@ class AnnotatedShow(NamedTuple):
     def labels(self) -> set[str]:
         return {turn.speaker for turn in self.reference.turns}
 
-    def diarize(
-        self, model: Model, options: DiarizerOptions, given: GivenTurns | None = None
-    ) -> tuple[np.ndarray, Diarization]:
-        """The features, and what `diarize` finds. Only the mlsf methods read the audio again."""
-        stored = Decoded(
-            read_features(self.features),
-            self.seconds,
-            self.losses,
-            excerpts=self.excerpts_for(model),
-            windows=self.windows_for(model),
-        )
-        try:
-            _, found = diarize_audio(
-                self.audio, model, options, self.channel, self.track, given, stored
-            )
-        except UserError as error:
-            raise UserError(f"{self.audio}: {str(error).removeprefix(f'{self.audio}: ')}") from None
-        return stored.features, found
+    def stored(self, model: Model) -> Decoded:
+        """The features, with what is known of the output of the model's networks."""
+        features, excerpts = read_features(self.features), self.excerpts_for(model)
+        windows = self.windows_for(model)
+        return Decoded(features, self.seconds, self.losses, excerpts=excerpts, windows=windows)
 
     def excerpts_for(self, model: Model) -> ExcerptEmbeddings | None:
         return self.excerpts if model.network else None
 
     def windows_for(self, model: Model) -> LocalActivity | None:
         return self.windows if model.segmentation else None
+
+
+def key_without(model: Model, *tasks: str) -> str:
+    """Equal for models that differ only in the decisions of these tasks."""
+    undecided = [name for name in Tuning.model_fields if name.startswith(tasks)]
+    undecided += ["method"] * ("clustering" in tasks)
+    tuning = model.tuning.model_copy(update={name: getattr(Tuning(), name) for name in undecided})
+    thresholds = {f"{task}_threshold": None for task in tasks if task != "tracking"}
+    return replace(model, tuning=tuning, parameters=model.parameters.changed(thresholds)).key
 
 
 def labels_in(shows: list[AnnotatedShow]) -> set[str]:

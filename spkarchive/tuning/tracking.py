@@ -12,19 +12,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spkarchive.archive.shows import read_features
 from spkarchive.core.diarization.enrolment import Enrolment, enrolled_voiceprint
 from spkarchive.core.diarization.units import Units, units_of
 from spkarchive.core.metrics.annotation import TICKS, Annotation, cut, depth, spans
 from spkarchive.core.metrics.tracking import Trials, tracking_trials
 from spkarchive.core.models.model import Calibrated, Model
-from spkarchive.core.options import DiarizerOptions, Scoring, Unit
+from spkarchive.core.options import Scoring, Unit
 from spkarchive.core.people import UNNAMED
 from spkarchive.core.recognition.backend import Backend, PreparedSpeakers
 from spkarchive.core.recognition.confidence import confidences, log_odds, reliability
 from spkarchive.core.recognition.search import Hits, search, unnormalised_hits
 from spkarchive.core.recognition.speakers import Speakers
 from spkarchive.core.recognition.voiceprint import Voiceprint
-from spkarchive.core.turns import Turn, labelled_turns
+from spkarchive.core.turns import Turn, Turns, labelled_turns
 from spkarchive.tuning.linking import diarized, linked_speakers
 from spkarchive.tuning.selection import THRESHOLDS, Chosen, calibrated
 from spkarchive.tuning.shows import AnnotatedShow, RunContext
@@ -154,17 +155,18 @@ def score_shows(
         "Training the names", partial(_voiceprint, model, frames), [*names.values()]
     )
     named, scored = dict(zip(names, people, strict=True)), {}
+    found = diarized(shows, model, context)
     if stored := [t for t in trackers if (t.unit, t.scoring) == _STORED]:
-        found = diarized(shows, model, context)
         speakers = linked_speakers(found, model, Backend(model, "linking"))
         task = partial(_search_speakers, model, people, speakers)
         for tracker, table in zip(stored, context.each("Tracking", task, stored), strict=True):
             scored[tracker] = [
-                Scored(*show[:3], list(names), *table[:, speakers.in_show(number)])
-                for number, show in enumerate(found)
+                Scored(reference, turns, own.speaker, list(names), *table[:, speakers.in_show(n)])
+                for n, (reference, turns, own, *_) in enumerate(found)
             ]
     if others := [t for t in trackers if t not in scored]:
-        by_show = context.each("Tracking", _UnitSearch(model, named, others), shows)
+        tasks = [(show, one.frame_turns) for show, one in zip(shows, found, strict=True)]
+        by_show = context.each("Tracking", _UnitSearch(model, named, others), tasks)
         scored |= dict(zip(others, map(list, zip(*by_show, strict=True)), strict=True))
     return [scored[tracker] for tracker in trackers]
 
@@ -239,14 +241,15 @@ class _UnitSearch:
     def _prepared(self) -> list[PreparedSpeakers]:
         return [_backend(self.model, t).prepare([*self.names.values()]) for t in self.trackers]
 
-    def __call__(self, show: AnnotatedShow) -> list[Scored]:
-        features, found = show.diarize(self.model, DiarizerOptions())
+    def __call__(self, task: tuple[AnnotatedShow, Turns]) -> list[Scored]:
+        show, speaker_turns = task
+        features = read_features(show.features)
         described: dict[tuple[Unit, Scoring], Units] = {}
         scored = []
         for (_, scoring, unit), people in zip(self.trackers, self._prepared, strict=True):
             if (unit, scoring) not in described:
                 described[unit, scoring] = units_of(
-                    features, found.turns, self.model, unit, scoring == "frames"
+                    features, speaker_turns, self.model, unit, scoring == "frames"
                 )
             turns, voiceprints = described[unit, scoring]
             hits = unnormalised_hits(voiceprints, people, people.backend)

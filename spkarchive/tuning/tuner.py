@@ -12,7 +12,7 @@ from spkarchive.core.recognition.backend import tuned_decisions
 from spkarchive.formats.audio import AudioReader
 from spkarchive.progress import Progress
 from spkarchive.training.options import Development, TuningOptions
-from spkarchive.tuning.clustering import ClusteringSweep
+from spkarchive.tuning.clustering import clustering_sweep
 from spkarchive.tuning.compensation import compensated
 from spkarchive.tuning.linking import linking_sweep, recurring_people
 from spkarchive.tuning.report import ClusteringChoice, TrackingChoice, Tuned
@@ -56,9 +56,6 @@ class Tuner:
         recordings = [AudioReader(show.audio, show.channel, show.track) for show in self.shows]
         self.model = compensated(self.model, recordings, self.context)
         self.people = len(labels_in(self.shows))
-        self.clustering_sweep = ClusteringSweep(self.shows, self.model, self.context)
-        self.tracking_sweep: TrackingSweep | None = None
-        """Once tracking is tuned."""
 
     def tune(self, names: Names | None) -> Tuned:
         clustering = self.clustering()
@@ -81,7 +78,8 @@ class Tuner:
 
     def clustering(self) -> dict[str, ClusteringChoice]:
         earlier, weight = self.model.tuning.clustering, self.options.clustering_weight
-        chosen = choose_decisions(self.clustering_sweep, earlier, self.systems, weight)
+        sweep = partial(clustering_sweep, self.shows, self.model, self.context)
+        chosen = choose_decisions(sweep, earlier, self.systems, weight)
         self._adopt("clustering", chosen, method=default_method(chosen, CHEAPEST_FIRST))
         return ClusteringChoice.each(chosen, earlier)
 
@@ -104,7 +102,6 @@ class Tuner:
         # A name's SVM is trained only once, so here the fullest method costs next to nothing.
         method = default_method(chosen, CHEAPEST_FIRST[::-1])
         self._adopt("tracking", chosen, tracking_method=method)
-        self.tracking_sweep = sweep
         return choices
 
     def linking(self) -> dict[str, ClusteringChoice]:
