@@ -5,19 +5,17 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from spkarchive.archive.attachments import (
     FOLDERS,
+    ForgottenNames,
     Header,
-    forgotten_names,
     read_copy,
     read_file,
     read_header,
     remove_file,
     stored_files,
-    without_names,
     write_file,
 )
 from spkarchive.archive.edits import Edit, Frames
 from spkarchive.archive.transcripts import erasure_key, transcripts_in, write_transcripts
-from spkarchive.core.words import person_key
 from spkarchive.storage.files import DamagedStore, key_of
 
 
@@ -47,7 +45,6 @@ def erase_attached(
             for show, key in header.erased.items()
         )
 
-    documents = {}
     for name in sorted(set().union(*stored_files(root))):
         if all(is_clean(read_header(f"{root}/{folder}/{name}")) for folder in FOLDERS):
             continue
@@ -60,23 +57,8 @@ def erase_attached(
             kept = transcripts_in(data, header.erased.keys() - removed)
             write_transcripts(root, name, kept, forgotten)
         else:
-            documents[name] = header.kind, json.loads(data)
-    is_forgotten = forgotten_names(edits)
-    aliases = {
-        person_key(alias)
-        for kind, document in documents.values()
-        for row in (document["rows"] if kind == "people" else ())
-        if any(map(is_forgotten, row["names"]))
-        for alias in row["names"]
-    }
-
-    def is_alias(name: str) -> bool:
-        return is_forgotten(name) or person_key(name) in aliases
-
-    # The lists go last, since they say by which aliases a schedule may know the person.
-    for name, (kind, document) in sorted(documents.items(), key=lambda one: one[1][0] == "people"):
-        clean = without_names(kind, document, is_forgotten if kind == "people" else is_alias)
-        write_file(root, name, Header(kind, erased), json.dumps(clean).encode())
+            clean = ForgottenNames(edits).erased_from(header.kind, json.loads(data))
+            write_file(root, name, Header(header.kind, erased), json.dumps(clean).encode())
 
 
 def restore_attached(

@@ -11,10 +11,11 @@ import json
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
-from spkarchive.archive.edits import Edit, forgetting, name_digest
+from spkarchive.archive.edits import Edit, name_digest, new_id
 from spkarchive.core.words import person_key
 from spkarchive.storage.files import (
     DamagedStore,
@@ -130,9 +131,9 @@ def read_header(location: str) -> Header | None:
 
 def read_documents(root: str, edits: Sequence[Edit], kind: Kind) -> list[dict[str, Any]]:
     """The schedules or the lists of people that hold, the oldest first."""
-    forgotten = forgotten_names(edits)
+    forgotten = ForgottenNames(edits)
     return [
-        without_names(kind, json.loads(read_file(root, name)[1]), forgotten)
+        forgotten.erased_from(kind, json.loads(read_file(root, name)[1]))
         for source in sources_of(edits, kind)
         for name in source.files
     ]
@@ -145,27 +146,76 @@ def is_listed(root: str, edits: Sequence[Edit], name: str) -> bool:
     return person_key(name) in map(person_key, names)
 
 
-def forgotten_names(edits: Iterable[Edit]) -> Callable[[str], bool]:
-    """Tells whether a name was forgotten, however its case, accents and order are written."""
-    forgets = [edit for edit in edits if edit.action == "forget"]
-
-    def is_forgotten(name: str) -> bool:
-        key = person_key(name) if forgets else ""
-        return any(forgetting(forgets, spelling) for spelling in (name, key)) or any(
-            edit.details.get("person") == name_digest(key, edit.id) for edit in forgets
-        )
-
-    return is_forgotten
+def stored_people(root: str, edits: Sequence[Edit]) -> list[list[str]]:
+    """The name and aliases in each row of every list, also of one that was replaced."""
+    rows = []
+    for edit in edits:
+        for name in (name for source in sources_of([edit], "people") for name in source.files):
+            with suppress(DamagedStore):
+                rows += [row["names"] for row in json.loads(read_file(root, name)[1])["rows"]]
+    return rows
 
 
-def without_names(
-    kind: Kind, document: dict[str, Any], is_forgotten: Callable[[str], bool]
-) -> dict[str, Any]:
-    """A person's row goes whole; a programme loses only the name."""
-    rows = document["rows"]
-    if not (gone := set(filter(is_forgotten, {name for row in rows for name in row["names"]}))):
-        return document
-    if kind == "people":
-        return document | {"rows": [row for row in rows if gone.isdisjoint(row["names"])]}
-    kept = [row | {"names": [name for name in row["names"] if name not in gone]} for row in rows]
-    return document | {"rows": kept}
+def aliases_of(name: str, rows: Sequence[Sequence[str]]) -> set[str]:
+    """The `person_key` of each name that only the rows of that person hold."""
+    keys = [list(map(person_key, names)) for names in rows]
+    owners = {row[0] for row in keys if person_key(name) in row}
+    if (
+        len(owners) > 1
+    ):  # The name is an alias of several people, or one's name and another's alias.
+        owners &= {person_key(name)}
+    theirs = {key for row in keys if row[0] in owners for key in row}
+    others = {key for row in keys if row[0] not in owners for key in row}
+    return theirs - others
+
+
+class ForgottenNames:
+    """Knows forgotten names and aliases by their salted hashes, in any case, accents or order."""
+
+    def __init__(self, edits: Iterable[Edit]) -> None:
+        self._forgets = [
+            edit for edit in edits if edit.action == "forget" and (edit.digest or edit.details)
+        ]
+
+    def edit_of(self, name: str, aliases: bool = True) -> Edit | None:
+        """The edit that forgets the name."""
+        key = person_key(name) if self._forgets else ""
+        for edit in self._forgets:
+            known = [edit.digest, edit.details.get("person")]
+            known += edit.details.get("aliases", []) if aliases else []
+            if name_digest(name, edit.id) in known or name_digest(key, edit.id) in known:
+                return edit
+        return None
+
+    def edit_of_row(self, names: Sequence[str]) -> Edit | None:
+        """The edit that forgets a listed person. To share an alias is not to be that person."""
+        found = (self.edit_of(name, aliases=not place) for place, name in enumerate(names))
+        return next(filter(None, found), None)
+
+    def erased_from(self, kind: Kind, document: dict[str, Any]) -> dict[str, Any]:
+        """A person's row goes whole. Any other row, such as a programme, loses only the name."""
+        rows = document["rows"]
+        if not (gone := set(filter(self.edit_of, {name for row in rows for name in row["names"]}))):
+            return document
+        if kind == "people":
+            rows = [row for row in rows if not self.edit_of_row(row["names"])]
+        kept = [row | {"names": [n for n in row["names"] if n not in gone]} for row in rows]
+        return document | {"rows": kept}
+
+    def new_aliases(self, rows: Sequence[Sequence[str]]) -> list[Edit]:
+        """The edits that forget the further names which a list gives forgotten people."""
+        edits = []
+        for names in rows:
+            if edit := self.edit_of_row(names):
+                new = [alias for alias in aliases_of(names[0], rows) if not self.edit_of(alias)]
+                if new:
+                    step, details = (
+                        edit.step or edit.id,
+                        {"aliases": digests_of(new, own := new_id())},
+                    )
+                    edits.append(Edit(id=own, action="forget", step=step, details=details))
+        return edits
+
+
+def digests_of(names: Iterable[str], edit_id: str) -> list[str]:
+    return sorted(name_digest(name, edit_id) for name in names)

@@ -22,7 +22,7 @@ from spkarchive.archive.reader import Archive
 from spkarchive.archive.spares import SPARE_FOLDER
 from spkarchive.core.people import name_key
 from spkarchive.storage.files import (
-    TEMPORARY,
+    UNFINISHED,
     ZIPPED,
     DamagedStore,
     MissingStore,
@@ -127,15 +127,18 @@ class Edit(BaseModel):
     stored_name: str = Field(default="", exclude=True)
     """Once read: the name in the file, if a later edit has changed it to `name`."""
 
+    @property
+    def extends_forget(self) -> bool:
+        """Whether a command added it to the `forget` in `step`, on meeting more of that person."""
+        return self.action == "forget" and bool(self.step)
+
 
 def name_digest(name: str, edit_id: str) -> str:
     return hashlib.sha256(f"{edit_id} {name_key(name)}".encode()).hexdigest()
 
 
-def forgetting(edits: Iterable[Edit], name: str) -> Edit | None:
-    """The edit by which this name was forgotten."""
-    forgets = (edit for edit in edits if edit.action == "forget")
-    return next((edit for edit in forgets if edit.digest == name_digest(name, edit.id)), None)
+def _is_forgotten(name: str, forgets: Iterable[Edit]) -> bool:
+    return any(edit.digest == name_digest(name, edit.id) for edit in forgets)
 
 
 def forgotten_spans(edits: Iterable[Edit]) -> dict[str, Frames]:
@@ -190,8 +193,10 @@ def in_force(edits: Iterable[Edit]) -> list[Edit]:
             if edit.action == "rename":
                 renamed[name_key(edit.source)] = name
         current.append(edit)
-    forgets = [edit for edit in current if edit.action == "forget"]
-    forgotten = {name for name in {e.name for e in current} if name and forgetting(forgets, name)}
+    forgets = [edit for edit in current if edit.action == "forget" and edit.digest]
+    forgotten = {
+        name for name in {e.name for e in current} if name and _is_forgotten(name, forgets)
+    }
     return [edit for edit in reversed(current) if edit.name not in forgotten]
 
 
@@ -266,7 +271,7 @@ def _delete_strays(root: str, edits: Sequence[Edit]) -> None:
     Any that is older than a `forget` may hold that person. What a user keeps there stays.
     """
     live = {edit.id for edit in edits}
-    forgets = (edit.made for edit in edits if edit.action == "forget")
+    forgets = (e.made for e in edits if e.action == "forget" and not e.extends_forget)
     before = max([datetime.now(UTC) - _LONGEST_WRITE, *forgets])
     for location in (location for location, edit_id in _files(root) if edit_id not in live):
         fs, path = locate(location)
@@ -357,7 +362,7 @@ def _delete(root: str, ids: set[str]) -> None:
 
 def _files(root: str) -> Iterator[tuple[str, str | None]]:
     """Each file of an edit but its marker, with the edit's id; None for a half-written file."""
-    ours = re.compile(rf"({_ID})(\.json|\.\w+\.zip)|\.[0-9a-f]{{32}}{TEMPORARY}").fullmatch
+    ours = re.compile(rf"({_ID})(\.json|\.\w+\.zip)|{UNFINISHED}").fullmatch
     for folder in (*_DATA_FOLDERS, *COPIES):
         for name in sizes_in(f"{root}/{folder}"):
             if found := ours(name):

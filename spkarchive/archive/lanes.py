@@ -13,7 +13,7 @@ import numpy as np
 from spkarchive.archive.edits import Edit
 from spkarchive.archive.ledger import Ledger
 from spkarchive.archive.people import People
-from spkarchive.core.metrics.annotation import ranges
+from spkarchive.core.features.frames import ranges
 from spkarchive.core.people import MAX_CONFIDENCE, NO_VOICE, UNNAMED, overlap_ratio
 
 NOBODY = -1

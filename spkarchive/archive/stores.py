@@ -19,12 +19,15 @@ from spkarchive.archive.reader import FEATURES_FOLDER, SUMMARIES_FOLDER, store_n
 from spkarchive.archive.repeats import REPEATS_FOLDER
 from spkarchive.archive.shows import FEATURES, SUMMARY, blank_features
 from spkarchive.archive.tables import TABLE, TABLES_FOLDER, drop_superseded_rows
-from spkarchive.storage.files import DamagedStore, remove, size_of
+from spkarchive.storage.files import DamagedStore, key_of, remove, size_of
 from spkarchive.storage.layout import Layout
 
 if TYPE_CHECKING:
     from spkarchive.archive.writer import ArchiveWriter
     from spkarchive.core.models.model import Model
+
+_ERASED_MARK = "x"
+"""In a summary's key, before the hash of what was erased. No hexadecimal key has one."""
 
 
 class ShowStore(NamedTuple):
@@ -112,6 +115,15 @@ SHARED_STORES = (
     SharedStore(VOICES_FOLDER, _erase_from_ledger),
     SharedStore(ATTACHED_FOLDER, _erase_from_attached),
 )
+
+
+def erased_key(summary_key: str, spans: Frames) -> str:
+    """The key of that summary without the speech in `spans`."""
+    return (
+        f"{summary_key.partition(_ERASED_MARK)[0]}{_ERASED_MARK}{key_of(spans)}"
+        if spans
+        else summary_key
+    )
 
 
 def stored_bytes(show: Show) -> int:

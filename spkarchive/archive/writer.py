@@ -12,12 +12,12 @@ from spkarchive.archive.reader import Archive, fingerprint_in
 from spkarchive.archive.spares import SPARE_FOLDER
 from spkarchive.archive.stores import SHOW_STORES
 from spkarchive.archive.tables import TABLES_FOLDER
-from spkarchive.storage.files import TEMPORARY, remove, sizes_in
+from spkarchive.storage.files import TEMPORARY, UNFINISHED, remove, sizes_in
 from spkarchive.storage.lease import Lease
 
 _SHOW_FOLDERS = tuple(f"{store.folder}/" for store in SHOW_STORES)
 _SWEPT_FOLDERS = (*_SHOW_FOLDERS, f"{TABLES_FOLDER}/", f"{CATALOG}/", f"{SPARE_FOLDER}/")
-_OUR_FILE = re.compile(rf"/\.?[0-9a-f]{{32}}(-[\w-]+)?(\.zarr\.zip|\.json\.gz|\{TEMPORARY})$")
+_OUR_FILE = re.compile(rf"/([0-9a-f]{{32}}(-[\w-]+)?(\.zarr\.zip|\.json\.gz)|{UNFINISHED})$")
 
 
 class ArchiveWriter(Archive):

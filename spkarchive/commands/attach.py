@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from spkarchive.archive.labels import Labels
 from spkarchive.core.people import voice_id
 from spkarchive.errors import UserError
+from spkarchive.identities.corrections import track_after_edit
 from spkarchive.locations import Location, is_url
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import LISTED, Entry, FileProblem, FilesReport, problem_lines
@@ -143,7 +144,7 @@ def run(job: AttachJob, progress: Progress = SILENT) -> AttachReport:
         if job.action == "schedule":
             add_schedules(attachment, job.files, job.date_order, job.timezone, job.path)
         elif job.action == "people":
-            add_people(attachment, job.files)
+            add_people(attachment, job.files, progress)
         else:
             add_transcripts(attachment, job.files, progress)
         if attachment.sources:
@@ -153,6 +154,8 @@ def run(job: AttachJob, progress: Progress = SILENT) -> AttachReport:
     except BaseException:
         attachment.discard()
         raise
+    if attachment.has_forgotten:
+        track_after_edit(job.archive, "The list is attached.", progress)
     if not (edit or attachment.unchanged):
         first, *rest = attachment.failed + attachment.unmatched
         more = f" ({len(rest):,} more could not be taken either)" if rest else ""

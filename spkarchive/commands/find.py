@@ -257,6 +257,6 @@ def _with_clips(
         for turn, airing in zip(turns, found.airing.tolist(), strict=True)
     ]
     cuts, numbers = plan_clips(station, spoken, job.margin)
-    files, failed = cut_clips(cuts, folder, progress, replace=False)
+    files, failed = cut_clips(station.labels, cuts, folder, progress, replace=False)
     pairs = zip(turns, numbers, strict=True)
     return [FoundTurn(**vars(turn) | {"clip": files[number]}) for turn, number in pairs], failed

@@ -125,7 +125,7 @@ def run(job: RepeatsJob, progress: Progress = SILENT) -> RepeatsReport:
 
         shows = labels.archive.shows
         cuts = [Cut(shows[i.sample.show], i.sample.start, i.sample.end, i.id) for i in listed]
-        clips, failed = cut_clips(cuts, job.clips, progress)
+        clips, failed = cut_clips(labels, cuts, job.clips, progress)
     entries = list(map(_entry, listed, clips))
     return RepeatsReport(total=len(items), items=entries, chosen=bool(chosen), failed=failed)
 

@@ -234,7 +234,7 @@ def _add_clips(
         for voice, own in samples.items()
         for n, s in enumerate(own, 1)
     ]
-    files, failed = cut_clips(cuts, folder, progress)
+    files, failed = cut_clips(labels, cuts, folder, progress)
     clips = iter(files)
     for own in samples.values():
         own[:] = [VoiceSample(**vars(sample) | {"clip": next(clips)}) for sample in own]

@@ -9,8 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from spkarchive.core.features.frames import FRAME_RATE
-from spkarchive.core.metrics.annotation import ranges
+from spkarchive.core.features.frames import FRAME_RATE, ranges
 
 SENTENCE_PAUSE_FRAMES = 2 * FRAME_RATE
 """A longer pause ends a sentence, punctuated or not."""

@@ -2,6 +2,7 @@
 
 import filecmp
 import re
+import time
 import wave
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,12 +15,12 @@ from typing import IO, NamedTuple
 import numpy as np
 import soxr
 
-from spkarchive.archive.catalog import Show, reading_in
-from spkarchive.archive.fingerprint import still_holds
+from spkarchive.archive.catalog import Show
+from spkarchive.archive.labels import Labels
+from spkarchive.archive.playback import Playback
 from spkarchive.errors import UserError
-from spkarchive.formats.audio import AudioReader
-from spkarchive.formats.audio.remote import downloaded_once
-from spkarchive.formats.audio.source import Chunk
+from spkarchive.exports.output_folder import remove_unfinished
+from spkarchive.formats.audio.source import Chunk, downloaded_once
 from spkarchive.formats.dates import Moment
 from spkarchive.formats.paths import clean_id, output_path
 from spkarchive.locations import is_url
@@ -68,14 +69,14 @@ def clip_name(person: str, broadcast: Moment | None, show: str, start: float) ->
     return clean_id(f"{person.encode()[:100].decode(errors='ignore')}_{when}")
 
 
-def write_clip(file: IO[bytes], show: Show, start: float, end: float) -> None:
+def write_clip(file: IO[bytes], playback: Playback, show: Show, start: float, end: float) -> None:
     """`file` must be seekable."""
-    _check(show)
-    _write(file, [Piece(show, start, end)])
+    _check(playback, show)
+    _write(file, playback, [Piece(show, start, end)])
 
 
 def cut_clips(
-    cuts: Sequence[Cut], folder: str, progress: Progress, replace: bool = True
+    labels: Labels, cuts: Sequence[Cut], folder: str, progress: Progress, replace: bool = True
 ) -> tuple[list[str | None], list[FileProblem]]:
     """Each cut's file, if its audio is still there; and the shows for which it is not.
 
@@ -83,11 +84,12 @@ def cut_clips(
     """
     if is_url(folder):
         raise UserError(f"{folder}: clips need a local folder")
-    by_show = defaultdict(list)
+    playback, by_show = Playback(labels), defaultdict(list)
     for cut in cuts:
         by_show[cut.show.id].append(cut)
     files: dict[str, str] = {}
     failed: dict[str | None, FileProblem] = {}
+    remove_unfinished(Path(folder), time.time())
     progress.stage("Cutting clips", len(by_show))
     for own in by_show.values():
         with ExitStack() as downloads:
@@ -99,52 +101,48 @@ def cut_clips(
                 try:
                     for show in (piece.show for piece in pieces if piece.show.id not in opened):
                         downloads.enter_context(downloaded_once(show.location))
-                        _check(show)
+                        _check(playback, show)
                         opened.add(show.id)
-                    files[cut.stem] = _save(output_path(folder, cut.stem, ".wav"), pieces, replace)
+                    path = output_path(folder, cut.stem, ".wav")
+                    files[cut.stem] = _save(path, playback, pieces, replace)
                 except _Unreadable as error:
                     failed[error.problem.show] = error.problem
         progress.advance()
     return [files.get(cut.stem) for cut in cuts], list(failed.values())
 
 
-def _save(path: Path, pieces: Sequence[Piece], replace: bool) -> str:
+def _save(path: Path, playback: Playback, pieces: Sequence[Piece], replace: bool) -> str:
     stem, earlier = path.stem, []
     with writing(str(path)):
         while not replace and path.exists():
             earlier.append(path)
             path = path.with_stem(f"{stem}~{len(earlier) + 1}")
         with commit(str(path), durable=False) as file:
-            _write(file, pieces)
+            _write(file, playback, pieces)
         if same := next((one for one in earlier if filecmp.cmp(one, path, shallow=False)), None):
             path.unlink()
     return str(same or path)
 
 
-def _check(show: Show) -> None:
-    """Loggers reuse names, and a clip of another recording would pass for the person."""
+def _check(playback: Playback, show: Show) -> None:
     try:
-        if not still_holds(show.location, show.identity):
-            raise UserError("the file now holds another recording")
+        playback.require(show)
     except UserError as error:
         raise _Unreadable(show, error) from None
 
 
-def _blocks(pieces: Iterable[Piece]) -> Iterator[Chunk]:
+def _blocks(playback: Playback, pieces: Iterable[Piece]) -> Iterator[Chunk]:
     for show, start, end in pieces:
-        reader = AudioReader(show.location, *reading_in(show.choices))
         for first in np.arange(start, end, BLOCK_SECONDS).tolist():
             try:
-                yield reader.stretch(
-                    first, min(first + BLOCK_SECONDS, end), show.seconds, show.losses
-                )
+                yield playback.stretch(show, first, min(first + BLOCK_SECONDS, end))
             except UserError as error:
                 raise _Unreadable(show, error) from None
 
 
-def _write(file: IO[bytes], pieces: Sequence[Piece]) -> None:
+def _write(file: IO[bytes], playback: Playback, pieces: Sequence[Piece]) -> None:
     """As 16-bit samples. Unlike libsndfile, `wave` passes a full disk on as an `OSError`."""
-    blocks = (block for block in _blocks(pieces) if block.samples.size)
+    blocks = (block for block in _blocks(playback, pieces) if block.samples.size)
     if (first := next(blocks, None)) is None:
         raise _Unreadable(pieces[0].show, "it has no sound at that time")
     channels, rate = len(first.samples), first.rate

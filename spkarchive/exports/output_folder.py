@@ -6,6 +6,7 @@ hash is added before the file is written, so a run that is killed leaves no resu
 
 import hashlib
 import os
+import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -15,7 +16,7 @@ from typing import Self
 from spkarchive.errors import UserError
 from spkarchive.formats.paths import output_path
 from spkarchive.locations import is_url
-from spkarchive.storage.files import TEMPORARY, read_bytes, size_of, write_bytes, writing
+from spkarchive.storage.files import UNFINISHED, read_bytes, size_of, write_bytes, writing
 
 RECORD = ".spkarchive-written"
 KEPT = "spkarchive has no record of writing it, or it was changed since"
@@ -28,6 +29,14 @@ class SomeonesWork(UserError):
     def __init__(self, location: str) -> None:
         super().__init__(f"{location} is kept, as {KEPT}: {ADVICE}")
         self.location = location
+
+
+def remove_unfinished(folder: Path, before: float) -> None:
+    """Delete what killed runs left half-written. A later file is that of a run still at work."""
+    for file in folder.glob("*.part"):
+        with suppress(OSError):
+            if re.fullmatch(UNFINISHED, file.name) and file.stat().st_mtime < before:
+                file.unlink()
 
 
 class OutputFolder:
@@ -45,11 +54,7 @@ class OutputFolder:
 
     def __exit__(self, *_: object) -> None:
         for folder in self._folders:
-            for file in folder.glob(f".{'[0-9a-f]' * 32}{TEMPORARY}"):
-                # A newer one is that of a run which is writing to the same folder.
-                with suppress(OSError):
-                    if file.stat().st_mtime < self._started:
-                        file.unlink()
+            remove_unfinished(folder, self._started)
 
     def write(self, stem: str, contents: Mapping[str, bytes]) -> None:
         """Write `<stem><suffix>` for each suffix of `contents`, or none if one is in the way."""

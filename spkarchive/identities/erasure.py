@@ -8,17 +8,20 @@ from spkarchive.archive.catalog import Show
 from spkarchive.archive.edits import Frames, tidy_edits, upgrade_edits
 from spkarchive.archive.reader import summary_name
 from spkarchive.archive.shows import SUMMARY, commit_show, read_features, read_summary
-from spkarchive.archive.stores import FINGERPRINT_FILES, erase_from_shared, erase_from_show
+from spkarchive.archive.stores import (
+    FINGERPRINT_FILES,
+    erase_from_shared,
+    erase_from_show,
+    erased_key,
+)
 from spkarchive.archive.tables import Table, summaries_in, write_part
 from spkarchive.archive.writer import ArchiveWriter
 from spkarchive.core.diarization.erasure import without
 from spkarchive.core.repeats.copies import MIN_REPEAT_FRAMES
 from spkarchive.progress import Progress
-from spkarchive.storage.files import DamagedStore, key_of, size_of
+from spkarchive.storage.files import DamagedStore, size_of
 from spkarchive.storage.models import load_model
 from spkarchive.storage.zarr_store import Store
-
-_MARK = "x"  # In a summary's key, before the hash of what was erased. No hexadecimal key has one.
 
 
 def erase_forgotten(
@@ -54,11 +57,6 @@ def erase_forgotten(
     if pending or archive.manifest != before:
         archive.commit()
         archive.sweep()
-
-
-def erased_key(summary_key: str, spans: Frames) -> str:
-    """The key of that summary without the speech in `spans`."""
-    return f"{summary_key.partition(_MARK)[0]}{_MARK}{key_of(spans)}" if spans else summary_key
 
 
 def _is_erased(show: Show, spans: Frames) -> bool:

@@ -7,9 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from spkarchive.archive.attachments import is_listed
+from spkarchive.archive.attachments import (
+    ForgottenNames,
+    aliases_of,
+    digests_of,
+    is_listed,
+    stored_people,
+)
 from spkarchive.archive.catalog import Show
-from spkarchive.archive.edits import Edit, Span, forgetting, name_digest, new_id
+from spkarchive.archive.edits import Edit, Span, name_digest, new_id
 from spkarchive.archive.labels import LabelledTurns, Labels
 from spkarchive.archive.people import Person
 from spkarchive.archive.run_log import LOGS_FOLDER
@@ -65,6 +71,7 @@ class Plan:
             return None
         kept, shows = labels.talked_over(self.turns), {span.show for span in self.spans}
         kept += [s for s in labels.repeats.elsewhere(kept, anchored=True) if s.show in shows]
+        aliases = aliases_of(self.person, stored_people(labels.archive.root, labels.edits))
         return Edit(
             id=edit_id,
             action="forget",
@@ -73,7 +80,10 @@ class Plan:
             kept=kept,
             replaces=[edit.id for edit in self.edits],
             digest=name_digest(self.person, edit_id),
-            details={"person": name_digest(person_key(self.person), edit_id)},
+            details={
+                "person": name_digest(person_key(self.person), edit_id),
+                "aliases": digests_of(aliases, edit_id),
+            },
         )
 
 
@@ -86,7 +96,7 @@ def plan_forgetting(
     """
     people, root = labels.people, labels.archive.root
     unknown = people.index_of(who) == UNNAMED
-    if unknown and forgetting(labels.edits, who):
+    if unknown and ForgottenNames(labels.edits).edit_of(who):
         return Plan(labels, who, NO_VOICE, labels.turns_in([]), [])
     person = Person() if unknown and is_listed(root, labels.edits, who) else people.person(who)
     if person.voice:

@@ -30,8 +30,8 @@ def history(labels: Labels) -> list[EditEntry]:
 
 
 def by_people(edits: Sequence[Edit]) -> list[Edit]:
-    """Without those that `index` adds to a `forget` each time its speech airs again."""
-    return [edit for edit in edits if not edit.details.get("aired_again")]
+    """Without those that commands add to a `forget`."""
+    return [edit for edit in edits if not edit.extends_forget]
 
 
 def entry_of(edit: Edit, people: People) -> EditEntry:
@@ -64,8 +64,10 @@ def says(edit: Edit, people: People) -> str:
             return f"paths hold the broadcast time as {edit.source}"
         case "attach" | "item":
             return str(edit.details["says"])
-        case "forget" if edit.details.get("aired_again"):
+        case "forget" if edit.extends_forget and edit.spans:
             return "forgotten speech aired again, and is erased again"
+        case "forget" if edit.extends_forget:
+            return "a list gave a forgotten person more names, which are forgotten too"
         case "forget":
             return "a person is forgotten, and stays out of redone shows and of enrolment"
     verb = "is" if edit.action == "assign" else "is not"

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from spkarchive.archive.attachments import ForgottenNames
 from spkarchive.archive.catalog import Show
-from spkarchive.archive.edits import Edit, Span, forgetting
+from spkarchive.archive.edits import Edit, Span
 from spkarchive.archive.labels import LabelledTurns, Labels
 from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.people import SUGGESTED, UNNAMED, is_anonymous, name_key, voice_number
@@ -66,7 +67,12 @@ def _why_not(labels: Labels, label: str) -> str:
         return _NO_NAME
     if label.endswith(SUGGESTED) and labels.people.index_of(label) == UNNAMED:
         return f"to confirm a suggestion, delete its {SUGGESTED}"
-    return "that person was forgotten" if forgetting(labels.edits, label) else ""
+    is_new = labels.people.index_of(label) == UNNAMED
+    return (
+        "that person was forgotten"
+        if is_new and ForgottenNames(labels.edits).edit_of(label)
+        else ""
+    )
 
 
 def _shows(

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path, PurePosixPath
 
+from spkarchive.archive.attachments import ForgottenNames
 from spkarchive.archive.catalog import Show
-from spkarchive.archive.edits import Edit, forgetting
+from spkarchive.archive.edits import Edit
 from spkarchive.archive.reader import Archive
-from spkarchive.core.people import tidy_name, voice_number
+from spkarchive.core.people import name_key, tidy_name, voice_number
 from spkarchive.errors import UserError
 from spkarchive.formats.paths import clean_id
 from spkarchive.formats.text import parse_seconds
@@ -59,9 +60,10 @@ def admissible(name: str, edits: Sequence[Edit]) -> str:
         raise UserError(str(error)) from None
     if voice_number(name) is not None:
         raise UserError(f"{name} would be taken for a voice id: choose another name")
-    if edit := forgetting(edits, name):
+    edit = ForgottenNames(edits).edit_of(name)
+    if edit and all(name_key(other.name) != name_key(name) for other in edits):
         raise UserError(
             f"{name} was forgotten on {edit.made:%Y-%m-%d}; "
-            f"`spkarchive fix undo {edit.id}` allows the name again"
+            f"`spkarchive fix undo {edit.step or edit.id}` allows the name again"
         )
     return name

@@ -180,24 +180,22 @@ def _forget_again(root: str, repeats: Repeats, new: set[str]) -> None:
     edits = read_edits(root)
     done = {(edit.step, span) for edit in edits if edit.action == "forget" for span in edit.spans}
     for edit in edits:
-        if edit.action == "forget" and not edit.details.get("aired_again"):
+        if edit.action == "forget" and not edit.extends_forget:
             spans = [
                 copy
                 for span in edit.spans
                 for copy in repeats.elsewhere([span])
-                if (copy.show in new or span.show in new)
-                and (edit.step or edit.id, copy) not in done
+                if (copy.show in new or span.show in new) and (edit.id, copy) not in done
             ]
             if spans:
                 shows = {span.show for span in spans}
                 kept = [s for s in repeats.elsewhere(edit.kept, anchored=True) if s.show in shows]
                 again = Edit(
                     action="forget",
-                    step=edit.step or edit.id,
+                    step=edit.id,
                     sequence=edit.sequence,
                     spans=spans,
                     kept=kept,
-                    details={"aired_again": True},
                 )
                 add_edit(root, again)
 

@@ -10,20 +10,20 @@ import numpy as np
 
 from spkarchive.archive.attachment_repair import names_erased
 from spkarchive.archive.attachments import (
+    ForgottenNames,
     Header,
     Kind,
     Source,
     file_name,
-    forgotten_names,
     read_file,
     remove_file,
     sources_of,
-    without_names,
     write_file,
     zone_of,
 )
-from spkarchive.archive.edits import Edit, new_id, read_edits
+from spkarchive.archive.edits import Edit, add_edit, new_id, read_edits
 from spkarchive.archive.labels import Labels
+from spkarchive.core.people import UNNAMED
 from spkarchive.core.words import person_key
 from spkarchive.errors import UserError
 from spkarchive.formats.paths import id_from_path, walk
@@ -31,6 +31,7 @@ from spkarchive.formats.schedules import DateOrder, Programme, read_schedule
 from spkarchive.formats.spreadsheets import read_people
 from spkarchive.identities.corrections import Editor
 from spkarchive.identities.lookup import ShowFinder
+from spkarchive.progress import Progress
 from spkarchive.reports import FileProblem
 from spkarchive.station.attributes import Attributes
 from spkarchive.station.programmes import Programmes, Schedule, programme_times
@@ -54,6 +55,8 @@ class Attachment:
         self.files: list[str] = []
         self.taken = self.unchanged = 0
         """Numbers of programmes, people or transcripts."""
+        self.has_forgotten = False
+        """Whether it has forgotten aliases, which files that were attached earlier may hold."""
         self.unmatched: list[FileProblem] = []
         self.failed: list[FileProblem] = []
 
@@ -78,12 +81,19 @@ class Attachment:
             where, _, cause = str(error).removeprefix(str(file)).partition(": ")
             self.refuse(f"{file}{where}", cause)
 
+    def forget_aliases(self, rows: Sequence[Sequence[str]]) -> None:
+        """Extend each `forget` to the further names that these rows give its person."""
+        for edit in ForgottenNames(self.labels.edits).new_aliases(rows):
+            add_edit(self.root, edit)
+            self.labels = self.labels.with_edits([edit, *self.labels.edits])
+            self.has_forgotten = True
+
     def add_document(self, file: Path, document: dict[str, Any]) -> None:
         """A schedule or a list, unless it has no row or is the one that was last attached."""
         edits, path = self.labels.edits, printable(str(file))
         if not document["rows"]:
             return
-        document = without_names(self.kind, document, forgotten_names(edits))
+        document = ForgottenNames(edits).erased_from(self.kind, document)
         data = json.dumps(document).encode()
         # A schedule that gives the station another zone is an edit, whatever its rows.
         is_known = path in self.earlier and self.zone in (None, zone_of(edits))
@@ -186,7 +196,7 @@ def _why_unmatched(row: Programme, timeline: Timeline) -> str:
     return f"{row.title}: no show{station} was on air at {str(row.start).replace('T', ' ')}"
 
 
-def add_people(attachment: Attachment, paths: Sequence[str]) -> None:
+def add_people(attachment: Attachment, paths: Sequence[str], progress: Progress) -> None:
     """People whom the archive does not know are kept, since they may be enrolled later."""
     for file, _ in files_at(attachment, paths, TABLE_SUFFIXES):
         with attachment.reading(file):
@@ -198,8 +208,15 @@ def add_people(attachment: Attachment, paths: Sequence[str]) -> None:
                 if same != row:
                     attachment.refuse(where, f"{names[0]} is also at {first.rpartition(', ')[2]}")
             document = {"rows": [row for _, row in rows.values()]}
+            attachment.forget_aliases([row["names"] for row in document["rows"]])
+            forgotten = ForgottenNames(attachment.labels.edits)
             known = set(map(Attributes([document]).key, attachment.labels.people.names))
             for key, (where, row) in rows.items():
-                if key not in known:
+                if forgotten.edit_of_row(row["names"]):
+                    progress.note(f"{where} is left out: that person was forgotten")
+                    for name in row["names"]:
+                        if attachment.labels.people.index_of(name) != UNNAMED:
+                            progress.warn(f"they are also enrolled as {name}: forget that name too")
+                elif key not in known:
                     attachment.leave_unmatched(where, f"{row['names'][0]} is not enrolled")
             attachment.add_document(file, document)

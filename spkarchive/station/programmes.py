@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spkarchive.core.metrics.annotation import ranges
+from spkarchive.core.features.frames import ranges
 from spkarchive.core.words import terms
 from spkarchive.errors import UserError
 from spkarchive.formats.schedules import Programme

@@ -19,8 +19,7 @@ import numpy as np
 
 from spkarchive.archive.airings import Airing, airings
 from spkarchive.archive.labels import Labels
-from spkarchive.core.features.frames import FRAME_RATE
-from spkarchive.core.metrics.annotation import ranges
+from spkarchive.core.features.frames import FRAME_RATE, ranges
 from spkarchive.formats.dates import Moment, has_time
 
 NONE = -1

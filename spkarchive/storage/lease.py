@@ -1,7 +1,9 @@
 """One writer at a time, by a lease that its holder keeps renewing.
 
 Leases are numbered files and the highest number holds. A number is taken by creating its file
-exclusively, so of two runs that find a dead lease only one succeeds it.
+exclusively, so of two runs that find a dead lease only one succeeds it. A run that took
+over leaves its file behind, marked as ended. So a run that was suspended as it renewed, and writes
+its own file again on waking, still finds a higher number.
 """
 
 import json
@@ -40,6 +42,8 @@ CLOCK_SKEW_SECONDS = 300.0
 """A lease that looks younger than this is watched, since its holder's clock may be off."""
 PATIENCE_SECONDS = 600.0
 """How long a brief holder is waited for."""
+_RECORD_BYTES = 512
+"""Records are padded to one length, since they are overwritten in place."""
 
 
 class Holder(NamedTuple):
@@ -129,9 +133,12 @@ class Lease:
     def __exit__(self, *_: object) -> None:
         self._released.set()
         self._renewer.join()
-        with suppress(UserError):  # A lease that stays behind runs out.
+        with suppress(UserError, OSError):  # A lease that stays behind runs out.
             self.check()
-            remove(_file(self.root, self._number))
+            if self._number == 1:
+                remove(_file(self.root, self._number))
+            else:
+                self._rewrite(renewed=0)
 
     @property
     def claim(self) -> Claim:
@@ -145,7 +152,7 @@ class Lease:
         self._number = max(dead, default=0) + 1
         if not self._create():
             return False
-        # Numbers start again after a release, so a newcomer may hold a lower one.
+        # A lease that ends as number 1 is deleted, so a newcomer may hold that again.
         others = _leases(self.root)
         others.pop(self._number, None)
         if not others.items() <= dead.items():
@@ -164,14 +171,14 @@ class Lease:
         with writing(self.root), suppress(FileExistsError), reaching(self.root):
             if is_url(self.root):
                 try:
-                    fs.pipe_file(path, self._record(), mode="create")
+                    fs.pipe_file(path, self._record(time.time()), mode="create")
                 except OSError as error:
                     if _is_conflict(error):
                         return False
                     raise
                 return True
             with Path(path).open("xb") as file:  # On a disk, fsspec's "create" is not exclusive.
-                file.write(self._record())
+                file.write(self._record(time.time()))
             return True
         return False
 
@@ -198,24 +205,24 @@ class Lease:
             number, holder = _latest(leases := _leases(self.root))
         return leases
 
-    def _record(self) -> bytes:
+    def _record(self, renewed: float) -> bytes:
         process = socket.gethostname(), _processes(), os.getpid()
-        # An odd number of 64ths always has six decimals, so the record keeps its length.
-        now = (int(time.time() * 64) | 1) / 64
-        return json.dumps(Holder(self._token, *process, now, self._brief)._asdict()).encode()
+        holder = Holder(self._token, *process, renewed, self._brief)
+        return json.dumps(holder._asdict()).encode().ljust(_RECORD_BYTES)
 
     def _renew(self) -> None:
         while not self._released.wait(self._renew_seconds):
             with suppress(UserError, OSError):  # The next commit reports it.
-                self._rewrite(_file(self.root, self._number))
+                self._rewrite(time.time())
 
-    def _rewrite(self, location: str) -> None:
+    def _rewrite(self, renewed: float) -> None:
+        location = _file(self.root, self._number)
         if is_url(location):
             self.check()
-            write_bytes(location, self._record(), durable=False)
+            write_bytes(location, self._record(renewed), durable=False)
             return
-        # In place: a run that is suspended just here must not bring back a lease that it has lost.
+        # In place, since replacing a file gives its readers on NFS a stale handle.
         with Path(location).open("r+b") as file:
             if self._token.encode() in file.read():
                 file.seek(0)
-                file.write(self._record())
+                file.write(self._record(renewed))

@@ -2,20 +2,15 @@
 
 import math
 import struct
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from spkarchive.archive.catalog import Show, reading_in
-from spkarchive.archive.fingerprint import Identity, still_holds
-from spkarchive.archive.reader import Archive
-from spkarchive.core.features.frames import FRAME_RATE, SAMPLE_RATE
-from spkarchive.errors import UserError
-from spkarchive.formats.audio import AudioReader
+from spkarchive.archive.catalog import Show
+from spkarchive.archive.playback import Playback
+from spkarchive.core.features.frames import SAMPLE_RATE
 from spkarchive.formats.audio.mixing import to_mono
-from spkarchive.formats.discovery import find_audio
 from spkarchive.locations import is_url
 from spkarchive.storage.files import commit
 
@@ -60,42 +55,16 @@ def browsers_play(location: str) -> bool:
     return PurePosixPath(location).suffix[1:].lower() in _BROWSER_SUFFIXES
 
 
-def holds_another_show(archive: Archive, show: Show) -> bool:
-    """Whether `index` has found another recording in the show's file, as loggers reuse names."""
-    seen = archive.files.get(show.location)
-    return seen is not None and seen.fingerprint != show.fingerprint
-
-
-def require_audio(archive: Archive, show: Show) -> None:
-    """Raise `UserError` unless the show's file still holds it. Reads only a file that changed."""
-    now, seen = next(find_audio([show.location]), None), archive.files.get(show.location)
-    state = (now.size, now.modified) if now else None
-    if seen and state == (seen.size, seen.modified) and seen.fingerprint == show.fingerprint:
-        return
-    if not _still_holds(show.location, show.identity, state):
-        raise UserError(f"{show.location}: the file has changed since the show was indexed")
-
-
-@lru_cache(maxsize=1024)
-def _still_holds(location: str, identity: Identity, _state: object) -> bool:
-    return still_holds(location, identity)
-
-
-def write_mp3(location: str, show: Show, silenced: Sequence[Sequence[int]]) -> None:
-    """A copy of a show as the index heard it. `silenced` are start and end frames."""
+def write_mp3(location: str, playback: Playback, show: Show) -> None:
+    """A mono copy of a show, at the index's own times."""
     import av
 
-    edges = np.array([span[:2] for span in silenced], int).reshape(-1, 2)
-    edges *= SAMPLE_RATE // FRAME_RATE
     with commit(location, durable=False) as file, av.open(file, "w", format="mp3") as media:
         stream = media.add_stream("libmp3lame", SAMPLE_RATE, layout="mono")
         stream.codec_context.bit_rate = COPY_BITS_PER_SECOND
         position = 0
-        for block in _reader(show).blocks():
-            samples = _pcm(block)
-            for start, end in (edges - position).clip(0):
-                samples[start:end] = 0
-            frame = av.AudioFrame.from_ndarray(samples[None], "s16p", "mono")
+        for block in playback.blocks(show):
+            frame = av.AudioFrame.from_ndarray(_pcm(block)[None], "s16p", "mono")
             frame.sample_rate, frame.pts = SAMPLE_RATE, position
             media.mux(stream.encode(frame))
             position += len(block)
@@ -110,8 +79,10 @@ class WavView:
 
     STRETCH_BYTES = STRETCH_SECONDS * SAMPLE_RATE * _SAMPLE_BYTES
 
-    def __init__(self, show: Show, start: float = 0, end: float = math.inf) -> None:
-        self._show = show
+    def __init__(
+        self, playback: Playback, show: Show, start: float = 0, end: float = math.inf
+    ) -> None:
+        self._playback, self._show = playback, show
         self._first, last = (round(min(t, show.seconds) * SAMPLE_RATE) for t in (start, end))
         data = min(max(last - self._first, 0) * _SAMPLE_BYTES, 2**32 - 2 - _WAV_HEADER.size)
         self.size = _WAV_HEADER.size + data
@@ -136,18 +107,14 @@ class WavView:
         """Decodes whole seconds with one to spare, so that stretches join without a click."""
         import soxr
 
-        show, start = self._show, max(0, first // SAMPLE_RATE - 1)
+        start = max(0, first // SAMPLE_RATE - 1)
         end = (first + count) // SAMPLE_RATE + 2
-        chunk = _reader(show).stretch(start, end, seconds=show.seconds, losses=show.losses)
+        chunk = self._playback.stretch(self._show, start, end)
         samples = np.zeros(0, np.float32)
         if chunk.samples.size:
             samples = soxr.resample(to_mono(chunk), chunk.rate, SAMPLE_RATE)
         wanted = _pcm(samples[first - start * SAMPLE_RATE :][:count])
         return np.pad(wanted, (0, count - len(wanted)))
-
-
-def _reader(show: Show) -> AudioReader:
-    return AudioReader(show.location, *reading_in(show.choices))
 
 
 def _pcm(samples: np.ndarray) -> np.ndarray:

@@ -129,9 +129,8 @@ class LiveArchive:
         self.root = location.rstrip("/")
         self._lock = threading.Lock()
         self._opened = Latest(lambda _: LiveSite.open(self.root), stamp := self._stamp())
-        self._base = self.last_site = self._opened.get(stamp)
-        """What `site` last gave."""
-        self._queues = Latest(Queues, self.last_site)
+        self._base = self._site = self._opened.get(stamp)
+        self._queues = Latest(Queues, self._site)
         self.tracker = Tracker(self.root, progress)
         self.reopening = False
         """Whether a run has committed something that `site` does not have yet."""
@@ -143,9 +142,9 @@ class LiveArchive:
             opened = self._opened.get(stamp)
             self.reopening = self._opened.key != stamp
             if opened is not self._base:
-                self._base = self.last_site = opened
-            self.last_site = self.last_site.with_labels(self.last_site.labels.refreshed())
-            return self.last_site
+                self._base = self._site = opened
+            self._site = self._site.with_labels(self._site.labels.refreshed())
+            return self._site
 
     def queues(self, site: LiveSite) -> Queues:
         """Of `site` or, while those are being computed, of an earlier one.

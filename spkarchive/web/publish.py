@@ -10,8 +10,8 @@ from urllib.parse import quote
 from pydantic import Field, model_validator
 
 from spkarchive.archive.catalog import Show, reading_in
-from spkarchive.archive.edits import forgotten_spans
 from spkarchive.archive.labels import Labels
+from spkarchive.archive.playback import Playback
 from spkarchive.archive.reports import known_reports, record_report
 from spkarchive.errors import UserError
 from spkarchive.locations import Folder, Location, is_url
@@ -19,7 +19,7 @@ from spkarchive.progress import Progress
 from spkarchive.reports import FileProblem
 from spkarchive.settings import Settings
 from spkarchive.storage.files import (
-    TEMPORARY,
+    UNFINISHED,
     StorageError,
     key_of,
     read_bytes,
@@ -29,7 +29,7 @@ from spkarchive.storage.files import (
     write_bytes,
     writing,
 )
-from spkarchive.web.audio import browsers_play, holds_another_show, require_audio, write_mp3
+from spkarchive.web.audio import browsers_play, write_mp3
 from spkarchive.web.pages import ASSETS, LIST_PAGES, Pages, page
 from spkarchive.web.site import Shows, Site
 from spkarchive.web.totals import Totals
@@ -38,7 +38,7 @@ SHOWS_PER_BATCH = 500
 _MARK = ".spkarchive-report"
 _OURS = re.compile(
     r"(shows|people)/([0-9a-f]{12}|v[0-9]+)\.html|audio/[0-9a-f]{12}\.mp3"
-    rf"|(shows/|people/|audio/)?\.[0-9a-f]{{32}}{TEMPORARY}"
+    rf"|(shows/|people/|audio/)?{UNFINISHED}"
 )
 
 
@@ -140,7 +140,7 @@ def _archive_key(location: str) -> bytes:
 
 def _erasures_key(labels: Labels) -> bytes:
     forgets = (edit for edit in labels.edits if edit.action == "forget")
-    erasures = [edit.id for edit in forgets if not edit.details.get("aired_again")]
+    erasures = [edit.id for edit in forgets if not edit.extends_forget]
     erasures += sorted(labels.archive.removed)
     return key_of(erasures).encode() if erasures else b""
 
@@ -170,7 +170,7 @@ def _files(site: Site, totals: Totals) -> Iterator[tuple[str, str]]:
 
 
 def _write_in_place(location: str, text: str) -> None:
-    """With no temporary file, which a killed run would leave hidden, with names in it."""
+    """With no temporary file, which a killed run would leave behind with names in it."""
     if is_url(location):
         return write_bytes(location, text.encode())
     with writing(location):
@@ -186,7 +186,7 @@ class _Audio:
         self, labels: Labels, options: SiteOptions, existing: set[str], progress: Progress
     ) -> None:
         self._archive, self._options, self._existing = labels.archive, options, existing
-        self._erased = forgotten_spans(labels.edits)
+        self._playback = Playback(labels)
         self.urls: dict[str, str] = {}
         """By show id, from a page in a subfolder."""
         self.copies: set[str] = set()
@@ -216,8 +216,11 @@ class _Audio:
 
     def _link(self, show: Show) -> str:
         options, location = self._options, show.location
-        if holds_another_show(self._archive, show):
+        seen = self._archive.files.get(location)
+        if seen and seen.fingerprint != show.fingerprint:
             raise UserError("the file now holds another recording")
+        if show.id in self._playback.forgotten:
+            raise UserError("it holds forgotten speech: --copy-audio makes a copy without that")
         if options.audio_root and options.audio_url:
             if not (path := _below(options.audio_root, location)):
                 raise UserError("it is not below --audio-root")
@@ -233,11 +236,11 @@ class _Audio:
         return url
 
     def _copy(self, show: Show) -> str:
-        erased = self._erased.get(show.id, [])
+        erased = self._playback.forgotten.get(show.id, [])
         name = f"audio/{key_of(show.fingerprint, reading_in(show.choices), erased)}.mp3"
         if name not in self._existing:
-            require_audio(self._archive, show)
-            write_mp3(f"{self._options.output.rstrip('/')}/{name}", show, erased)
+            self._playback.require(show)
+            write_mp3(f"{self._options.output.rstrip('/')}/{name}", self._playback, show)
         self.copies.add(name)
         return f"../{name}"
 

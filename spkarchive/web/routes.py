@@ -22,6 +22,7 @@ from starlette.responses import (
 from starlette.routing import Route
 
 from spkarchive.archive.people import Person
+from spkarchive.archive.playback import Playback
 from spkarchive.core.people import voice_number
 from spkarchive.errors import UserError
 from spkarchive.exports.clips import clip_name, write_clip
@@ -34,7 +35,7 @@ from spkarchive.station.filters import TurnFilter
 from spkarchive.station.proposals import with_proposed_voice
 from spkarchive.station.selection import Query
 from spkarchive.station.table import records
-from spkarchive.web.audio import WavView, require_audio
+from spkarchive.web.audio import WavView
 from spkarchive.web.changes import Change, apply
 from spkarchive.web.listing import ListQuery, folded
 from spkarchive.web.live import LiveArchive
@@ -224,13 +225,13 @@ class Review:
 
     def _audio(self, request: Request) -> Response:
         """A show, or a stretch of it. An open-ended range gets its next `STRETCH_BYTES`."""
-        site, stretch = self._archive.last_site, _Stretch.model_validate(_query(request))
-        show = _show_in(site, request).record
-        wav = WavView(show, stretch.start, stretch.end)
+        site, stretch = self._archive.site(), _Stretch.model_validate(_query(request))
+        show, playback = _show_in(site, request).record, Playback(site.labels)
+        wav = WavView(playback, show, stretch.start, stretch.end)
         part = _byte_range(request, wav.size)
         start, end = part or (0, wav.size)
         try:
-            require_audio(site.labels.archive, show)
+            playback.require(show)
             blocks = wav.blocks(start, end)
             first = next(blocks)
         except UserError as error:
@@ -246,7 +247,7 @@ class Review:
         start, end = stretch.start, min(stretch.end, show.record.seconds)
         if not 0 < end - start <= MAX_CLIP_SECONDS:
             raise UserError(f"a clip is part of the show, and at most {MAX_CLIP_SECONDS} s long")
-        write_clip(content := BytesIO(), show.record, start, end)
+        write_clip(content := BytesIO(), Playback(site.labels), show.record, start, end)
         aired = later(show.aired[0], start) if show.aired else None
         name = clip_name(request.query_params.get("who", ""), aired, show.record.id, start)
         saved_as = f"attachment; filename*=UTF-8''{quote(printable(name), safe='')}.wav"

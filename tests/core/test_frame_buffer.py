@@ -5,13 +5,13 @@ import psutil
 import pytest
 from processes import wait_until
 
-from spkarchive.core.features import frame_buffer
-from spkarchive.core.features.frame_buffer import FrameBuffer
+from spkarchive.core.features import frames as module
+from spkarchive.core.features.frames import FrameBuffer
 
 
 @pytest.mark.parametrize("memory_bytes", [1000, 10**6])
 def test_frames_come_back_as_they_were_given(memory_bytes, monkeypatch):
-    monkeypatch.setattr(frame_buffer, "MEMORY_BYTES", memory_bytes)
+    monkeypatch.setattr(module, "MEMORY_BYTES", memory_bytes)
     frames = np.random.default_rng(0).normal(size=(500, 2, 16)).astype(np.float16)
     buffer = FrameBuffer((2, 16))
     for part in np.split(frames, [0, 3, 100, 101, 495]):
@@ -22,7 +22,7 @@ def test_frames_come_back_as_they_were_given(memory_bytes, monkeypatch):
 
 
 def test_frames_on_disk_leave_memory_after_they_are_read(monkeypatch):
-    monkeypatch.setattr(frame_buffer, "MEMORY_BYTES", 1 << 20)
+    monkeypatch.setattr(module, "MEMORY_BYTES", 1 << 20)
     process, buffer, part = psutil.Process(), FrameBuffer((16,)), np.ones((1 << 15, 16), np.float16)
     before = process.memory_info().rss
     for _ in range(64):

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import warnings
+from contextlib import suppress
 
 import archive_helpers
 import fsspec
@@ -12,6 +13,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from archive_helpers import describe, record
+from file_faults import Fault, Killed, faulty
 from scoring_helpers import validate
 from threadpoolctl import threadpool_limits
 
@@ -195,10 +197,16 @@ def test_an_export_to_s3_replaces_only_its_own_files(cli, sample_archive, s3):
     assert fs.cat(f"{s3}/morning.rttm") == b"mine" and b"S01" in fs.cat(f"{s3}/evening.rttm")
 
 
-def test_an_export_clears_what_a_killed_one_left(cli, sample_archive, tmp_path):
-    (left := tmp_path / f".{'0' * 32}.part").write_text("Anne Durand")
+@pytest.mark.parametrize("command", [("export", "-o"), ("voices", "--limit", 1, "--clips")])
+def test_what_a_kill_leaves_is_in_plain_sight_and_goes_with_the_next_run(
+    cli, sample_archive, tmp_path, command
+):
+    with suppress(Killed), faulty(Fault("kill"), tmp_path, tmp_path):
+        cli(*command, tmp_path, "--archive", sample_archive)
+    [left] = tmp_path.glob("*.part")
+    assert left.name.startswith("unfinished-")
     os.utime(left, (0, 0))
-    assert cli("export", "--archive", sample_archive, "-o", tmp_path).exit_code == 0
+    assert cli(*command, tmp_path, "--archive", sample_archive).exit_code == 0
     assert not left.exists()
 
 

@@ -155,11 +155,26 @@ def test_joined_streams_are_read_to_the_end(name, reading):
 
 
 @pytest.mark.parametrize(
-    "name", ["plain.wav", "big-endian.aiff", "video.mp4", "wma.wma", "core.caf"]
+    "name",
+    [
+        "plain.wav",
+        "big-endian.aiff",
+        "video.mp4",
+        "wma.wma",
+        "core.caf",
+        "media-center.wtv",
+        "flash.flv",
+        "wavpack.wv",
+    ],
 )
 def test_joined_files_that_would_be_read_by_half_are_refused(name, reading):
     with pytest.raises(UserError, match="joined end to end"):
         reading(2 * form(name))
+
+
+def test_aac_in_wav_without_frame_headers_is_refused_by_name(reading):
+    with pytest.raises(UserError, match="AAC in WAV without frame headers"):
+        reading(encode(speech(), "wav", "aac"))
 
 
 def test_samples_that_are_no_numbers_become_zeros(reading):

@@ -11,8 +11,8 @@ import soundfile
 from archive_helpers import RATE, contents, record, speech
 
 import spkarchive
+from spkarchive.archive.fingerprint import SoundIndex, SoundPrint
 from spkarchive.archive.reader import Archive, summary_name
-from spkarchive.archive.sound import SoundIndex, SoundPrint
 from spkarchive.archive.stores import SHOW_STORES
 from spkarchive.indexing import file_task
 

@@ -229,6 +229,32 @@ def test_someone_who_is_only_listed_can_be_forgotten(logger, tmp_path):
     assert [word in stored_text(desk) for word in ("cori", "blue", "green")] == [False, False, True]
 
 
+@pytest.mark.parametrize("listed_first", [True, False])
+def test_the_aliases_of_a_forgotten_person_are_forgotten_too(logger, tmp_path, listed_first):
+    desk = logger.copy(tmp_path)
+    people = "name,aliases,party\nZoe Quill,Zozo; The Chair,Teal\nBert Ames,The Chair,Plum\n"
+    schedule = "title,start,length,presenter\nLate,2024-05-0{} 20:00,60,{}\n".format
+    attach(desk, "schedule", tmp_path / "1.csv", schedule(1, "Zoe Quill; ZOZO; The Chair"))
+    if listed_first:
+        attach(desk, "people", tmp_path / "people.csv", people)
+    desk("forget", "Zoe Quill", "--yes")
+    if not listed_first:
+        attach(desk, "people", tmp_path / "people.csv", people)
+    assert "zozo" not in stored_text(desk)
+    attach(desk, "schedule", tmp_path / "2.csv", schedule(2, "Zozo"))
+    attach(desk, "people", tmp_path / "2.tsv", "name\taliases\nZozo\tQuilly\n")
+    attach(desk, "people", tmp_path / "3.csv", "name,aliases\nDee Dunn,Zozo\nQuilly,\n")
+    stored = stored_text(desk)
+    assert not [word for word in ("zozo", "quill", "teal") if word in stored]
+    assert all(word in stored for word in ("the chair", "plum", "dee dunn"))
+    for name in ("Zozo", "QUILL, Zoé"):
+        assert "was forgotten" in desk.refusal("enroll", name, "--voice", "v0001")
+    [forget] = [edit for edit in desk("fix", "list")["edits"] if edit["action"] == "forget"]
+    desk("fix", "undo", forget["id"])
+    attach(desk, "people", tmp_path / "people.csv", people)
+    assert "zozo" in stored_text(desk)
+
+
 def test_forgetting_a_listed_name_erases_the_speech_that_find_gives_for_it(transcribed, tmp_path):
     desk = transcribed.copy(tmp_path)
     assert desk.turns("LJ", "--text", "engineers")

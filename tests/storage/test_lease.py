@@ -130,17 +130,23 @@ def test_a_conflict_on_s3_is_tried_again(s3, monkeypatch):
             assert is_held(s3) and store.pipe_file is not conflict
 
 
-def test_a_run_that_is_suspended_as_it_renews_does_not_get_its_lease_back(tmp_path, monkeypatch):
+def test_a_run_that_is_suspended_as_it_renews_does_not_get_its_lease_back(root, monkeypatch):
     monkeypatch.setattr(lease, "RENEW_SECONDS", 3600)
-    with Lease(str(tmp_path)) as suspended:
-        (file,) = tmp_path.glob("lock/*")
+    monkeypatch.setattr(lease, "CLOCK_SKEW_SECONDS", -1)  # So that any lease looks dead.
+    with Lease(root) as suspended:
         record = suspended._record
 
-        def after_another_run():
-            file.unlink()
-            return record()
+        def after_another_run(renewed):
+            with Lease(root) as other:
+                other.check()
+            assert not is_held(root)
+            return record(renewed)
 
         monkeypatch.setattr(suspended, "_record", after_another_run)
-        suspended._rewrite(str(file))
+        suspended._rewrite(time.time())
         with pytest.raises(StorageError, match="taken over"):
             suspended.check()
+    monkeypatch.setattr(lease, "CLOCK_SKEW_SECONDS", 300)
+    with Lease(root) as later:
+        later.check()
+    assert not is_held(root) and list(sizes_in(root)) == ["lock/3.json"]

@@ -186,6 +186,11 @@ def claiming(wav, size):
     return wav[:4] + riff + wav[8:at] + struct.pack("<I", size) + wav[at + 4 :]
 
 
+def aac_wav(stream):
+    fmt = struct.pack("<HHIIHHH", 0x1600, 1, 32000, 8000, 1, 0, 0)
+    return chunk(b"RIFF", b"WAVE" + chunk(b"fmt ", fmt) + chunk(b"data", stream))
+
+
 def one_each_side(x):
     left = np.arange(len(x)) < len(x) // 2
     return np.c_[x * left, x * ~left]
@@ -245,6 +250,10 @@ FORMS = {
     ),
     "joined-late.mp3": lambda x: mp3(x, id3v2_version="0", write_xing="0")[150:],
     "adts.aac": adts,
+    "adts.wav": lambda x: aac_wav(adts(x)),
+    "media-center.wtv": partial(encode, container="wtv", codec="mp2", kbits=128),
+    "flash.flv": partial(encode, container="flv", codec="aac"),
+    "wavpack.wv": partial(encode, container="wv", codec="wavpack"),
     "segments.aac": halves(adts, adts, id3(b"PRIV", bytes(53))),
     "rate-change.aac": halves(adts, partial(adts, rate=24000)),
     "aac.m4a": partial(encode, container="mp4", codec="aac", movflags="frag_keyframe"),

@@ -245,6 +245,34 @@ def test_slow_totals_hold_up_no_page_but_never_show_the_forgotten(serve, archive
     assert "command line" in edit(client, "undo", subject=tombstone).text
 
 
+def test_forgotten_speech_is_silent_wherever_sound_is_given_out(serve, archive, tmp_path):
+    def levels(source, start):
+        """The peaks within and after the forgotten stretch, which is from 12 to 18 s."""
+        samples, rate = soundfile.read(source)
+        parts = (samples[round((a - start) * rate) :][: 4 * rate] for a in (13, 19))
+        return [round(float(np.abs(part).max()), 2) > 0 for part in parts]
+
+    client, key = serve(archive), key_of("interview")
+    paths = (f"audio/{key}.wav?start=10&end=30", f"clips/{key}.wav?start=10&end=30")
+    assert [levels(io.BytesIO(client.get(path).content), 10) for path in paths] == [[1, 1]] * 2
+    spkarchive.report(archive=archive, output=(pages := tmp_path / "pages"))
+    editor = Editor(Labels.open(str(archive)))
+    editor.assign("Brief", editor.select("interview", 12, 18))
+    spkarchive.track(archive=archive, threshold=50)
+    spkarchive.forget(archive=archive, name="Brief", yes=True)
+
+    assert [levels(io.BytesIO(client.get(path).content), 10) for path in paths] == [[0, 1]] * 2
+    found = spkarchive.find(
+        archive=archive, name="v0001", path="interview", clips=tmp_path / "clips", margin=60
+    )
+    assert levels(found.turns[0].clip, 0) == [0, 1]
+    assert "interview.opus" not in (pages / show_page("interview")).read_text()
+    [problem] = spkarchive.report(archive=archive, output=pages).unplayable
+    assert "forgotten speech" in problem.cause
+    spkarchive.report(archive=archive, output=pages, copy_audio=True)
+    assert [levels(copy, 0) for copy in pages.glob("audio/*")] == [[0, 1]]
+
+
 def test_a_show_that_is_removed_meanwhile_leaves_the_pages(serve, archive, monkeypatch):
     monkeypatch.setattr(live, "QUICK_CPU_SECONDS", 60)
     client = serve(archive)

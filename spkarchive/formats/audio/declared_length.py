@@ -11,6 +11,15 @@ _USUAL_OGG_PAGE_SECONDS, _MAX_OGG_PAGE_SECONDS = 1, 10
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
 _TS_PACKET_BYTES = (188, 192, 204)
 _TRAILER_BYTES = 4 << 20
+_WTV_SECTORS_OFFSET, _WTV_SECTOR_BYTES = 0x5C, 4096
+_SIGNATURES = {
+    "caf": rb"caff\0\x01",
+    "flv": rb"(?s)FLV\x01.\0\0\0\x09",
+    "tta": rb"TTA1[\x01\x02]\0",
+    "voc": rb"Creative Voice",
+    "wv": rb"(?s)wvpk.{5}\x04.{6}\0\0\0\0",  # a block that starts at sample 0
+}
+"""What a file starts with, in the formats whose end shows only once the last packet is read."""
 MIN_BYTES_PER_SECOND = 1000
 
 
@@ -104,8 +113,9 @@ def ends_abruptly(stream: Any, file: Window) -> bool:
 def is_joined(stream: Any, file: Window) -> bool:
     """Whether a second file follows, in a format where FFmpeg would read only the first."""
     name = format_of(stream)
-    if name == "asf":
-        end = _asf_properties(file)[0]
+    if name in ("asf", "wtv"):
+        sectors = int.from_bytes(file.at(_WTV_SECTORS_OFFSET, 4), "little")
+        end = _asf_properties(file)[0] if name == "asf" else sectors * _WTV_SECTOR_BYTES
         return 0 < end < file.size and file.at(end, 16) == file.at(0, 16)
     position = 0
     while name == "mov" and position + 16 <= file.size:
@@ -118,9 +128,9 @@ def is_joined(stream: Any, file: Window) -> bool:
 
 def is_followed(stream: Any, file: Window, last_packet: int) -> bool:
     """As `is_joined`, for formats whose end is only known once the last packet has been read."""
-    if format_of(stream) not in ("caf", "tta", "voc"):
-        return False
-    return file.at(0, 6) in file.at(max(1, last_packet), _TRAILER_BYTES)
+    signature = _SIGNATURES.get(format_of(stream))
+    trailer = file.at(last_packet + 1, _TRAILER_BYTES) if signature and last_packet else b""
+    return bool(signature and re.search(signature, trailer))
 
 
 def _matroska_end(file: Window) -> int:

@@ -22,6 +22,9 @@ _SIGNATURE = re.compile(
     re.DOTALL,
 )
 _MPEG_WAV_TAGS = (0x50, 0x55)
+_AAC_WAV_TAGS = (0xFF, 0x1600, 0x1601, 0x1602, 0x1610, 0x706D, 0xA106)
+_AAC_SYNC = rb"^\0*(\xff[\xf0\xf1\xf8\xf9]|\x56[\xe0-\xff])"
+"""Of an ADTS or a LOAS frame."""
 _MAX_CHUNKS = 1000
 _MAX_HEADER_BYTES = 1 << 20
 _MAX_SIZE = 2**32 - 1
@@ -130,8 +133,17 @@ def _chunked_sections(file: Window, layout: _Layout, kind: bytes) -> list[Sectio
     for own, samples, missing in [entry for entry in found if entry[1]] or found[:1]:
         own = own or formats  # The format may follow the samples.
         header = _plain_header(layout, kind, own, len(samples))
-        is_mpeg = int.from_bytes(own.get(b"fmt ", b"")[:2], layout.order) in _MPEG_WAV_TAGS
-        sections.append(Section(file.part(header, samples), len(header), missing, not is_mpeg))
+        tag = int.from_bytes(own.get(b"fmt ", b"")[:2], layout.order)
+        if tag in _AAC_WAV_TAGS:
+            if not re.search(_AAC_SYNC, file.at(samples.start, 16)):
+                raise UnreadableError(
+                    "it is AAC in WAV without frame headers, of which FFmpeg decodes only the "
+                    "start: write it again as M4A or ADTS"
+                )
+            sections.append(Section(file.part(samples), missing=missing))
+        else:
+            data = file.part(header, samples)
+            sections.append(Section(data, len(header), missing, tag not in _MPEG_WAV_TAGS))
     return sections
 
 
