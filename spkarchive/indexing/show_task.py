@@ -23,7 +23,7 @@ from spkarchive.archive.shows import (
     read_summary,
     write_features,
 )
-from spkarchive.archive.stores import FINGERPRINT_FILES
+from spkarchive.archive.stores import FINGERPRINT_FILES, erased_key
 from spkarchive.compute.isolation import Failure, isolated
 from spkarchive.core.diarization import erasure
 from spkarchive.core.diarization.excerpts import ExcerptEmbeddings
@@ -37,7 +37,6 @@ from spkarchive.core.repeats.fingerprint import AudioFingerprint
 from spkarchive.core.turns import Turns
 from spkarchive.errors import UserError
 from spkarchive.formats.audio.source import downloaded_once
-from spkarchive.identities.erasure import erased_key
 from spkarchive.indexing.changes import is_gone
 from spkarchive.indexing.diarizing import Decoded, decode, diarize_audio, needs_audio
 from spkarchive.indexing.options import (
@@ -138,7 +137,7 @@ class Indexer:
         """Write a show's stores, without what is forgotten. The summary comes last."""
         model, features = self.model(), decoded.features
         show = draft._replace(seconds=decoded.seconds, losses=decoded.losses)
-        show = self._fingerprinted(show, features)
+        show = self._fingerprinted(show, features, found.fingerprint)
         if spans := self.forgotten.get(grown_from or show.fingerprint, []):
             features = erasure.blanked(features, spans, model)
             found = erasure.without(found, spans, features, model)
