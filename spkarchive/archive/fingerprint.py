@@ -130,6 +130,8 @@ class SoundPrint(NamedTuple):
     """The sums, as little-endian float32 in base 64."""
     left_out: Sequence[Sequence[int]] = ()
     """Disjoint spans that were erased before the print was taken, in a show of format 1."""
+    with_tones: bool = False
+    """Whether it is of features of format 1, from which no steady tones were removed."""
 
     @classmethod
     def of(cls, features: np.ndarray, left_out: Sequence[Sequence[int]] = ()) -> Self:
@@ -190,13 +192,17 @@ class SoundIndex:
 
     def __init__(self) -> None:
         self._bins: dict[tuple[int, int | None], list[tuple[str, SoundPrint]]] = defaultdict(list)
+        self.with_tones = False
+        """Whether any print is."""
 
     def add(self, key: str, sound: SoundPrint) -> None:
+        self.with_tones |= sound.with_tones
         if sound.frames:
             self._bins[sound.frames, None if sound.left_out else _bin(sound)].append((key, sound))
 
     def copy(self) -> "SoundIndex":
         other = SoundIndex()
+        other.with_tones = self.with_tones
         other._bins.update((key, list(entries)) for key, entries in self._bins.items())
         return other
 

@@ -1,6 +1,7 @@
 """From one show's audio to its `Diarization`, for every command."""
 
 import tempfile
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -86,6 +87,8 @@ class Decoded(NamedTuple):
     excerpts: ExcerptEmbeddings | None = None
     windows: LocalActivity | None = None
     """Like `excerpts`: the output of the model's networks that is stored with a show."""
+    had_tones: bool = False
+    """Whether steady tones were removed from the audio."""
 
 
 def decode(
@@ -97,14 +100,17 @@ def decode(
     parameters: Parameters = DEFAULTS,
 ) -> Decoded:
     reader = AudioReader(location, channel, track)
-    blocks = without_tones(watched(reader.blocks()))
+    tones = threading.Event()
+    blocks = without_tones(watched(reader.blocks()), tones.set)
     if spool:
         blocks = spool.keep(blocks)
     if with_mlsf:
         features, lines = extract_with_cepstra(blocks, parameters)
     else:
         features, lines = extract(blocks, parameters), None
-    return Decoded(features, reader.seconds, "; ".join(reader.losses), lines)
+    return Decoded(
+        features, reader.seconds, "; ".join(reader.losses), lines, had_tones=tones.is_set()
+    )
 
 
 def needs_audio(options: DiarizerOptions, model: Model, stored: Decoded) -> bool:

@@ -30,7 +30,7 @@ from spkarchive.formats.audio import AudioReader, origination_time
 from spkarchive.formats.audio.source import PassingError, downloaded_once
 from spkarchive.formats.discovery import AudioFile, find_audio
 from spkarchive.indexing.changes import is_gone
-from spkarchive.indexing.diarizing import decode, decoding
+from spkarchive.indexing.diarizing import Decoded, decode, decoding
 from spkarchive.indexing.options import SEGMENTS, Asked, Choices, diarizer_options, revised, without
 from spkarchive.indexing.show_task import Indexed, Indexer, given_turns
 from spkarchive.locations import is_url
@@ -174,7 +174,7 @@ class FileReader:
             except UserError:
                 pass
             else:
-                found = self._recognise(arrival, decoded.features, earlier)
+                found = self._recognise(arrival, decoded, last.choices, earlier)
                 if isinstance(found, Recognised):
                     return found, decoded.losses
                 earlier = found
@@ -196,7 +196,7 @@ class FileReader:
             _require_unreplaced(file, identity)
             found: Recognised | Show | None = earlier
             if not arrival.restore:
-                found = self._recognise(arrival, decoded.features, earlier)
+                found = self._recognise(arrival, decoded, choices, earlier)
             if isinstance(found, Recognised):
                 return found, decoded.losses
             if found is earlier:
@@ -206,14 +206,21 @@ class FileReader:
         return self._index(arrival, identity, recorded, found)  # With the choices of that show.
 
     def _recognise(
-        self, arrival: Arrival, features: np.ndarray, earlier: Show | None
+        self, arrival: Arrival, decoded: Decoded, choices: Choices, earlier: Show | None
     ) -> Recognised | Show | None:
         """A known show that the file holds, or the start of; or else one that it continues."""
+        found = self._by_features(arrival, decoded.features, earlier)
+        if found is None and decoded.had_tones and self.known.sounds.with_tones:
+            reader = AudioReader(arrival.file.location, *reading_in(choices))
+            return self._by_features(arrival, extract(watched(reader.blocks())), None)
+        return found
+
+    def _by_features(
+        self, arrival: Arrival, features: np.ndarray, earlier: Show | None
+    ) -> Recognised | Show | None:
         before = arrival.before
         if match := self.known.same_sound(features):
             return match
-        if before and _is_same_with_tones(before, arrival.file.location, len(features)):
-            return Recognised(before.fingerprint)
         if before and self._is_start_of(before, features):
             return Recognised(before.fingerprint, only_start=True)
         return earlier or self.known.grown_by_sound(arrival.file.location, features, before)
@@ -233,16 +240,6 @@ class FileReader:
             return sound.agrees_with(features)
         known, found = (rows[:frames, :, ENERGY][~erased] for rows in (stored, features))
         return np.allclose(known, found, rtol=0, atol=_FEATURE_TOLERANCE)
-
-
-def _is_same_with_tones(show: Show, location: str, frames: int) -> bool:
-    """The features of format 1, and so the prints of its shows, are of audio with its tones."""
-    if (sound := SoundPrint(*show.sound)).frames != frames:
-        return False
-    with suppress(UserError):  # The file may lack the show's channel.
-        reader = AudioReader(location, *reading_in(show.choices))
-        return sound.agrees_with(extract(watched(reader.blocks())))
-    return False
 
 
 def _facts(location: str) -> tuple[Identity, str, str]:

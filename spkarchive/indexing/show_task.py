@@ -205,14 +205,15 @@ class Indexer:
         try:
             features = read_features(self.locate(features_name(show)))
             erased = regions(self.erased_frames(show, len(features))).tolist()
+            sound = SoundPrint.of(features, erased)._replace(with_tones=True)
         except DamagedStore:
             if not has_audio(show):
                 if not FINGERPRINT_FILES.size(show):
                     remove(self.locate(FINGERPRINT_FILES.name(show)))
                 return show._replace(sound=show.sound or SoundPrint())
-            features, erased = decode(show.location, *reading_in(show.choices)).features, []
-        show = self._fingerprinted(show, features)
-        return show._replace(sound=show.sound or SoundPrint.of(features, erased))
+            features = decode(show.location, *reading_in(show.choices)).features
+            sound = SoundPrint.of(features)
+        return self._fingerprinted(show, features)._replace(sound=show.sound or sound)
 
     def _fingerprinted(
         self, show: Show, features: np.ndarray, known: AudioFingerprint | None = None

@@ -3,7 +3,7 @@
 A tone is in every speaker's spectrum, so it makes them all alike. Audio without one is unchanged.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
 import numpy as np
@@ -35,7 +35,9 @@ _EMPHASIS = np.sin(np.linspace(0, np.pi / 2, _HOP + 1, dtype=np.float32)) ** 2
 _NO_SAMPLES = np.zeros(0, np.float32)
 
 
-def without_tones(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+def without_tones(
+    blocks: Iterable[np.ndarray], on_tone: Callable[[], object] = lambda: None
+) -> Iterator[np.ndarray]:
     """The same blocks of samples, less the tones of each and of its two neighbours.
 
     A tone that starts or ends within a block shows only in the neighbour.
@@ -44,6 +46,8 @@ def without_tones(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     for samples in chain(filter(len, blocks), [_NO_SAMPLES]):
         after = samples, tone_amplitudes(samples)
         tones = np.maximum.reduce([before[1], now[1], after[1]])
+        if after[1].any():
+            on_tone()
         if len(now[0]):
             yield _subtracted(before[0], now[0], after[0], tones) if tones.any() else now[0]
         before, now = now, after
