@@ -12,6 +12,8 @@ import zlib
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
+from io import BytesIO
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -39,6 +41,8 @@ _METADATA = "zarr.json"
 _HEADER_BYTES = 30  # of a zip member, before its name
 _READ_AHEAD_BYTES = 512 << 10
 """By default, S3 would send 50 MB of a table for one of its columns."""
+_SMALL_BYTES = 1 << 20
+"""Such a store is zipped in memory: in a file, each member costs several system calls."""
 _ZIP_ERRORS = (zipfile.BadZipFile, EOFError, OSError, ValueError, RuntimeError, zlib.error)
 
 
@@ -71,10 +75,11 @@ class Grid(NamedTuple):
             yield self.key(number), slice(first, min(first + self.chunk_rows, rows))
 
 
-def _array_metadata(variable: Variable, grid: Grid) -> dict[str, Any]:
+@lru_cache(maxsize=256)  # Short shows have the same few shapes.
+def _array_metadata(variable: Variable, grid: Grid) -> str:
     is_text = variable.dtype == "string"
     codec = ("vlen-utf8", {}) if is_text else ("bytes", {"endian": "little"})
-    return {
+    metadata = {
         "shape": grid.shape,
         "data_type": variable.dtype,
         "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": grid.chunk_shape}},
@@ -86,6 +91,18 @@ def _array_metadata(variable: Variable, grid: Grid) -> dict[str, Any]:
         "zarr_format": 3,
         "node_type": "array",
     }
+    return json.dumps(metadata)
+
+
+@lru_cache(maxsize=256)
+def _grid_in(metadata: bytes, name: str) -> Grid | None:
+    """None if the array is compressed."""
+    found = json.loads(metadata)
+    if [codec["name"] for codec in found["codecs"]] not in (["bytes"], ["vlen-utf8"]):
+        return None
+    dtype = Variable(name, (), found["data_type"], "").numpy_dtype
+    rows = found["chunk_grid"]["configuration"]["chunk_shape"][0]
+    return Grid(name, tuple(found["shape"]), dtype, rows)
 
 
 def _group_attributes(layout: Layout, attrs: Mapping[str, Any]) -> dict[str, Any]:
@@ -119,19 +136,23 @@ def write_store(
 ) -> None:
     """Commit `arrays` (arrays by name, or an xarray Dataset) with JSON attributes."""
     group = {"attributes": _group_attributes(layout, attrs), "zarr_format": 3, "node_type": "group"}
-    documents, filled = {_METADATA: group}, []
+    documents, filled = {_METADATA: json.dumps(group)}, []
     for variable in layout.variables:
         if variable.name in arrays or not variable.optional:
             values = np.asarray(arrays[variable.name], variable.numpy_dtype)
             filled.append((grid := Grid.of(variable, values.shape), values))
             documents[f"{variable.name}/{_METADATA}"] = _array_metadata(variable, grid)
-    with commit(location, private=layout.private) as file, zipfile.ZipFile(file, "w") as zipped:
-        # A bare ZipInfo has a fixed date, not the time of writing.
-        for key, document in documents.items():
-            zipped.writestr(zipfile.ZipInfo(key), json.dumps(document))
-        for grid, values in filled:
-            for key, rows in grid.chunks():
-                zipped.writestr(zipfile.ZipInfo(key), _encode(values[rows], grid))
+    buffer = BytesIO()
+    is_small = sum(values.nbytes for _, values in filled) <= _SMALL_BYTES
+    with commit(location, private=layout.private) as file:
+        with zipfile.ZipFile(buffer if is_small else file, "w") as zipped:
+            # A bare ZipInfo has a fixed date, not the time of writing.
+            for key, document in documents.items():
+                zipped.writestr(zipfile.ZipInfo(key), document)
+            for grid, values in filled:
+                for key, rows in grid.chunks():
+                    zipped.writestr(zipfile.ZipInfo(key), _encode(values[rows], grid))
+        file.write(buffer.getbuffer())
 
 
 def create_group(store: "ZarrStore", layout: Layout, attrs: Mapping[str, Any]) -> None:
@@ -197,8 +218,8 @@ class Store:
         except _ZIP_ERRORS as error:
             raise DamagedStore.at(self.location, error) from None
 
-    def _metadata(self, name: str) -> dict[str, Any]:
-        return json.loads(self.member(f"{name}/{_METADATA}"))
+    def _metadata(self, name: str) -> bytes:
+        return self.member(f"{name}/{_METADATA}")
 
     def __getitem__(self, name: str) -> Any:
         import zarr
@@ -206,15 +227,12 @@ class Store:
 
         members: Any = _Members(self)
         path = StorePath(MemoryStore(members, read_only=True), name)
-        return zarr.Array.from_dict(path, self._metadata(name))
+        return zarr.Array.from_dict(path, json.loads(self._metadata(name)))
 
     def grid(self, name: str) -> Grid:
-        found = self._metadata(name)
-        if [codec["name"] for codec in found["codecs"]] not in (["bytes"], ["vlen-utf8"]):
+        if not (grid := _grid_in(self._metadata(name), name)):
             raise DamagedStore.at(self.location, f"another program has compressed {name}")
-        dtype = Variable(name, (), found["data_type"], "").numpy_dtype
-        rows = found["chunk_grid"]["configuration"]["chunk_shape"][0]
-        return Grid(name, tuple(found["shape"]), dtype, rows)
+        return grid
 
     def pieces(self, grid: Grid) -> Iterator[np.ndarray]:
         """A variable's rows, a chunk at a time. They are read-only."""

@@ -7,7 +7,6 @@ holds no spectrum from which to make a voiceprint, and level and equalisation do
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from spkarchive.core.features.frames import ENERGY, FRAME_RATE, TELEPHONE
 
@@ -76,6 +75,8 @@ def audio_fingerprint(features: np.ndarray) -> AudioFingerprint:
 
 
 def _of_chunk(features: np.ndarray, start: int) -> AudioFingerprint:
+    from scipy.ndimage import maximum_filter1d  # Commands that only read an archive do without.
+
     first = max(start - _MARGIN_FRAMES, 0)
     band = features[first : start + _CHUNK_FRAMES + _MARGIN_FRAMES, TELEPHONE].T
     amplitude = np.exp(band[ENERGY].astype(np.float32) / 2)
@@ -116,6 +117,8 @@ def _changes(cepstra: np.ndarray, amplitude: np.ndarray, window: int) -> np.ndar
 
 
 def _moving_mean(values: np.ndarray, window: int) -> np.ndarray:
+    from scipy.ndimage import uniform_filter1d
+
     return uniform_filter1d(values, window, mode="nearest")
 
 
