@@ -5,15 +5,13 @@ import numpy as np
 from spkarchive.archive.labels import NOBODY, LabelledTurns, Labels
 from spkarchive.archive.tables import read_tables
 from spkarchive.core.people import NO_VOICE
-
-UNKNOWN = -1
-FULL_WEIGHT_SECONDS = 60
-"""More speech in one show says no more about a voice, since the show's channel stays the same."""
+from spkarchive.core.recognition.gender import UNKNOWN as UNKNOWN
+from spkarchive.core.recognition.gender import guessed_genders, voice_scores
 
 
 def voice_genders(labels: Labels) -> np.ndarray:
     """int8, by voice number: an index into `GENDERS`, or UNKNOWN."""
-    return _genders(_voice_scores(labels, _speaker_scores(labels)))
+    return guessed_genders(_voice_scores(labels, _speaker_scores(labels)))
 
 
 def turn_genders(labels: Labels, turns: LabelledTurns) -> np.ndarray:
@@ -21,18 +19,13 @@ def turn_genders(labels: Labels, turns: LabelledTurns) -> np.ndarray:
     scores = _speaker_scores(labels)
     own = np.where(turns.speaker == NOBODY, 0, np.r_[scores, 0][turns.speaker])
     by_voice = _voice_scores(labels, scores)[turns.voice]
-    return _genders(np.where(by_voice == 0, own, by_voice))
-
-
-def _genders(scores: np.ndarray) -> np.ndarray:
-    return np.where(scores == 0, UNKNOWN, scores > 0).astype(np.int8)
+    return guessed_genders(by_voice, own)
 
 
 def _voice_scores(labels: Labels, scores: np.ndarray) -> np.ndarray:
     ledger, people = labels.ledger, labels.people
     voices = people.merged_into[np.maximum(ledger.voice, NO_VOICE)]
-    weights = np.minimum(ledger.seconds, FULL_WEIGHT_SECONDS) * (voices != NO_VOICE)
-    return np.bincount(voices, weights * scores, people.next_voice)
+    return voice_scores(scores, ledger.seconds, voices, people.next_voice)
 
 
 def _speaker_scores(labels: Labels) -> np.ndarray:

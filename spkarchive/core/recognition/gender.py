@@ -10,9 +10,13 @@ from spkarchive.core.models.classes import COMMON, GENDERS, space_of
 from spkarchive.core.models.mixture import Mixture
 from spkarchive.core.models.model import Model
 from spkarchive.core.models.statistics import Statistics
+from spkarchive.core.people import NO_VOICE
 from spkarchive.core.recognition.scorer import unit, weighted
 from spkarchive.core.recognition.voiceprint import Voiceprint
 
+UNKNOWN = -1
+FULL_WEIGHT_SECONDS = 60
+"""More speech in one show says no more about a voice, since the show's channel stays the same."""
 _RIDGE = 3.0
 _DRAWN_FRAMES = 20_000
 
@@ -23,6 +27,20 @@ def gender_scores(voiceprints: Sequence[Voiceprint], model: Model) -> np.ndarray
     statistics = Statistics.stack([v.statistics[COMMON] for v in voiceprints], ubm.means.shape)
     centre, direction = _discriminant(model)
     return unit(weighted(statistics, ubm) - centre) @ direction * statistics.counts.any(axis=1)
+
+
+def voice_scores(
+    scores: np.ndarray, seconds: np.ndarray, voices: np.ndarray, count: int = 0
+) -> np.ndarray:
+    """By voice number, for at least `count` of them: the weighted sum of its speakers' scores."""
+    weights = np.minimum(seconds, FULL_WEIGHT_SECONDS) * (voices != NO_VOICE)
+    return np.bincount(voices, weights * scores, count)
+
+
+def guessed_genders(of_voices: np.ndarray, own: np.ndarray | int = 0) -> np.ndarray:
+    """int8: an index into `GENDERS`, or UNKNOWN. `own` scores count where a voice has none."""
+    scores = np.where(of_voices == 0, own, of_voices)
+    return np.where(scores == 0, UNKNOWN, scores > 0).astype(np.int8)
 
 
 @lru_cache(maxsize=2)
