@@ -14,6 +14,7 @@ import spkarchive
 from spkarchive.archive.fingerprint import SoundIndex, SoundPrint
 from spkarchive.archive.reader import Archive, summary_name
 from spkarchive.archive.stores import SHOW_STORES
+from spkarchive.identities.update import writer_of
 from spkarchive.indexing import file_task
 
 
@@ -99,17 +100,35 @@ def whistling(path, seconds, title=None):
         file.write(samples)
 
 
-def test_removing_a_tone_does_not_hide_that_a_file_has_grown_or_was_retagged(station, monkeypatch):
+def test_removing_a_tone_does_not_hide_that_a_file_has_grown(station):
     whistling(file := station.audio / "a.wav", 105)
     station.index("--speakers", 1)
     whistling(file, 120, title="Finished")
     assert station.counts() == {"redone": 1}
-    station.archive = station.folder / "as in format 1"
+
+
+@pytest.mark.parametrize(("seconds", "name"), [(105, "a"), (105, "b"), (120, "b")])
+def test_a_show_of_format_1_is_known_by_its_sound_with_the_tone(
+    station, monkeypatch, seconds, name
+):
+    whistling(file := station.audio / "a.wav", 105)
     with monkeypatch.context() as patch:
-        patch.setattr("spkarchive.indexing.diarizing.without_tones", iter)
-        station.index()
-    whistling(file, 120, title="Another title")
-    assert station.counts() == {"retagged": 1}
+        patch.setattr("spkarchive.indexing.diarizing.without_tones", lambda blocks, _: blocks)
+        station.index("--speakers", 1)
+    with writer_of(str(station.archive)) as archive:
+        archive.shows.put(archive.shows["a"]._replace(sound=()))
+        archive.commit()
+    station.report("fix", "assign", "Brief", "a", 10, 20)
+    station.report("track", "--threshold", 50)
+    station.report("forget", "Brief", "--yes")
+    file.unlink()
+    whistling(file := station.audio / f"{name}.wav", seconds, title="Another title")
+    assert "new" not in station.counts()
+    assert [(s.id, s.location, s.seconds) for s in station.shows().values()] == [
+        ("a", str(file), seconds)
+    ]
+    turns = spkarchive.open_archive(station.archive).turns
+    assert len(turns) and not ((turns["start"] < 19) & (turns["end"] > 11)).any()
 
 
 def test_a_tag_of_an_mp3_is_no_new_show(station):
