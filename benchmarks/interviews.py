@@ -1,4 +1,4 @@
-"""The interview methods on the corpus's interviews, beside the default method."""
+"""The speed of the interview methods, beside that of the default method."""
 
 import tempfile
 import time
@@ -30,11 +30,10 @@ def write_wavs(interviews: Path, folder: Path) -> list[Path]:
     return wavs
 
 
-def cpu_seconds(wavs: list[Path], output: Path, given: Path | None = None, **settings) -> float:
+def cpu_seconds(wavs: list[Path], output: Path, **settings) -> float:
     """One file at a time, which keeps the work in this process."""
     start = time.process_time()
     for wav in wavs:
-        settings["segments"] = given and given / f"{wav.stem}.rttm"
         if failed := spkarchive.diarize(
             audio=[wav], output=output, networks=False, **settings
         ).failed:
@@ -47,23 +46,12 @@ def rows(interviews: Path = INTERVIEWS) -> Iterator[Row]:
         folder = Path(name)
         *wavs, short, hour = write_wavs(interviews, folder)
         seconds = sum(soundfile.info(wav).duration for wav in wavs)
-
-        def scored(**settings):
-            cpu = cpu_seconds(wavs, folder / "turns", **settings)
-            return spkarchive.score_der(reference=interviews, hypothesis=folder / "turns"), cpu
-
         cpu_seconds(wavs[:1], folder / "warm", method=INTERVIEW_METHODS[0])
-        default, peer = scored(speakers=2)
-        yield Row("interviews, the default method told of 2: DER", f"{default.der:.2%}")
+        peer = cpu_seconds(wavs, folder / "turns", speakers=2)
         for method in INTERVIEW_METHODS:
-            given, _ = scored(method=method, given=interviews)
-            energy, _ = scored(method=method, segmenter="energy")
-            raw, cpu = scored(method=method)
+            cpu = cpu_seconds(wavs, folder / "turns", method=method)
             tenth, whole = (cpu_seconds([w], folder / "long", method=method) for w in (short, hour))
             speed, peers = "{:.0f} times real time", f", {cpu / peer:.1f} times the default's CPU"
-            yield Row(f"{method}: confusion, reference segments", f"{given.confusion:.2%}")
-            yield at_most(f"{method}: DER", raw.der, 0.025, "{:.2%}")
-            yield Row(f"{method}: DER with the energy segmenter", f"{energy.der:.2%}")
             yield at_least(f"{method}: speed per core", seconds / cpu, 150, speed, peers)
             yield at_least(f"{method}: on one hour", 3600 / whole, 150, speed)
             yield at_most(

@@ -81,11 +81,13 @@ def campaign(
     seed: int = 0,
     evaluation: Mapping[str, Any] | None = None,
     sets: Mapping[str, Any] = {},
+    perturbations: Mapping[str, Any] = {},
+    archives: Mapping[str, Any] = {},
     development: Mapping[str, Any] | None = None,
     model: str | Path | None = None,
     train: bool = False,
     training: Mapping[str, Any] | None = None,
-    systems: Mapping[str, Any] = {'default': {'networks': None, 'segmentation': None, 'no_segmentation': False, 'embedding': None, 'no_embedding': False, 'method': None, 'segmenter': None, 'scoring': 'statistics', 'speakers': None, 'min_speakers': None, 'max_speakers': None, 'model': None, 'model_parameters': {}, 'segments': None}},
+    systems: Mapping[str, Any] = {'default': {'networks': None, 'segmentation': None, 'no_segmentation': False, 'embedding': None, 'no_embedding': False, 'method': None, 'segmenter': None, 'scoring': 'statistics', 'speakers': None, 'min_speakers': None, 'max_speakers': None, 'model': None, 'model_parameters': {}, 'segments': None, 'sets': []}},
     baseline: str | None = None,
     others: Mapping[str, Any] = {},
     compensate: bool | None = None,
@@ -120,6 +122,8 @@ def campaign(
         seed: Of the resampling of shows.
         evaluation: The shows to report on. Nothing is chosen on them.
         sets: More shows to report on, by the name of each set.
+        perturbations: Changes to the audio, by name, which a set may ask for.
+        archives: By name: sets that are also linked and tracked as one archive, in this order.
         development: The shows to tune on. Without them, the model's thresholds are used as they
             are.
         model: The model to take, or to start training from; by default the bundled one.

@@ -35,13 +35,13 @@ class CampaignJob(Job, CampaignOptions):
 
 def run(job: CampaignJob, progress: Progress = SILENT) -> CampaignReport:
     started, output = time.monotonic(), job.output.rstrip("/")
-    work = Work(f"{output}/work", RecordingProgress(progress))
+    work = Work(output, RecordingProgress(progress))
     variants = variants_of(job)
     baseline_among(job, variants)
     inputs, models = read_inputs(job, work.progress), Models(job, variants, work)
     with open_pool(job, needs=_needs(inputs, models, output), progress=work.progress) as pool:
         context = RunContext(pool, work.progress, job.collar, output)
-        sets = Sets(inputs, load_model(job.model), context)
+        sets = Sets(inputs, job.copies, load_model(job.model), context, work)
         sets.warn_of_leaks(models.training_files, models.tuned_on)
         models.train(pool)
         experiment = Experiment(job, variants, models.tune(sets), sets, work)
@@ -51,18 +51,23 @@ def run(job: CampaignJob, progress: Progress = SILENT) -> CampaignReport:
         if main.tuned:
             save_tuned(main.model, load_model(main.source), f"{output}/tuned-model.zip")
         turns = experiment.turns()
+        tracking, linking = experiment.identities()
         report = CampaignReport(
             title=job.title,
             about=job.about,
             output=output,
-            corpus={name: describe_corpus(shows) for name, shows in sets.plain.items()},
+            corpus={
+                name: describe_corpus(sets.plain[name])
+                for name in filter(job.is_annotated, inputs.shows)
+            },
+            copies={name: copy.original for name, copy in job.copies.items()},
             baseline=experiment.baseline.name,
             tuned=main.tuned,
             diarization=experiment.diarization(turns),
             by_weight=experiment.by_weight(),
-            tracking=experiment.tracking(),
+            tracking=tracking,
             strangers=experiment.strangers(),
-            linking=(linking := experiment.linking()),
+            linking=linking,
             cross_show=next((r.results for r in linking if r.model_key == main.model.key), {}),
             ablation=experiment.ablation(),
             warnings=list(dict.fromkeys(work.progress.warnings)),
@@ -77,6 +82,7 @@ def run(job: CampaignJob, progress: Progress = SILENT) -> CampaignReport:
         folder.write_tables(report.tables())
     write_bytes(f"{output}/campaign.json", report.model_dump_json(indent=2).encode())
     write_bytes(f"{output}/campaign.html", campaign_page(report).encode())
+    work.prune()
     return report
 
 

@@ -1,6 +1,6 @@
 """Paired bootstrap tests of a campaign's systems against its baseline."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from spkarchive.evaluation.figures import (
     TrackingResult,
     TrackingRow,
 )
+from spkarchive.evaluation.options import Copy
 from spkarchive.tuning.selection import RESAMPLES
 
 Row = TypeVar("Row", DiarizationRow, TrackingRow)
@@ -68,6 +69,16 @@ def compared(rows: Sequence[Row], baseline: Row, terms: Callable, seed: int) -> 
         return row.model_copy(update={"results": results})
 
     return [row if row is baseline else tested(row) for row in rows]
+
+
+def against_originals(row: DiarizationRow, copies: Mapping[str, Copy], seed: int) -> DiarizationRow:
+    """The row, with each perturbed copy of a set tested against the set itself."""
+    results = dict(row.results)
+    for name, (original, _) in copies.items():
+        if name in results and original in results:
+            test = paired_bootstrap(der_terms(results[name]), der_terms(results[original]), seed)
+            results[name] = results[name].model_copy(update={"against_original": test})
+    return row.model_copy(update={"results": results})
 
 
 def _rate(sums: np.ndarray) -> np.ndarray:

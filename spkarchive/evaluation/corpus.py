@@ -10,6 +10,7 @@ import numpy as np
 
 from spkarchive.archive.fingerprint import identify
 from spkarchive.archive.shows import read_features
+from spkarchive.compute.isolation import Failure, isolated
 from spkarchive.core.diarization.speakers import condition_scores, likeliest, speech_of
 from spkarchive.core.features.frames import BANDS, BLOCK, BLOCK_RATE
 from spkarchive.core.models.classes import GENDERS
@@ -18,14 +19,33 @@ from spkarchive.core.parameters import SegmentationParameters
 from spkarchive.core.turns import Turn
 from spkarchive.errors import UserError
 from spkarchive.evaluation.figures import CorpusFigures, Spread
-from spkarchive.evaluation.options import DEV, CampaignOptions
+from spkarchive.evaluation.options import (
+    DEV,
+    CampaignOptions,
+    Copy,
+    EvaluationSet,
+    OtherProgram,
+    Perturbation,
+)
+from spkarchive.evaluation.perturbation import CODECS, write_copy
 from spkarchive.evaluation.scoring import pair
+from spkarchive.evaluation.work import Work
 from spkarchive.formats.annotations import read_hypotheses
+from spkarchive.formats.audio import AudioReader
 from spkarchive.formats.discovery import find_audio
-from spkarchive.formats.spreadsheets import SpeakerRow, read_speakers
+from spkarchive.formats.nist import as_field
+from spkarchive.formats.pairing import speller
+from spkarchive.formats.spreadsheets import SpeakerRow, read_people, read_speakers
 from spkarchive.progress import Progress
 from spkarchive.storage.files import key_of, size_of
-from spkarchive.tuning.shows import AnnotatedShow, RunContext, decoded, find_shows, labels_in
+from spkarchive.tuning.shows import (
+    AnnotatedShow,
+    RunContext,
+    decoded,
+    find_shows,
+    labels_in,
+    unannotated_shows,
+)
 from spkarchive.tuning.targets import Names, listed_names, read_targets
 from spkarchive.wording import some
 
@@ -49,33 +69,56 @@ class Inputs(NamedTuple):
 
 
 def read_inputs(job: CampaignOptions, progress: Progress) -> Inputs:
-    """All but the audio."""
+    """All but the audio, and so without the perturbed copies' shows."""
     given = ({DEV: job.development} if job.development else {}) | job.evaluation_sets
-    shows = {name: find_shows(one, progress) for name, one in given.items()}
-    for name, one in job.evaluation_sets.items():
-        if one.only:
-            shows[name] = [s for s in shows[name] if any(fnmatchcase(s.id, p) for p in one.only)]
-        if not shows[name]:
-            raise UserError(f"set {name!r}: no show of {one.audio} matches {some(one.only)}")
-    evaluation = {name: shows[name] for name in job.evaluation_sets}
+    shows = {DEV: find_shows(job.development, progress)} if job.development else {}
+    shows |= {name: _shows_of(name, one, progress) for name, one in job.evaluation_sets.items()}
+    annotated = {name: shows[name] for name in job.evaluation_sets if job.is_annotated(name)}
+    targets = {s: read_targets(one.targets, shows[s]) for s, one in given.items() if one.targets}
     return Inputs(
         shows=shows,
-        targets={s: read_targets(one.targets, shows[s]) for s, one in given.items() if one.targets},
+        targets={s: targets[job.original(s)] for s in job.set_names if job.original(s) in targets},
         crowd=read_speakers(job.crowd) if job.crowd else [],
-        others={name: _others_turns(s, evaluation, progress) for name, s in job.others.items()},
+        others={
+            name: _others_turns(other, annotated, progress) for name, other in job.others.items()
+        },
     )
 
 
+def _shows_of(name: str, given: EvaluationSet, progress: Progress) -> list[AnnotatedShow]:
+    shows = find_shows(given, progress) if given.annotated else unannotated_shows(given.audio)
+    patterns = given.only or ["*"]
+    if not (shows := [s for s in shows if any(fnmatchcase(s.id, p) for p in patterns)]):
+        raise UserError(f"set {name!r}: no show of {given.audio} matches {some(patterns)}")
+    if given.genders:
+        _add_genders(shows, given.genders, progress)
+    return shows
+
+
+def _add_genders(shows: list[AnnotatedShow], path: str, progress: Progress) -> None:
+    """Rows without a name or a gender are passed over; whoever is left without one is named."""
+    spell = speller(sorted(labels_in(shows)))
+    listed = {
+        spell(as_field(person.names[0])): gender
+        for _, person in read_people(path, refuse=lambda *_: None)
+        if (gender := person.attributes.get("gender")) in GENDERS
+    }
+    for show in shows:
+        show.reference.genders |= {label: listed[label] for label in show.labels & listed.keys()}
+    if unknown := {label for s in shows for label in s.labels - s.reference.genders.keys()}:
+        progress.warn(f"{path} gives no gender for {some(unknown)}")
+
+
 def _others_turns(
-    source: str, sets: dict[str, list[AnnotatedShow]], progress: Progress
+    other: OtherProgram, sets: dict[str, list[AnnotatedShow]], progress: Progress
 ) -> dict[str, Hypotheses]:
-    """Of the sets of which the source holds any show. It may hold other shows as well."""
-    read, found = read_hypotheses(source), {}
+    """By set. The program's annotations may hold other shows as well."""
+    read, found = read_hypotheses(other.turns), {}
     covered = [name for name, shows in sets.items() if any(show.id in read for show in shows)]
-    for name in covered or sets:
+    for name in other.sets or covered or sets:
         references = {show.id: show.reference for show in sets[name]}
         wanted = {show: read[show] for show in read.keys() & references.keys()}
-        pairs, _ = pair(references, wanted or read, source, progress)
+        pairs, _ = pair(references, wanted or read, other.turns, progress)
         found[name] = [pairs[show.id][1].turns for show in sets[name]]
     return found
 
@@ -83,25 +126,60 @@ def _others_turns(
 class Sets:
     """Decodes the shows and enrols the names when first asked, once for all models that agree."""
 
-    def __init__(self, inputs: Inputs, model: Model, context: RunContext) -> None:
-        self.inputs, self.context = inputs, context
+    def __init__(
+        self, inputs: Inputs, copies: dict[str, Copy], model: Model, context: RunContext, work: Work
+    ) -> None:
+        self.inputs, self.context, self._work = inputs, context, work
+        self._undecoded = dict(inputs.shows)
         self._shows: dict[tuple[str, str], list[AnnotatedShow]] = {}
         self._names: dict[tuple[str, str], Names] = {}
         self._model = model.without_networks()
         self.model_key = self._model.key
         self.plain = {name: self.shows(name, self._model) for name in inputs.shows}
         """By set, with their features and without any network's output."""
+        for name, (original, perturbation) in copies.items():
+            self._undecoded[name] = self._perturbed(self.plain[original], perturbation)
+            self.plain[name] = self.shows(name, self._model)
+
+    def _perturbed(
+        self, shows: list[AnnotatedShow], perturbation: Perturbation
+    ) -> list[AnnotatedShow]:
+        settings, suffix = perturbation.model_dump(), f".{CODECS[perturbation.codec][1]}"
+        copies = [
+            AnnotatedShow(
+                show.id,
+                self._work.location("perturbed", [audio_inputs(show), settings], suffix),
+                show.reference.without_start(perturbation.skip_seconds),
+            )
+            for show in shows
+        ]
+        missing = [(s, c.audio) for s, c in zip(shows, copies, strict=True) if not size_of(c.audio)]
+        self.context.each("Perturbing", partial(_write_copy, perturbation), missing)
+        return copies
 
     def shows(self, name: str, model: Model) -> list[AnnotatedShow]:
         key = name, _networks_key(model) or model.parameters.front_end
         if key not in self._shows:
-            self._shows[key] = decoded(self.inputs.shows[name], model, self.context)
+            self._shows[key] = decoded(self._undecoded[name], model, self.context)
+            self._work.keep(show.features for show in self._shows[key])
         return self._shows[key]
+
+    def joined(
+        self, names: list[str], model: Model
+    ) -> tuple[list[AnnotatedShow], dict[str, slice]]:
+        """The shows of these sets end to end, and where each set lies among them."""
+        shows: list[AnnotatedShow] = []
+        rows = {}
+        for name in names:
+            first = len(shows)
+            shows += self.shows(name, model)
+            rows[name] = slice(first, len(shows))
+        return shows, rows
 
     def names(self, name: str, model: Model) -> Names | None:
         if name not in self.inputs.targets:
             return None
-        key = name, _networks_key(model) or model.statistics_key
+        key = ascii(self.inputs.targets[name]), _networks_key(model) or model.statistics_key
         if key not in self._names:
             self._names[key] = listed_names(self.inputs.targets[name], model, self.context)
         return self._names[key]
@@ -119,7 +197,8 @@ class Sets:
     def warn_of_leaks(self, training_files: list[str], tuned_on: Iterable[str]) -> None:
         """`tuned_on` are fingerprints, which count only if the campaign tunes nothing itself."""
         tuning = {show.fingerprint for show in self.plain.get(DEV, ())} or set(tuned_on)
-        for name, shows in self.plain.items():
+        for name in self.inputs.shows:
+            shows = self.plain[name]
             enrolled = [str(row.audio) for row in self.inputs.targets.get(name, ())]
             for use, fingerprints in (
                 ("training", _fingerprints_like(shows, training_files)),
@@ -157,6 +236,14 @@ def describe_corpus(shows: list[AnnotatedShow]) -> CorpusFigures:
         speaker_seconds=Spread.of(list(speakers.values())),
         turn_seconds=Spread.of([t.end - t.start for show in shows for t in show.reference.turns]),
     )
+
+
+def _write_copy(perturbation: Perturbation, task: tuple[AnnotatedShow, str]) -> None:
+    show, location = task
+    reader = AudioReader(show.audio, show.channel, show.track)
+    outcome = isolated(show.audio, partial(write_copy, reader, perturbation, location))
+    if isinstance(outcome, Failure):
+        raise UserError(f"no perturbed copy of {show.audio}: {outcome.cause}")
 
 
 def _networks_key(model: Model) -> str:

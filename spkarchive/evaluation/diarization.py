@@ -1,4 +1,4 @@
-"""Who spoke when, by every system: the paper's Table 2 and Figure 1, and linking."""
+"""Who spoke when, by every system: the paper's Table 2 and Figure 1."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from spkarchive.core.diarization.given import GivenTurns
+from spkarchive.core.metrics.annotation import Pair
 from spkarchive.core.metrics.changes import ChangeErrors, change_errors
 from spkarchive.core.metrics.der import DiarizationErrors, cross_show_errors, speaker_errors
 from spkarchive.core.models.model import Model
 from spkarchive.core.options import DiarizerOptions, System
-from spkarchive.core.recognition.backend import Backend
 from spkarchive.core.turns import Turn, in_frames, labelled_turns
 from spkarchive.errors import UserError
 from spkarchive.evaluation.corpus import (
@@ -26,7 +26,6 @@ from spkarchive.evaluation.work import Work, model_inputs
 from spkarchive.indexing.diarizing import diarize_variants
 from spkarchive.storage.files import key_of
 from spkarchive.tuning.clustering import WRONG, clustering_sweep, error_columns
-from spkarchive.tuning.linking import Diarized, linked_speakers, with_voices
 from spkarchive.tuning.selection import SVM_WEIGHTS, choose, interval, loss, nearest, weighted
 from spkarchive.tuning.shows import AnnotatedShow, RunContext
 
@@ -41,6 +40,7 @@ class Diarizer(NamedTuple):
     model: Model
     options: DiarizerOptions
     reference_segments: bool
+    sets: list[str]
 
     @property
     def first_stages(self) -> str:
@@ -73,15 +73,17 @@ def diarize_all(
         groups[diarizer.first_stages].append(number)
     found = [
         {
-            name: [work.read(list[Turn], "turns", one.inputs(s)) for s in shows]
-            for name, shows in sets.plain.items()
+            name: [work.read(list[Turn], "turns", one.inputs(s)) for s in sets.plain[name]]
+            for name in one.sets
         }
         for one in diarizers
     ]
     for name, shows in sets.plain.items():
         for row in range(len(shows)):
             for group in groups.values():
-                if missing := [n for n in group if found[n][name][row] is None]:
+                if missing := [
+                    n for n in group if name in found[n] and found[n][name][row] is None
+                ]:
                     # Networks read the audio, as in `diarize`, unless an archive has their output.
                     model = diarizers[missing[0]].model
                     reader = model if shows[row].summary else model.without_networks()
@@ -102,7 +104,7 @@ def diarize_all(
 
 def _diarize(diarizers: Sequence[Diarizer], task: _Task) -> list[list[Turn]]:
     show, chosen = task.show, [diarizers[number] for number in task.diarizers]
-    model, _, reference_segments = chosen[0]
+    model, reference_segments = chosen[0].model, chosen[0].reference_segments
     given = GivenTurns(in_frames(show.reference.turns), False) if reference_segments else None
     stored = show.stored(model)
     variants = [(one.model, one.options) for one in chosen]
@@ -133,17 +135,8 @@ def scored(
         for group, (total, wrong) in sorted(seconds.items())
         if total
     }
-    result = _result(shows, errors, [change_errors(*one) for one in pairs], seed)
+    result = pooled(shows, pairs, errors, seed)
     return result.model_copy(update={"der_no_collar": no_collar.der, "groups": groups})
-
-
-def linked(
-    shows: list[AnnotatedShow], found: list[Diarized], model: Model, collar: float, seed: int
-) -> DiarizationResult:
-    errors = cross_show_errors(
-        with_voices(found, linked_speakers(found, model, Backend(model, "linking"))), collar
-    )
-    return _result(shows, errors, [change_errors(s.reference, s.turns) for s in found], seed)
 
 
 def by_weight(
@@ -171,12 +164,10 @@ def by_weight(
     return points
 
 
-def _result(
-    shows: list[AnnotatedShow],
-    errors: list[DiarizationErrors],
-    changes: list[ChangeErrors],
-    seed: int,
+def pooled(
+    shows: list[AnnotatedShow], pairs: Sequence[Pair], errors: list[DiarizationErrors], seed: int
 ) -> DiarizationResult:
+    changes = [change_errors(*pair) for pair in pairs]
     columns = np.array([error_columns(own) for own in errors])
     return DiarizationResult(
         **dict(DerFigures.of(sum(errors, DiarizationErrors()), sum(changes, ChangeErrors()))),

@@ -8,19 +8,22 @@ from typing import Any, TypeVar
 from spkarchive.core.models.model import Model
 from spkarchive.core.options import System
 from spkarchive.evaluation import diarization, tracking
-from spkarchive.evaluation.comparison import compared, der_terms, f_terms
+from spkarchive.evaluation.comparison import against_originals, compared, der_terms, f_terms
 from spkarchive.evaluation.corpus import Conditions, Hypotheses, Sets, list_inputs
 from spkarchive.evaluation.diarization import Diarizer, diarize_all
 from spkarchive.evaluation.figures import (
     Ablation,
     DiarizationResult,
     DiarizationRow,
+    FoundSpeech,
     Strangers,
     TrackingRow,
     WeightPoint,
 )
+from spkarchive.evaluation.linking import link_archive
 from spkarchive.evaluation.models import SystemModel, tuning_settings, with_switches
 from spkarchive.evaluation.options import DEV, CampaignOptions
+from spkarchive.evaluation.tracking import TrackingSystem
 from spkarchive.evaluation.variants import (
     DIARIZER_ONLY,
     Variant,
@@ -29,8 +32,8 @@ from spkarchive.evaluation.variants import (
 )
 from spkarchive.evaluation.work import Work, model_inputs
 from spkarchive.storage.model_choice import networks_in
-from spkarchive.tuning.linking import Diarized, diarized
 from spkarchive.tuning.selection import CHEAPEST_FIRST
+from spkarchive.tuning.shows import AnnotatedShow
 from spkarchive.tuning.tuner import Tuner
 
 Result = TypeVar("Result")
@@ -51,13 +54,18 @@ class Experiment:
         self.baseline = baseline_among(job, variants)
         self.main = models[self.baseline.name]
         """The parts that are given for one model only are given for this one."""
-        self._first_set = next(iter(job.evaluation_sets))
+        self._first_set = next(filter(job.is_annotated, job.evaluation_sets), None)
         self._set_key = cache(sets.key)
 
     def turns(self) -> dict[str, dict[str, Hypotheses]]:
         """By system and set."""
         diarizers = [
-            Diarizer(self._models[v.name].model, v.options, bool(v.system.segments))
+            Diarizer(
+                self._models[v.name].model,
+                v.options,
+                bool(v.system.segments),
+                self._job.sets_of(v.system),
+            )
             for v in self._variants
         ]
         found = diarize_all(diarizers, self._sets, self._work)
@@ -72,25 +80,27 @@ class Experiment:
                 [sets.model_key, self._set_key(name)],
                 partial(sets.conditions, name),
             )
-            for name in sets.plain
+            for name in filter(job.is_annotated, sets.inputs.shows)
         }
         results, every = {}, turns | sets.inputs.others
         progress.stage("Scoring", len(every))
         for system, by_set in every.items():
             results[system] = {
                 name: diarization.scored(
-                    sets.plain[name], found, conditions[name], job.collar, job.seed
+                    sets.plain[name], found, conditions[job.original(name)], job.collar, job.seed
                 )
                 for name, found in by_set.items()
+                if job.is_annotated(name)
             }
             progress.advance()
-        rows = [self._row(variant, results[variant.name]) for variant in self._variants]
+        rows = [self._row(v, results[v.name], turns[v.name]) for v in self._variants]
+        rows = [against_originals(row, job.copies, job.seed) for row in rows]
         rows += [DiarizationRow(system=name, results=results[name]) for name in job.others]
         return self._compared(rows, der_terms)
 
     def by_weight(self) -> list[WeightPoint]:
         fusions = (v for v in self._variants if v.system.method == "fusion")
-        if not (self._job.development and (variant := next(fusions, None))):
+        if not (self._job.development and self._first_set and (variant := next(fusions, None))):
             return []
         model, names = self._models[variant.name].model, [DEV, self._first_set]
         fusion = System("fusion", variant.system.scoring)
@@ -101,28 +111,56 @@ class Experiment:
 
         return self._stored(list[WeightPoint], "weights", model, names, fusion, compute)
 
-    def tracking(self) -> list[TrackingRow]:
-        """Each system that names a method, and the default method of each model that has none."""
-        names = list(self._sets.inputs.targets)
-        if not set(names) - {DEV}:
-            return []
-        rows: list[TrackingRow] = []
+    def identities(self) -> tuple[list[TrackingRow], list[DiarizationRow]]:
+        """The rows of tracking and of linking. Model by model, so that each diarizes once."""
+        named: list[TrackingRow] = []
+        linked: list[DiarizationRow] = []
         for model, group in self._by_model():
-            default = System(model.tuning.tracking_method)  # type: ignore[arg-type]
-            named = {v.name: v.system.system for v in group if v.system.system}
-            systems = named or {group[0].name: default}
-            small = not any(row.unit != "speakers" for row in rows) and not group[0].values
-            compute = partial(tracking.track_all, self._sets, systems, small, model, self._job)
-            found = self._stored(
-                list[TrackingRow], "tracking", model, names, [systems, small], compute
-            )
-            labels = {variant.name: variant.labels for variant in group}
-            rows += [row.model_copy(update=labels[row.system]) for row in found]
-        return self._compared(rows, f_terms)
+            small = all(row.unit == "speakers" for row in named) and not group[0].values
+            named += self._tracking(model, group, small)
+            linked += self._linking(model, group)
+        return self._compared(named, f_terms), self._compared(linked, der_terms)
+
+    def _tracking(self, model: Model, group: list[Variant], small: bool) -> list[TrackingRow]:
+        """Each system that names a method, and the first that names none, or else the first."""
+        job, targets = self._job, self._sets.inputs.targets
+        default = System(model.tuning.tracking_method)  # type: ignore[arg-type]
+        unnamed = next((v for v in group if v.system.method is None), None)
+        tracking_ones = [v for v in group if v.system.system or v is unnamed] or group[:1]
+        systems = [
+            TrackingSystem(v.name, v.system.system or default, names)
+            for v in tracking_ones
+            if set(names := [name for name in job.sets_of(v.system) if name in targets]) - {DEV}
+        ]
+        if not systems:
+            return []
+        archives = job.archives_with({name for system in systems for name in system.sets})
+        names = sorted({name for one in archives for name in one.sets} | ({DEV} & targets.keys()))
+        compute = partial(tracking.track_all, self._sets, systems, small, model, job)
+        more = [systems, small, archives]
+        rows = self._stored(list[TrackingRow], "tracking", model, names, more, compute)
+        labels = {variant.name: variant.labels for variant in group}
+        return [row.model_copy(update=labels[row.system]) for row in rows]
+
+    def _linking(self, model: Model, group: list[Variant]) -> list[DiarizationRow]:
+        """One row, unless none of the model's sets is linked."""
+        job = self._job
+        linked = {name for v in group for name in job.sets_of(v.system) if job.links(name)}
+        results: dict[str, DiarizationResult] = {}
+        unannotated: dict[str, FoundSpeech] = {}
+        for archive in job.archives_with(linked):
+            compute = partial(link_archive, archive, self._sets, model, job)
+            more = [archive, [*map(job.links, archive.sets)]]
+            found = self._stored(DiarizationRow, "linking", model, archive.sets, more, compute)
+            results, unannotated = results | found.results, unannotated | found.unannotated
+        row = DiarizationRow(
+            **group[0].labels, model_key=model.key, results=results, unannotated=unannotated
+        )
+        return [row] if linked else []
 
     def strangers(self) -> list[Strangers]:
         job, sets, model, name = self._job, self._sets, self.main.model, self._first_set
-        if not (sets.inputs.crowd or DEV in sets.inputs.targets):
+        if not (name and (sets.inputs.crowd or DEV in sets.inputs.targets)):
             return []
 
         def compute() -> list[Strangers]:
@@ -134,34 +172,6 @@ class Experiment:
         more = [list_inputs(sets.inputs.crowd), job.crowd_size]
         names = [name, *{DEV} & sets.plain.keys()]
         return self._stored(list[Strangers], "strangers", model, names, more, compute)
-
-    def linking(self) -> list[DiarizationRow]:
-        """One row for each model. A sweep of the linking threshold diarizes once."""
-        job, sets = self._job, self._sets
-        asked = {name: one.cross_show for name, one in job.evaluation_sets.items()}
-        names = [n for n in sets.plain if (job.cross_show if asked.get(n) is None else asked[n])]
-        latest: dict[str, tuple[str, list[Diarized]]] = {}
-
-        def compute(model: Model, name: str) -> DiarizationResult:
-            shows, key = (
-                sets.shows(name, model),
-                model.with_parameters({"linking_threshold": None}).key,
-            )
-            if name not in latest or latest[name][0] != key:
-                latest[name] = key, diarized(shows, model, self._context)
-            self._work.progress.stage("Linking")
-            return diarization.linked(shows, latest[name][1], model, job.collar, job.seed)
-
-        rows = []
-        for model, group in self._by_model() if names else ():
-            results = {
-                name: self._stored(
-                    DiarizationResult, "linking", model, [name], None, partial(compute, model, name)
-                )
-                for name in names
-            }
-            rows.append(DiarizationRow(**group[0].labels, model_key=model.key, results=results))
-        return self._compared(rows, der_terms)
 
     def ablation(self) -> list[Ablation]:
         if not self._job.ablation:
@@ -239,13 +249,15 @@ class Experiment:
         baseline = next(own, None) or next(alike, None)
         return compared(rows, baseline, terms, self._job.seed) if baseline else rows
 
-    def _row(self, variant: Variant, results: dict[str, DiarizationResult]) -> DiarizationRow:
+    def _row(
+        self, variant: Variant, results: dict[str, DiarizationResult], turns: dict[str, Hypotheses]
+    ) -> DiarizationRow:
         system, (model, source, *_) = variant.system, self._models[variant.name]
         method = system.method or model.tuning.method
         decision = model.tuning.clustering.get(f"{method}/{system.scoring}")
         decision = None if model.parameters.last_stage == "bic" else decision
         given = model.parameters.clustering_threshold
-        is_plain = not system.model_dump(exclude={"method"}, exclude_defaults=True)
+        is_plain = not system.model_dump(exclude={"method", "sets"}, exclude_defaults=True)
         return DiarizationRow(
             **variant.labels,
             is_default=is_plain and method == model.tuning.method,
@@ -255,4 +267,14 @@ class Experiment:
             model_key=model.key,
             networks=list(networks_in(model)),
             results=results,
+            unannotated={
+                name: _found_speech(self._sets.plain[name], found)
+                for name, found in turns.items()
+                if name not in results
+            },
         )
+
+
+def _found_speech(shows: list[AnnotatedShow], found: Hypotheses) -> FoundSpeech:
+    turns = (t._replace(speaker=f"{n}/{t.speaker}") for n, own in enumerate(found) for t in own)
+    return FoundSpeech.of(turns, [show.seconds for show in shows])

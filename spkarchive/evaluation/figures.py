@@ -1,6 +1,7 @@
 """The figures in the reports of `score` and of campaigns. Rates are fractions."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from statistics import fmean, pstdev
 from typing import Any, Self
@@ -11,6 +12,7 @@ from spkarchive.core.metrics.annotation import error_rate
 from spkarchive.core.metrics.changes import ChangeErrors
 from spkarchive.core.metrics.der import DiarizationErrors
 from spkarchive.core.metrics.tracking import DetCurve, TrackingErrors, TrackingScores, Trials
+from spkarchive.core.turns import Turn
 from spkarchive.reports import Entry
 from spkarchive.wording import percent
 
@@ -171,10 +173,10 @@ class CorpusFigures(Entry):
 
 
 class Comparison(Entry):
-    """A paired bootstrap test against the baseline, over shows."""
+    """A paired bootstrap test, over shows."""
 
     difference: float
-    """This system's figure less the baseline's."""
+    """This figure less the one that it is tested against."""
     interval: tuple[float, float]
     """Of the difference, 95 %."""
     p: float | None
@@ -195,6 +197,39 @@ class DiarizationResult(DerFigures):
     groups: dict[str, GroupErrors] = {}
     """By the reference speakers' gender, and by their band."""
     against_baseline: Comparison | None = None
+    against_original: Comparison | None = None
+    """For a perturbed copy of a set: against the same system on the set itself."""
+    der_reversed: float | None = None
+    """Across shows: the DER when the last show is linked first."""
+    wrong_gender: dict[str, float] = {}
+    """Across shows, by reference gender: the share of its detected speech whose voice lacks it."""
+
+
+class FoundSpeech(Entry):
+    """What a system finds in shows that have no references."""
+
+    shows: int
+    seconds: float
+    speech: float
+    """The time of all turns, as a share of that of the shows."""
+    labels: int
+    """Speakers or, across shows, voices."""
+    largest: float
+    """The share of the speech that the label with the most has."""
+
+    @classmethod
+    def of(cls, turns: Iterable[Turn], show_seconds: Sequence[float]) -> Self:
+        by_label: dict[str, float] = defaultdict(float)
+        for start, end, label in turns:
+            by_label[label] += end - start
+        speech = sum(by_label.values())
+        return cls(
+            shows=len(show_seconds),
+            seconds=round(sum(show_seconds), 2),
+            speech=error_rate(speech, sum(show_seconds)),
+            labels=len(by_label),
+            largest=error_rate(max(by_label.values(), default=0), speech),
+        )
 
 
 class DiarizationRow(Entry):
@@ -213,6 +248,8 @@ class DiarizationRow(Entry):
     networks: list[str] = []
     results: dict[str, DiarizationResult]
     """By set."""
+    unannotated: dict[str, FoundSpeech] = {}
+    """By set, for those without references."""
 
 
 class WeightPoint(Entry):

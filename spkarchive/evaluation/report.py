@@ -1,6 +1,6 @@
 """The report of a campaign, and its tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import Any
 
@@ -39,7 +39,9 @@ class CampaignReport(Report):
     about: str
     output: Printable
     corpus: dict[str, CorpusFigures]
-    """By set."""
+    """By set, for those that have references."""
+    copies: dict[str, str]
+    """The original of each perturbed copy of a set."""
     baseline: str
     """The system that the others are tested against."""
     tuned: Tuned | None
@@ -69,17 +71,22 @@ class CampaignReport(Report):
     def evaluation_sets(self) -> list[str]:
         return [name for name in self.corpus if name != DEV]
 
+    @property
+    def first_set(self) -> str:
+        """The set of `by_weight` and `strangers`."""
+        return next(iter(self.evaluation_sets), "")
+
     def tables(self) -> list[FigureTable]:
         return [table for group in self.sections().values() for table in group]
 
     def sections(self) -> dict[str, list[FigureTable]]:
         """The tables that have something to show, under their headings."""
         sections = {
-            "Comparison": [self._comparison()],
+            "Comparison": [self._comparison(), self._stability(), self._unannotated()],
             "Corpus": [self._corpus()],
             "Diarization": [*map(self._diarization, self.corpus), self._worst()],
             "Fusion weight": [self._by_weight()],
-            "Tracking": [*map(self._tracking, self.corpus)],
+            "Tracking": [*map(self._tracking, sets_in(self.tracking))],
             "Confidence": [self._calibration(), self._confidence_bins()],
             "Strangers": [self._strangers()],
             "Linking": [self._cross_show()],
@@ -113,6 +120,41 @@ class CampaignReport(Report):
         headings = ("system", "set", "DER", "no collar", *GROUPS, *_TEST_HEADINGS)
         return FigureTable("DER by system and set", headings, rows, note)
 
+    def _stability(self) -> FigureTable:
+        rows = [
+            [
+                row.system,
+                name,
+                percent(r.der),
+                *_test(r.against_original, 100, 2),
+                _percent(r.der_no_collar),
+                _change(r.der_no_collar, (own := row.results.get(original)) and own.der_no_collar),
+            ]
+            for name, original in self.copies.items()
+            for row in self.diarization
+            if (r := row.results.get(name))
+        ]
+        note = (
+            "Errors in %. Difference: in DER, from the same system on the unchanged shows, with "
+            "its 95 % interval and p value from a paired bootstrap over shows."
+        )
+        headings = ("system", "set", "DER", *_TEST_HEADINGS, "no collar", "its difference")
+        return FigureTable("DER on perturbed copies", headings, rows, note)
+
+    def _unannotated(self) -> FigureTable:
+        rows = [
+            [row.system, name, unit, percent(f.speech), str(f.labels), percent(f.largest)]
+            for unit, found in (("speakers", self.diarization), ("voices", self.linking))
+            for row in found
+            for name, f in row.unannotated.items()
+        ]
+        note = (
+            "Speech: the time of the turns, in % of that of the shows. Largest: the share of "
+            "the speech, in %, under the speaker or voice that has the most."
+        )
+        headings = ("system", "set", "labels", "speech", "count", "largest")
+        return FigureTable("Sets without references", headings, rows, note)
+
     def _test_note(self, figure: str) -> str:
         return (
             f"Difference: in {figure}, from {self.baseline}, with its 95 % interval and p value "
@@ -123,19 +165,18 @@ class CampaignReport(Report):
         def spread(of: Spread) -> str:
             return f"{of.least:.1f} to {of.most:.1f}, {of.mean:.1f} / {of.deviation:.1f}"
 
-        columns = [
-            (
+        rows = [
+            [
+                name,
                 f"{c.shows}, {duration(c.seconds)}",
                 str(c.people),
                 *map(spread, (c.speakers_per_show, c.speaker_seconds, c.turn_seconds)),
-            )
-            for c in self.corpus.values()
+            ]
+            for name, c in self.corpus.items()
         ]
-        labels = ("shows", "people", "speakers per show", "seconds per speaker", "seconds per turn")
-        rows = list(zip(labels, *columns, strict=True))
-        return FigureTable(
-            "Table 1. The shows", ("", *self.corpus), rows, "Range, mean / deviation."
-        )
+        spreads = ("speakers per show", "seconds per speaker", "seconds per turn")
+        headings = ("set", "shows", "people", *spreads)
+        return FigureTable("Table 1. The shows", headings, rows, "Range, mean / deviation.")
 
     def _diarization(self, split: str) -> FigureTable:
         headings = ("system", "threshold", "purity err", "coverage err", *_ERROR_HEADINGS)
@@ -160,8 +201,8 @@ class CampaignReport(Report):
 
     def _worst(self) -> FigureTable:
         row = next(row for row in self.diarization if row.system == self.baseline)
-        name = self.evaluation_sets[0]
-        shows = sorted(row.results[name].shows.items(), key=lambda item: -item[1].der)
+        name = next((name for name in row.results if name != DEV), None)
+        shows = sorted(row.results[name].shows.items() if name else (), key=lambda s: -s[1].der)
         rows = [
             [show, *map(percent, (r.miss, r.false_alarm, r.confusion, r.der))]
             for show, r in shows[:WORST_SHOWS]
@@ -174,7 +215,7 @@ class CampaignReport(Report):
             [f"{p.svm_weight:.1f}", f"{p.threshold:.2f}", percent(p.dev_der), percent(p.eval_der)]
             for p in self.by_weight
         ]
-        headings = ("SVM weight", "threshold", "dev DER", f"{self.evaluation_sets[0]} DER")
+        headings = ("SVM weight", "threshold", "dev DER", f"{self.first_set} DER")
         return FigureTable("DER against the fusion weight", headings, rows)
 
     def _tracking(self, split: str) -> FigureTable:
@@ -207,7 +248,8 @@ class CampaignReport(Report):
         """The system, the evaluation set, and the calibration of its names for speakers."""
         return [
             (row.system, name, result.calibration)
-            for name in self.evaluation_sets
+            for name in sets_in(self.tracking)
+            if name != DEV
             for row in self.tracking
             if row.unit == "speakers" and (result := row.results.get(name)) and result.calibration
         ]
@@ -239,21 +281,30 @@ class CampaignReport(Report):
 
     def _strangers(self) -> FigureTable:
         rows = [[str(figures.names), percent(figures.named)] for figures in self.strangers]
-        name, headings = self.evaluation_sets[0], ("names enrolled", "speech named %")
+        name, headings = self.first_set, ("names enrolled", "speech named %")
         note = f"None of these names speaks in {name}, so every name given is wrong."
         return FigureTable(f"Strangers in {name}", headings, rows, note)
 
     def _cross_show(self) -> FigureTable:
         rows = [
-            [row.system, name, *_errors(r), *_test(r.against_baseline, 100, 2)]
-            for name in self.corpus
+            [
+                row.system,
+                name,
+                *_errors(r),
+                *map(_percent, (r.der_reversed, *map(r.wrong_gender.get, GENDERS))),
+                *_test(r.against_baseline, 100, 2),
+            ]
+            for name in sets_in(self.linking)
             for row in self.linking
             if (r := row.results.get(name))
         ]
-        headings = ("model of", "set", *_ERROR_HEADINGS, *_TEST_HEADINGS)
-        return FigureTable(
-            "Cross-show errors", headings, rows, "In %, with one label per person across all shows."
+        note = (
+            "In %, with one label per person across all shows. Reversed: the DER when the last "
+            "show is linked first. By gender: the share of those speakers' detected speech whose "
+            "voice is not given that gender."
         )
+        headings = ("model of", "set", *_ERROR_HEADINGS, "reversed", *GENDERS, *_TEST_HEADINGS)
+        return FigureTable("Cross-show errors", headings, rows, note)
 
     def _ablation(self) -> FigureTable:
         methods = ("gmm", "svm", "fusion")
@@ -272,6 +323,10 @@ class CampaignReport(Report):
         )
 
 
+def sets_in(rows: Sequence[DiarizationRow | TrackingRow]) -> list[str]:
+    return list(dict.fromkeys(name for row in rows for name in row.results))
+
+
 def _without_empty_columns(table: FigureTable) -> FigureTable:
     used = [any(cells) for cells in zip(*table.rows, strict=True)]
     headings, *rows = (list(compress(row, used)) for row in (table.headings, *table.rows))
@@ -288,6 +343,10 @@ def _test(test: Comparison | None, scale: float, decimals: int) -> list[str]:
         return [""] * len(_TEST_HEADINGS)
     figures = (f"{scale * figure:+z.{decimals}f}" for figure in (test.difference, *test.interval))
     return [*figures, _fraction(test.p)]
+
+
+def _change(rate: float | None, earlier: float | None) -> str:
+    return "" if rate is None or earlier is None else f"{100 * (rate - earlier):+z.2f}"
 
 
 def _percent(rate: float | None) -> str:

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,42 +39,50 @@ from spkarchive.tuning.tracking import Scored, Tracker, TrackingSweep, score_sho
 SMALLER_UNITS: tuple[Unit, ...] = ("segments", "bic")
 
 
+class TrackingSystem(NamedTuple):
+    name: str
+    system: System
+    sets: list[str]
+
+
 def track_all(
-    sets: Sets, systems: dict[str, System], smaller_units: bool, model: Model, job: CampaignOptions
+    sets: Sets,
+    systems: list[TrackingSystem],
+    smaller_units: bool,
+    model: Model,
+    job: CampaignOptions,
 ) -> list[TrackingRow]:
-    """Each system on the speakers of every set that has targets.
+    """Each system on the speakers of its sets, alone and in the job's archives.
 
     With `smaller_units`, the first GMM system also names segments and BIC clusters.
     """
-    plan = [
-        (name, Tracker(model.tuning.tracking[str(system)], system.scoring))
-        for name, system in systems.items()
-    ]
-    gmm = [
-        row for row, system in zip(plan, systems.values(), strict=True) if system.method == "gmm"
-    ]
-    if gmm and smaller_units:
-        name, tracker = gmm[0]
-        plan[:0] = [(name, _for_unit(tracker, unit, sets, model, job)) for unit in SMALLER_UNITS]
-    trackers = [tracker for _, tracker in plan]
-    scored = {
-        name: score_shows(sets.shows(name, model), names, trackers, model, sets.context)
-        for name in sets.plain
-        if (names := sets.names(name, model))
-    }
+    plan = [(s, Tracker(model.tuning.tracking[str(s.system)], s.system.scoring)) for s in systems]
+    if smaller_units and (gmm := [row for row in plan if row[0].system.method == "gmm"]):
+        system, tracker = gmm[0]
+        plan[:0] = [(system, _for_unit(tracker, unit, sets, model, job)) for unit in SMALLER_UNITS]
+    results: list[dict[str, TrackingResult]] = [{} for _ in plan]
+    for archive in job.archives_with({name for system in systems for name in system.sets}):
+        rows = [row for row, (s, _) in enumerate(plan) if set(s.sets) & set(archive.sets)]
+        names = reduce(or_, (sets.names(name, model) or {} for name in archive.sets))
+        shows, rows_of = sets.joined(archive.sets, model)
+        scored = score_shows(shows, names, [plan[row][1] for row in rows], model, sets.context)
+        for row, found in zip(rows, scored, strict=True):
+            system, tracker = plan[row]
+            for name in (name for name in archive.sets if name in system.sets):
+                own = rows_of[name]
+                results[row][archive.label(name)] = _result(
+                    shows[own], found[own], tracker.decision, job
+                )
     return [
         TrackingRow(
-            system=system,
+            system=system.name,
             unit=unit,
             svm_weight=decision.svm_weight,
             threshold=decision.threshold,
             model_key=model.key,
-            results={
-                name: _result(sets.plain[name], found[row], decision, job)
-                for name, found in scored.items()
-            },
+            results=found,
         )
-        for row, (system, (decision, _, unit)) in enumerate(plan)
+        for (system, (decision, _, unit)), found in zip(plan, results, strict=True)
     ]
 
 

@@ -1,8 +1,9 @@
 """A campaign's finished steps, stored so that a rerun does only what has changed."""
 
 import hashlib
+import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -14,10 +15,17 @@ from pydantic import TypeAdapter, ValidationError
 import spkarchive
 from spkarchive.core.models.model import Model
 from spkarchive.progress import Progress
-from spkarchive.storage.files import key_of, read_bytes, write_bytes
+from spkarchive.storage.files import key_of, read_bytes, remove, sizes_in, write_bytes
 from spkarchive.wording import printable
 
 Result = TypeVar("Result")
+
+KEPT_RUNS = 3
+"""So a system that is left out for a run or two need not be trained again."""
+_RUNS = TypeAdapter(list[list[str]])
+_FOLDERS = ("work", "decoded")
+_STORED = re.compile(r"(work/[a-z]+/|decoded/[0-9a-f]{32}-)[0-9a-f]{12}(-partial)?(\.\w+)+")
+"""The names that a campaign gives. No other file is removed."""
 
 
 @dataclass
@@ -46,11 +54,33 @@ class RecordingProgress(Progress):
 class Work:
     """Each result is one JSON file, named by a hash of the code and of all that it depends on."""
 
-    folder: str
+    output: str
+    """The campaign's folder."""
     progress: RecordingProgress
+    _used: set[str] = field(default_factory=set)
+
+    @property
+    def folder(self) -> str:
+        return f"{self.output}/work"
 
     def location(self, step: str, inputs: Any, suffix: str = ".json") -> str:
-        return f"{self.folder}/{step}/{key_of(_package_key(), inputs)}{suffix}"
+        self.keep([location := f"{self.folder}/{step}/{key_of(_package_key(), inputs)}{suffix}"])
+        return location
+
+    def keep(self, locations: Iterable[str]) -> None:
+        """Count these files among those that this run uses."""
+        self._used.update(location.removeprefix(f"{self.output}/") for location in locations)
+
+    def prune(self) -> None:
+        """Remove the stored work that none of the last finished runs used. This run is one."""
+        runs = [sorted(filter(_STORED.fullmatch, self._used))]
+        with suppress(ValidationError):
+            runs += _RUNS.validate_json(read_bytes(f"{self.folder}/runs.json") or b"")
+        runs = runs[:KEPT_RUNS]
+        write_bytes(f"{self.folder}/runs.json", _RUNS.dump_json(runs))
+        stored = {f"{top}/{name}" for top in _FOLDERS for name in sizes_in(f"{self.output}/{top}")}
+        for name in filter(_STORED.fullmatch, stored.difference(*runs)):
+            remove(f"{self.output}/{name}")
 
     def read(self, kind: type[Result], step: str, inputs: Any) -> Result | None:
         """None if the result is absent or damaged. Its warnings are given again."""

@@ -33,11 +33,17 @@ def microphone(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     response = np.fft.fftshift(np.fft.irfft(gains)) * np.hanning(256)
     if rng.random() < 0.6:
         length = int(rng.uniform(0.15, 0.7) * SAMPLE_RATE)
-        room = rng.standard_normal(length) * np.logspace(0, -3, length)
-        room *= decibels(-rng.uniform(-2, 16)) / np.linalg.norm(room)
-        room[0] = 1
+        room = room_response(rng.standard_normal(length), rng.uniform(-2, 16))
         response = signal.fftconvolve(response, room)
     return signal.oaconvolve(samples, response.astype(np.float32))[128 : 128 + len(samples)]
+
+
+def room_response(noise: np.ndarray, direct_db: float) -> np.ndarray:
+    """An impulse, `direct_db` above a tail of `noise` that has fallen by 60 dB at its end."""
+    room = noise * np.logspace(0, -3, len(noise))
+    room *= decibels(-direct_db) / np.linalg.norm(room)
+    room[0] = 1
+    return room
 
 
 def low_pass(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:

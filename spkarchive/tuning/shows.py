@@ -23,6 +23,7 @@ from spkarchive.errors import UserError
 from spkarchive.formats.annotations import read_annotations
 from spkarchive.formats.discovery import find_audio
 from spkarchive.formats.pairing import pair_shows
+from spkarchive.formats.paths import TakenIds, unique_id
 from spkarchive.indexing.diarizing import Decoded, decode, diarize_audio
 from spkarchive.progress import Progress
 from spkarchive.storage.files import ZIPPED, DamagedStore, key_of, locate, writing
@@ -143,6 +144,15 @@ def find_shows(given: AnnotatedShows, progress: Progress) -> list[AnnotatedShow]
     if not any(show.reference.turns for show in shows.values()):
         raise UserError(f"{source}: nobody speaks in these references")
     return [shows[show_id] for show_id in sorted(shows)]
+
+
+def unannotated_shows(audio: str) -> list[AnnotatedShow]:
+    """With empty references, in order of id."""
+    taken, shows = TakenIds(), []
+    for _, show in _candidates(audio):
+        shows.append(show._replace(id=unique_id(show.id, taken)))
+        taken.add(shows[-1].id)
+    return sorted(shows, key=lambda show: show.id)
 
 
 def needs_of(shows: list[AnnotatedShow], work: str) -> Needs:

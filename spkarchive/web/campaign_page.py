@@ -15,7 +15,8 @@ from scipy.special import ndtri
 
 from spkarchive.core.metrics.tracking import DetCurve
 from spkarchive.evaluation.figures import DetPoints, DiarizationRow, TrackingRow
-from spkarchive.evaluation.report import UNITS, CampaignReport
+from spkarchive.evaluation.options import DEV
+from spkarchive.evaluation.report import UNITS, CampaignReport, sets_in
 from spkarchive.evaluation.variants import shown
 from spkarchive.web.pages import page
 
@@ -56,7 +57,7 @@ def _figures(report: CampaignReport) -> Iterator[tuple[str, str, Draw]]:
     if report.by_weight:
         caption = "Figure 1. DER against the SVM's weight; 0 is the GMM alone, 1 the SVM alone."
         yield "Fusion weight", caption, partial(_draw_by_weight, report)
-    for name in report.evaluation_sets:
+    for name in (name for name in sets_in(report.tracking) if name != DEV):
         curves = {
             f"{row.system}, {UNITS[row.unit]}": det
             for row in report.tracking
@@ -170,7 +171,7 @@ def _draw_by_weight(report: CampaignReport, axes: "Axes") -> None:
         [(p.svm_weight, 100 * p.dev_der, 100 * p.eval_der) for p in report.by_weight]
     ).T
     _line(axes, weights, dev, "dev", 0, 2)
-    _line(axes, weights, held_out, report.evaluation_sets[0], 1, 2)
+    _line(axes, weights, held_out, report.first_set, 1, 2)
     axes.set(xlabel="weight of the SVM", ylabel="DER %", xticks=weights)
     axes.set_ylim(0, 1.2 * axes.get_ylim()[1])
 

@@ -33,8 +33,7 @@ ONLY_CHECKED = {
     r"^spkarchive review ": "serves until Ctrl-C; tests/web runs it, on loopback only",
     r"^spkarchive networks -": "needs the hub; test_networks runs it against a stand-in",
     r"--cluster|://": "names other machines; the tests of clusters, S3 and reports cover it",
-    r"jobs/(campaign|ester2|results|train-bundled-model)\.toml|\.\./shared": "needs a whole corpus",
-    r"jobs/interviews\.toml(?! --set interviews=)": "needs a whole corpus",
+    r"jobs/(?!nightly-index|interviews\.toml --set interviews=)|\.\./shared": "needs a corpus",
 }
 # Of these, the make targets, extras and files of the repository that they name must exist.
 OTHER_PROGRAMS = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -41,6 +41,21 @@ class Annotation:
             scores={moved(turn): score for turn, score in self.scores.items()},
             denials=list(map(moved, self.denials)),
             genders={label(speaker): gender for speaker, gender in self.genders.items()},
+        )
+
+    def without_start(self, seconds: float) -> Self:
+        """The reference of the audio that is left once its first `seconds` are cut off."""
+
+        def moved(regions: Sequence[Any]) -> list[Any]:
+            kept = (region for region in regions if region[1] > seconds)
+            return [(max(start - seconds, 0), end - seconds, *more) for start, end, *more in kept]
+
+        return type(self)(
+            turns=[Turn(*turn) for turn in moved(self.turns)],
+            uem=None if self.uem is None else moved(self.uem),
+            gaps=moved(self.gaps),
+            noises=moved(self.noises),
+            genders=self.genders,
         )
 
 
