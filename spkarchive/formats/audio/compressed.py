@@ -1,6 +1,6 @@
 """Compressed audio, and the audio of videos, decoded by PyAV."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import Any, BinaryIO
 
@@ -39,7 +39,12 @@ _BIT_RATE_PROBES, _PROBE_BYTES = 32, 1 << 16
 
 
 def read_compressed(
-    section: Section, track: int | None, damage: Damage, position: float, seek: Seek
+    section: Section,
+    track: int | None,
+    damage: Damage,
+    position: float,
+    seek: Seek,
+    add_to_hash: Callable[[Any], None],
 ) -> Iterator[Piece]:
     """The audio of a section that begins at `position`. Several mono tracks become channels."""
     with ExitStack() as stack:
@@ -61,7 +66,7 @@ def read_compressed(
                 stack.callback(file.check)
                 stream = own.streams[stream.index]
             timeline = timeline_type(stream)(
-                stream, section, damage, position, seek, opening=min(starts, default=0)
+                stream, section, damage, position, seek, min(starts, default=0), add_to_hash
             )
             tracks.append(_chunks(timeline.follow(_packets(stream))))
         rate = streams[0].codec_context.sample_rate

@@ -1,10 +1,11 @@
 """Chooses a decoder for each section of a file, then mixes, resamples and counts its output."""
 
+import hashlib
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,23 +42,27 @@ class AudioReader:
 
     Reading raises `UserError` when nothing can be read. Once `blocks` is exhausted, `seconds` is
     the length counted, and `losses` says what was lost and where; it is empty for a sound file.
+    `packet_hash` then names the coded audio, whatever its tags or container; it is empty for PCM.
     """
 
     def __init__(self, location: str, channel: int | None = None, track: int | None = None) -> None:
         self.location, self.channel, self.track = location, channel, track
         self.seconds = 0.0
         self.losses: list[str] = []
+        self.packet_hash = ""
 
     def blocks(self) -> Iterator[np.ndarray]:
         """The whole recording, in blocks of 20 to 30 s and a shorter last one."""
-        damage, count = Damage(), 0
+        damage, count, packets = Damage(), 0, hashlib.sha256(repr(self.channel).encode())
         with self._sections() as sections:
-            for block in _in_blocks(_mono(self._decode(sections, damage, Seek()))):
+            for block in _in_blocks(_mono(self._decode(sections, damage, Seek(), packets.update))):
                 count += len(block)
                 self.seconds = count / SAMPLE_RATE
                 yield block
             if not count:
                 raise UnreadableError("it holds no audio samples")
+            if not any(map(pcm_format, sections)):
+                self.packet_hash = packets.hexdigest()[:24]
         self.losses = damage.describe()
 
     def excerpts(self, spans: Sequence[tuple[float, float]]) -> list[np.ndarray]:
@@ -101,13 +106,19 @@ class AudioReader:
             sections = ogg_links(file) if file.at(0, 4) == b"OggS" else find_sections(file)
             yield sections or [Section(without_icy(file))]
 
-    def _decode(self, sections: list[Section], damage: Damage, seek: Seek) -> Iterator[Piece]:
+    def _decode(
+        self,
+        sections: list[Section],
+        damage: Damage,
+        seek: Seek,
+        add_to_hash: Callable[[Any], None] = lambda _: None,
+    ) -> Iterator[Piece]:
         position, refusal, decoded = 0.0, None, False
         if len(sections) > 1:
             seek = seek._replace(length=0)  # The length of the whole says nothing of one section.
         for section in sections:
             try:
-                for piece in self._decode_section(section, damage, position, seek):
+                for piece in self._decode_section(section, damage, position, seek, add_to_hash):
                     if isinstance(piece, Chunk):
                         piece = _finite(select_channel(piece, self.channel), position, damage)
                         decoded = True
@@ -121,7 +132,12 @@ class AudioReader:
             raise refusal
 
     def _decode_section(
-        self, section: Section, damage: Damage, position: float, seek: Seek
+        self,
+        section: Section,
+        damage: Damage,
+        position: float,
+        seek: Seek,
+        add_to_hash: Callable[[Any], None],
     ) -> Iterator[Piece]:
         if format := pcm_format(section):
             if self.track not in (None, 1):
@@ -129,7 +145,7 @@ class AudioReader:
             return read_pcm(section, format, damage, position, seek.to)
         from spkarchive.formats.audio.compressed import read_compressed  # FFmpeg is slow to load.
 
-        return read_compressed(section, self.track, damage, position, seek)
+        return read_compressed(section, self.track, damage, position, seek, add_to_hash)
 
 
 def _between(pieces: Iterable[Piece], start: float, end: float) -> Chunk:

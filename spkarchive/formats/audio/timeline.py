@@ -7,7 +7,7 @@ of a container, or, in a bare stream of frames, by the bytes that no frame accou
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from statistics import median
 from typing import Any, NamedTuple
@@ -72,6 +72,8 @@ class Timeline(ABC):
     seek: Seek
     opening: float
     """The first time on the file's clock, of the picture and of the tracks that are read."""
+    add_to_hash: Callable[[Any], None]
+    """Is given each packet that is decoded."""
     _origin: float | None = None
     """The file's clock minus `position`."""
     _lags: list[float] = field(default_factory=list)
@@ -163,6 +165,7 @@ class _ByTimestamps(Timeline):
             if frames is None:
                 damaged = True
                 continue
+            self.add_to_hash(packet)
             reached = packet.pos or reached
             if began is None:
                 declared = yield from self._begin(reached, damaged, first_page)
@@ -273,6 +276,7 @@ class _ByBytes(Timeline):
                 frames = () if counting else decode(packet)
             except av.FFmpegError:
                 continue
+            self.add_to_hash(packet)
             if at > expected:
                 is_capture = is_capture or not (good_bytes or tag_bytes(file, expected))
                 pace = good_seconds / good_bytes if good_bytes else 8 / (codec.bit_rate or 128_000)
