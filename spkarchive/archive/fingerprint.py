@@ -132,6 +132,8 @@ class SoundPrint(NamedTuple):
     """Disjoint spans that were erased before the print was taken, in a show of format 1."""
     with_tones: bool = False
     """Whether it is of features of format 1, from which no steady tones were removed."""
+    packet_hash: str = ""
+    """Of compressed audio. It outlasts a new header that shifts all samples, as a LAME tag does."""
 
     @classmethod
     def of(cls, features: np.ndarray, left_out: Sequence[Sequence[int]] = ()) -> Self:
@@ -192,17 +194,20 @@ class SoundIndex:
 
     def __init__(self) -> None:
         self._bins: dict[tuple[int, int | None], list[tuple[str, SoundPrint]]] = defaultdict(list)
+        self._by_packets: dict[str, str] = {}
         self.with_tones = False
         """Whether any print is."""
 
     def add(self, key: str, sound: SoundPrint) -> None:
         self.with_tones |= sound.with_tones
+        if sound.packet_hash:
+            self._by_packets[sound.packet_hash] = key
         if sound.frames:
             self._bins[sound.frames, None if sound.left_out else _bin(sound)].append((key, sound))
 
     def copy(self) -> "SoundIndex":
         other = SoundIndex()
-        other.with_tones = self.with_tones
+        other.with_tones, other._by_packets = self.with_tones, dict(self._by_packets)
         other._bins.update((key, list(entries)) for key, entries in self._bins.items())
         return other
 
@@ -214,6 +219,8 @@ class SoundIndex:
         for near in (own, own - 1, own + 1):
             entries = self._bins.get((sound.frames, near), ())
             yield from (key for key, known in entries if known.equals(sound))
+        if sound.packet_hash in self._by_packets:
+            yield self._by_packets[sound.packet_hash]
         if features is not None:
             entries = self._bins.get((sound.frames, None), ())
             yield from (key for key, known in entries if known.agrees_with(features))

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from spkarchive.archive.fingerprint import SoundPrint
 from spkarchive.compute.isolation import watched
 from spkarchive.core.diarization.excerpts import ExcerptEmbedder, ExcerptEmbeddings
 from spkarchive.core.diarization.given import GivenSegmenter, GivenTurns
@@ -89,6 +90,11 @@ class Decoded(NamedTuple):
     """Like `excerpts`: the output of the model's networks that is stored with a show."""
     had_tones: bool = False
     """Whether steady tones were removed from the audio."""
+    packet_hash: str = ""
+
+    @property
+    def sound(self) -> SoundPrint:
+        return SoundPrint.of(self.features)._replace(packet_hash=self.packet_hash)
 
 
 def decode(
@@ -109,7 +115,12 @@ def decode(
     else:
         features, lines = extract(blocks, parameters), None
     return Decoded(
-        features, reader.seconds, "; ".join(reader.losses), lines, had_tones=tones.is_set()
+        features,
+        reader.seconds,
+        "; ".join(reader.losses),
+        lines,
+        had_tones=tones.is_set(),
+        packet_hash=reader.packet_hash,
     )
 
 

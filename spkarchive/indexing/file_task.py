@@ -61,8 +61,8 @@ class KnownShows:
     """Shows whose file the last run saw and this one did not, the latest first. A recorder may
     have finished such a file and renamed it."""
 
-    def same_sound(self, features: np.ndarray) -> Recognised | None:
-        return next(map(Recognised, self.sounds.keys_of(SoundPrint.of(features), features)), None)
+    def same_sound(self, decoded: Decoded) -> Recognised | None:
+        return next(map(Recognised, self.sounds.keys_of(decoded.sound, decoded.features)), None)
 
     def grown_by_bytes(self, location: str, now: Identity, before: Show | None) -> Show | None:
         """The show of which the file is a longer state, though its header may have changed."""
@@ -200,7 +200,7 @@ class FileReader:
             if isinstance(found, Recognised):
                 return found, decoded.losses
             if found is earlier:
-                draft = draft._replace(sound=SoundPrint.of(decoded.features))
+                draft = draft._replace(sound=decoded.sound)
                 show = indexer.commit(draft, decoded, diarize(given_turns(turns)), grown_from)
                 return Indexed(show, grown_from), None
         return self._index(arrival, identity, recorded, found)  # With the choices of that show.
@@ -209,17 +209,18 @@ class FileReader:
         self, arrival: Arrival, decoded: Decoded, choices: Choices, earlier: Show | None
     ) -> Recognised | Show | None:
         """A known show that the file holds, or the start of; or else one that it continues."""
-        found = self._by_features(arrival, decoded.features, earlier)
+        found = self._by_sound(arrival, decoded, earlier)
         if found is None and decoded.had_tones and self.known.sounds.with_tones:
             reader = AudioReader(arrival.file.location, *reading_in(choices))
-            return self._by_features(arrival, extract(watched(reader.blocks())), None)
+            with_tones = decoded._replace(features=extract(watched(reader.blocks())))
+            return self._by_sound(arrival, with_tones, None)
         return found
 
-    def _by_features(
-        self, arrival: Arrival, features: np.ndarray, earlier: Show | None
+    def _by_sound(
+        self, arrival: Arrival, decoded: Decoded, earlier: Show | None
     ) -> Recognised | Show | None:
-        before = arrival.before
-        if match := self.known.same_sound(features):
+        before, features = arrival.before, decoded.features
+        if match := self.known.same_sound(decoded):
             return match
         if before and self._is_start_of(before, features):
             return Recognised(before.fingerprint, only_start=True)

@@ -174,7 +174,7 @@ class Indexer:
             show.location, model, options, *reading_in(show.choices), given_turns(turns), stored
         )
         if stored is None:
-            draft = draft._replace(sound=SoundPrint.of(decoded.features))
+            draft = draft._replace(sound=decoded.sound)
         if draft.features_key != show.features_key:
             draft = draft._replace(store_bytes={})
         return self.commit(draft, decoded, found, features_kept=stored is not None)
@@ -211,8 +211,8 @@ class Indexer:
                 if not FINGERPRINT_FILES.size(show):
                     remove(self.locate(FINGERPRINT_FILES.name(show)))
                 return show._replace(sound=show.sound or SoundPrint())
-            features = decode(show.location, *reading_in(show.choices)).features
-            sound = SoundPrint.of(features)
+            decoded = decode(show.location, *reading_in(show.choices))
+            features, sound = decoded.features, decoded.sound
         return self._fingerprinted(show, features)._replace(sound=show.sound or sound)
 
     def _fingerprinted(
