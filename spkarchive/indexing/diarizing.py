@@ -37,13 +37,13 @@ from spkarchive.core.turns import Turns
 from spkarchive.formats.audio import AudioReader
 from spkarchive.storage.files import writing
 
-SPOOL_MEMORY_BYTES = 64 * 2**20
+SPOOL_MEMORY_BYTES = 16 << 20
 
 
 class Spool:
     """A show's samples, for the networks to read stretches of.
 
-    Past 17 minutes they go to a nameless temporary file, 230 MB an hour, so that memory does not
+    Past 4 minutes they go to a nameless temporary file, 230 MB an hour, so that memory does not
     follow a show's length.
     """
 
