@@ -1,7 +1,7 @@
 """When a show was broadcast: by a date in its path, or by its BWF header."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, tzinfo
 
@@ -11,11 +11,14 @@ from spkarchive.formats.dates import Moment, is_placeholder, parse_moment
 
 _FIELDS = {"Y": 4, "y": 2, "m": 2, "d": 2, "H": 2, "M": 2, "S": 2}
 _YEAR_FIRST = re.compile(
-    r"""(?<!\d)(?P<Y>(?:19|20)\d\d)(?P<between>[-_./]?)(?P<m>\d\d)(?P=between)(?P<d>\d\d)
+    r"""(?<!\d)(?P<Y>(?:19|20)\d\d)
+    # The same between all three; or anything, and single digits, if the day is a folder.
+    (?=(?P<between>[-_./]?)\d\d(?P=between)\d\d | [-_./]?\d\d[-_./]?\d\d/ | [-_./]\d\d?[-_./]\d\d?/)
+    [-_./]?(?P<m>\d\d?+)[-_./]?(?P<d>\d\d?+)
     (?:
-        (?:[-_ ]{1,3}|[Tt]|(?P<folder>/))?
+        (?:[-_ ]{1,3}|[Tt]|(?P<folder>/)|(?:[.@]|\ at\ |\ ?\()(?=\d\d[-.:h]?\d\d))?
         (?!(?:19|20)\d\d(?P<again>[-_./]?)[01]\d(?P=again)[0-3]\d)  # A second date is no time.
-        (?P<H>[01]\d|2[0-3])
+        (?P<H>[01]\d|2[0-3]|\d(?=(?:[.:]\d\d)?\ ?(?i:[ap]m)(?![A-Za-z])))
         (?:
             [-_.:h/]?(?P<M>[0-5]\d)(?:[-_.:m]?(?P<S>[0-5]\d)(?:\.\d{1,6})?)?
             # An hour alone, but not the count in `2026-03-31 10 years on` or `31/01_intro`.
@@ -26,6 +29,7 @@ _YEAR_FIRST = re.compile(
         (?P<zone>
             (?:[Zz]|[-_ ]?(?i:UTC|GMT))(?![A-Za-z+])
             | (?:\+|(?<=T\d{6})-|(?<=T\d\d:\d\d:\d\d)-)(?:0\d|1[0-4]):?(?:00|30|45)
+            | \+(?:0\d|1[0-4])
         )?
     )?(?!\d)""",
     re.VERBOSE,
@@ -55,29 +59,35 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
 
 def time_in(path: str, pattern: re.Pattern[str], after: int = 0) -> Moment | None:
     """The last real date that `pattern` finds in `path`, of those that end past index `after`."""
-    return next(_moments(path, pattern, after), None)
-
-
-def _moments(path: str, pattern: re.Pattern[str], after: int) -> Iterator[Moment]:
     for found in reversed(list(pattern.finditer(path))):
-        fields = found.groupdict()
         if found.end() > after:
             with suppress(ValueError):
-                year = fields.get("Y") or datetime.strptime(fields["y"], "%y").year
-                day = date(int(year), int(fields["m"]), int(fields["d"]))
-                if not fields.get("H"):
-                    yield day
-                    continue
-                hour, minute, second = (int(fields.get(key) or 0) for key in "HMS")
-                if fields.get("half") and hour <= 12:
-                    hour = hour % 12 + 12 * (fields["half"].lower() == "pm")
-                yield datetime.combine(day, time(hour, minute, second), _zone(fields.get("zone")))
+                return _moment(found.groupdict())
+    return None
+
+
+def _moment(fields: dict[str, str]) -> Moment:
+    year = fields.get("Y") or datetime.strptime(fields["y"], "%y").year
+    day = date(int(year), int(fields["m"]), int(fields["d"]))
+    if not fields.get("H"):
+        return day
+    hour, minute, second = (int(fields.get(key) or 0) for key in "HMS")
+    if fields.get("half") and hour <= 12:
+        hour = hour % 12 + 12 * (fields["half"].lower() == "pm")
+    return datetime.combine(day, time(hour, minute, second), _zone(fields.get("zone")))
 
 
 def _zone(text: str | None) -> tzinfo | None:
     if not text:
         return None
-    return datetime.strptime(text, "%z").tzinfo if text[-1].isdigit() else UTC
+    return (
+        datetime.strptime(text.ljust(len("+0200"), "0"), "%z").tzinfo if text[-1].isdigit() else UTC
+    )
+
+
+def _believed(moment: Moment | None) -> Moment | None:
+    """A logger whose clock was never set names its files after the first day of 1970."""
+    return None if moment and moment.timetuple()[:3] == (1970, 1, 1) else moment
 
 
 class Dating:
@@ -98,7 +108,7 @@ class Dating:
         header = parse_moment(recorded) if recorded else None
         if header and is_placeholder(header):
             header = None
-        if named := time_in(location, _YEAR_FIRST, location.rfind("/")):
+        if named := _believed(time_in(location, _YEAR_FIRST, location.rfind("/"))):
             return header if isinstance(header, datetime) and header.date() == named else named
         above_given = "/".join(location.split("/")[: -path_id.count("/") - 2])
-        return header or time_in(location, _YEAR_FIRST, len(above_given))
+        return header or _believed(time_in(location, _YEAR_FIRST, len(above_given)))

@@ -26,7 +26,7 @@ from spkarchive.wording import Printable, counted, duration
 
 ELSEWHERE = (
     "their speech where it was not recognised, and in shows that are yet to be indexed",
-    "exports, clips, backups and other copies of the archive",
+    "exports, clips, reports of which it has no record, backups and other copies of the archive",
     "any model that was trained on their speech, the archive's own copy included",
 )
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import soundfile
 from archive_helpers import RATE, contents, record, speech
+from audio_forms import mp3, remux
 
 import spkarchive
 from spkarchive.archive.fingerprint import SoundIndex, SoundPrint
@@ -132,17 +133,28 @@ def test_a_show_of_format_1_is_known_by_its_sound_with_the_tone(
 
 
 def test_a_tag_of_an_mp3_is_no_new_show(station):
-    mp3 = station.audio / "a.mp3"
-    soundfile.write(mp3, speech(6), RATE)
+    file = station.audio / "a.mp3"
+    soundfile.write(file, speech(6), RATE)
     station.index()
     tagged = station.folder / "tagged.mp3"
     title = b"\0" + b"x" * 99
     frame = b"TIT2" + len(title).to_bytes(4) + b"\0\0" + title
-    tagged.write_bytes(b"ID3\3\0\0" + len(frame).to_bytes(4) + frame + mp3.read_bytes())
+    tagged.write_bytes(b"ID3\3\0\0" + len(frame).to_bytes(4) + frame + file.read_bytes())
     with av.open(tagged) as container:
         assert container.metadata["title"] == "x" * 99
-    tagged.replace(mp3)
+    tagged.replace(file)
     assert station.counts() == {"retagged": 1}
+
+
+@pytest.mark.parametrize("container", ["mp3", "matroska"])
+def test_a_loggers_mp3_is_no_new_show_once_ffmpeg_has_copied_it(station, container):
+    """FFmpeg adds a header by which the decoder drops the first samples."""
+    (file := station.audio / "a.mp3").write_bytes(logged := mp3(speech(6), write_xing="0"))
+    station.index()
+    file.write_bytes(remux(logged, container))
+    assert station.counts() == {"retagged": 1}
+    file.write_bytes(remux(mp3(speech(20), write_xing="0"), container))
+    assert station.counts() == {"new": 1}
 
 
 def test_a_file_copied_over_itself_while_it_is_read_is_one_show(station, monkeypatch):
