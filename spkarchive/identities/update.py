@@ -103,5 +103,4 @@ def _write_missing_hashes(archive: Archive, speakers: StoredSpeakers, pool: Pool
         for name, table in wanted.items()
         if name not in stored
     ]
-    workers = pool if len(missing) > 2 else InProcessPool()
-    list(workers.map(partial(write_hashes, archive.model_location), missing))
+    list(pool.map(partial(write_hashes, archive.model_location), missing))

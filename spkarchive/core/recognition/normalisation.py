@@ -27,6 +27,21 @@ LOOK_ALIKE_SCORE = 0.55
 the diarizer has split would be their own cohort, and get a new voice in every show."""
 
 
+def normalise_pairs(scores: np.ndarray, cosines: np.ndarray, ridge: float) -> np.ndarray:
+    """Every pair's score, with all the other rows as its cohort. All are (people, people).
+
+    `scores[x, y]` is that of model x on test y; the result is the mean of both directions.
+    """
+    identity = np.eye(len(cosines))
+    precision = np.linalg.inv(cosines + ridge * identity)
+    own = precision.diagonal()[:, None]
+    determinants = own * own.T - precision**2 + identity
+    projected = scores @ precision
+    residuals = (own * projected - precision * projected.diagonal()[:, None]) / determinants
+    variances = own / determinants - ridge
+    return (residuals + residuals.T) / np.maximum(variances + variances.T, 0.1)
+
+
 class Part(NamedTuple):
     """The scorers that read one kind of vector: supervectors, or embeddings."""
 

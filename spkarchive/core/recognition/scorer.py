@@ -80,8 +80,9 @@ class Space:
     def _centre(self) -> np.ndarray:
         return self.vectors(self.impostors).mean(axis=0)
 
-    @cached_property
+    @property
     def impostors(self) -> Statistics:
+        """Not kept: those of all spaces would take 18 MB."""
         return self._impostors.statistics()
 
 
