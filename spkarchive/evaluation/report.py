@@ -128,7 +128,7 @@ class CampaignReport(Report):
                 percent(r.der),
                 *_test(r.against_original, 100, 2),
                 _percent(r.der_no_collar),
-                _change(r.der_no_collar, (own := row.results.get(original)) and own.der_no_collar),
+                _change_without_collar(r, row.results.get(original)),
             ]
             for name, original in self.copies.items()
             for row in self.diarization
@@ -345,8 +345,10 @@ def _test(test: Comparison | None, scale: float, decimals: int) -> list[str]:
     return [*figures, _fraction(test.p)]
 
 
-def _change(rate: float | None, earlier: float | None) -> str:
-    return "" if rate is None or earlier is None else f"{100 * (rate - earlier):+z.2f}"
+def _change_without_collar(copy: DiarizationResult, original: DiarizationResult | None) -> str:
+    if original is None or original.der_no_collar is None or copy.der_no_collar is None:
+        return ""
+    return f"{100 * (copy.der_no_collar - original.der_no_collar):+z.2f}"
 
 
 def _percent(rate: float | None) -> str:

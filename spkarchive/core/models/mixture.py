@@ -10,6 +10,7 @@ from spkarchive.core.jit import kernel
 from spkarchive.core.models.statistics import Statistics
 
 _CHUNK = 512  # frames whose scores stay in the processor's cache
+_LANES = 16  # BLAS multiplies faster if a result's columns are a multiple of this
 
 VARIANCE_FLOOR = 0.01
 """As a share of the variance of all frames."""
@@ -42,12 +43,12 @@ class Mixture:
     def moments(self, frames: np.ndarray, order: int) -> tuple[np.ndarray, float]:
         """Each Gaussian's share of the frames' `powers` up to `order`, and their log-likelihood."""
         width = 1 + order * self.means.shape[1]
-        sums = np.zeros((len(self.weights), width))
+        sums = np.zeros((len(self.weights), width + -width % _LANES))
         log_likelihood = 0.0
         for expanded, densities, peak, total in self._densities(frames):
-            sums += densities @ (expanded[:, :width] / total[:, None])
+            sums += densities @ _divided(expanded, total, width, sums.shape[1])
             log_likelihood += np.sum(peak + np.log(total), dtype=np.float64)
-        return sums, log_likelihood
+        return sums[:, :width], log_likelihood
 
     def posteriors(self, frames: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """By chunk of frames: their `powers`, and p(Gaussian | frame), (gaussians, frames)."""
@@ -82,6 +83,17 @@ def powers(frames: np.ndarray) -> np.ndarray:
             linear[d] = source[d]
             square[d] = source[d] * source[d]
     return expanded
+
+
+@kernel
+def _divided(rows: np.ndarray, divisors: np.ndarray, width: int, padded: int) -> np.ndarray:
+    """The first `width` values of each row over its divisor, and then zeros up to `padded`."""
+    divided = np.zeros((len(rows), padded), np.float32)
+    for t in range(len(rows)):
+        source, target, divisor = rows[t], divided[t], divisors[t]
+        for d in range(width):
+            target[d] = source[d] / divisor
+    return divided
 
 
 @kernel
