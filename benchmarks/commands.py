@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.costs import Cost, cost_of, grown, measured
-from benchmarks.material import RADIO, broadcast, short_files
+from benchmarks.material import RADIO, ROOT, broadcast, short_files
 from benchmarks.rows import Row, at_most
 from spkarchive.core.turns import Turn
 from spkarchive.formats.nist import format_rttm
@@ -18,6 +18,7 @@ SHOWS = 2, 20
 """Of half an hour each. They are cut from 2.8 hours, so most of the larger input is repeats."""
 FILES = 200, 2000
 """Of ten seconds each."""
+SAMPLE = ROOT / "spkarchive/data/sample"
 PLAIN = "--no-networks"
 CALLS = (
     "index(audio=[audio], archive=archive + '-2', networks=False)",
@@ -47,6 +48,8 @@ def on_shows(folder: Path, count: int) -> dict[str, Cost]:
         "find --by gender": ("find", *archive, "--by", "gender"),
         "find NAME": ("find", name, *archive),
         "find --like": ("find", "--like", RADIO / f"eval/enrol/{name}.opus", *archive),
+        "attach people": ("attach", "people", SAMPLE / "people.csv", *archive),
+        "fix assign": ("fix", "assign", name, "0", 60, 90, *archive),
         "export": ("export", *archive, "-o", folder / "turns"),
         "export --format zarr": ("export", *archive, "-o", folder / "zarr", "--format", "zarr"),
         "export --format parquet": (
@@ -89,7 +92,9 @@ def rows() -> Iterator[Row]:
     for flag in ("--help", "--version"):
         seconds = statistics.median(measured(flag).seconds for _ in range(9))
         yield at_most(f"`{flag}`", seconds, 0.3, "{:.2f} s")
+    yield Row("`networks`", grown(measured("networks")))
     with tempfile.TemporaryDirectory() as name:
+        yield Row("`demo`", grown(measured("demo", Path(name, "demo"), PLAIN)))
         small, large = (on_shows(Path(name, f"{count} shows"), count) for count in SHOWS)
         for title in small:
             yield Row(f"`{title}` on 1 h; on 10 h", grown(small[title], large[title]))

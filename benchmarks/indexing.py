@@ -3,9 +3,11 @@
 import statistics
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
-from benchmarks.costs import ffmpeg_cpu, measured
+from benchmarks.costs import Cost, ffmpeg_cpu, measured
 from benchmarks.material import (
     TALK,
     both_networks,
@@ -26,13 +28,21 @@ CODECS = {
 }
 
 
+def index(folder: Path, files: list[Path], *flags) -> Cost:
+    archive = tempfile.mkdtemp(dir=folder)
+    return measured("index", *files, "--archive", archive, "--workers", 1, *flags)
+
+
+@cache
+def starting_cpu(folder: Path, *flags) -> float:
+    """Of a run on a clip of 10 s. The least of two, as the first may compile."""
+    return min(index(folder, [folder / "short.wav"], *flags).cpu_seconds for _ in range(2))
+
+
 def index_cpu(folder: Path, files: list[Path], *flags) -> float:
-    """CPU seconds beyond those of starting, and of a clip of 10 s."""
-    short, whole = (
-        measured("index", *audio, "--archive", tempfile.mkdtemp(dir=folder), "--workers", 1, *flags)
-        for audio in ([folder / "short.wav"], [folder / "short.wav", *files])
-    )
-    return whole.cpu_seconds - short.cpu_seconds
+    """CPU seconds beyond `starting_cpu`."""
+    start = starting_cpu(folder, *flags)
+    return index(folder, [folder / "short.wav", *files], *flags).cpu_seconds - start
 
 
 def against_peers(
@@ -54,8 +64,9 @@ def against_peers(
 def of_codecs(folder: Path, files: list[Path]) -> Iterator[Row]:
     for codec, (suffix, options) in CODECS.items():
         coded = [folder / f"{file.stem}.{suffix}" for file in files]
-        for file, target in zip(files, coded, strict=True):
-            ffmpeg("-i", file, *options, target)
+        with ThreadPoolExecutor() as threads:
+            commands = (("-i", a, *options, b) for a, b in zip(files, coded, strict=True))
+            list(threads.map(lambda command: ffmpeg(*command), commands))
         cpu = index_cpu(folder, coded, "--no-networks")
         yield at_most(
             f"`--no-networks`, {codec}",
@@ -72,8 +83,7 @@ def memory(folder: Path) -> Iterator[Row]:
         ("`--no-networks`", ("--no-networks",), 360),
         ("both networks", both_networks(), 800),
     ):
-        archive = tempfile.mkdtemp(dir=folder)
-        cost = measured("index", hour, "--archive", archive, "--workers", 1, *flags)
+        cost = index(folder, [hour], *flags)
         yield at_most(f"{what}, largest process on an hour", cost.megabytes, target, "{:.0f} MB")
 
 
@@ -82,8 +92,7 @@ def rows() -> Iterator[Row]:
         folder, both = Path(name), both_networks()
         radio, studio = wavs("eval"), wav_copies(TALK / "eval" / "studio")
         clip(folder / "short.wav", 10, start=60, split="dev")
-        for flags in (both, ("--no-networks",)):  # Compiles the kernels.
-            index_cpu(folder, studio[:1], *flags)
+        index(folder, radio[:1], "--no-networks")  # Compiles the kernels.
 
         plain, ten_minutes = ("--no-networks",), clip(folder / "ten-minutes.wav", 600)
         yield from against_peers(folder, "`--no-networks`, radio", radio, plain, radio[0], s4d=16)
@@ -91,5 +100,5 @@ def rows() -> Iterator[Row]:
         yield from against_peers(
             folder, "both networks, studio", studio, both, studio[0], senko=10, sherpa=20
         )
-        yield from of_codecs(folder, radio[:3])
+        yield from of_codecs(folder, radio[:2])
         yield from memory(folder)

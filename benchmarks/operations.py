@@ -1,8 +1,8 @@
-"""A day-long recording, scaling, 100,000 files, the scheduler's cost per show, and 50 kills.
+"""A day-long recording, scaling, many files, the scheduler's cost per show, and 50 kills.
 
-    python -m benchmarks.operations [day] [scaling] [rerun] [feeding] [kills]
+    python -m benchmarks.operations [day] [scaling] [files] [rerun] [feeding] [kills]
 
-`day` and `scaling` need the corpus beside the checkout, and 5 GB of temporary disk.
+The first three need the corpus beside the checkout, and 5 GB of temporary disk.
 """
 
 import json
@@ -23,9 +23,9 @@ import soundfile
 from distributed import LocalCluster
 
 import spkarchive
-from benchmarks.costs import measured
+from benchmarks.costs import grown, measured
 from benchmarks.kills import kills
-from benchmarks.material import both_networks, broadcast, turns_in
+from benchmarks.material import both_networks, broadcast, clip, short_files, turns_in
 from benchmarks.rows import Row, at_least, at_most
 from spkarchive.archive.catalog import SeenFile, Show
 from spkarchive.archive.reader import features_name, summary_name
@@ -63,14 +63,17 @@ def day(folder: Path, hours: int = 24) -> Rows:
     presenters = sorted(shares.values(), key=lambda share: -share.total())[:5]
     kept = ", ".join(f"{max(share.values()) / share.total():.0%}" for share in presenters)
     what = f"a {hours}-hour recording"
-    yield at_most(f"{what}: peak memory of a process", costs[hours].megabytes, 2000, "{:,.0f} MB")
+    yield at_most(f"{what}: peak memory of a process", costs[hours].megabytes, 1100, "{:,.0f} MB")
+    cost = measured("index", audio, "--archive", folder / "both", "--workers", 1, *both_networks())
+    yield at_most(f"{what}: the same with both networks", cost.megabytes, 1500, "{:,.0f} MB")
     more = f" ({long:.1f} s, {short:.1f} s)"
     yield at_most(f"{what}: CPU an hour, against a 1-hour show", long / short, 1.5, TIMES, more)
     yield Row(f"{what}: speech under one label, of its five main speakers", kept)
 
 
 def scaling(folder: Path) -> Rows:
-    """Start and linking are included."""
+    """Start and linking are included. The second figure is without a run on a short clip."""
+    short = clip(folder / "short.wav", 10, start=60, split="dev")
     for title, networks, hours in (
         ("both networks", both_networks(), 4),
         ("no networks", ("--no-networks",), 40),
@@ -82,9 +85,23 @@ def scaling(folder: Path) -> Rows:
             measured("index", audio, "--archive", f"{audio}{n}", "--workers", n, *networks).seconds
             for n in (1, 2)
         )
+        start = min(
+            measured("index", short, "--archive", f"{audio}-{n}", *networks).seconds for n in (1, 2)
+        )
+        more = f" ({two:.0f} s, {one:.0f} s; {(one - start) / (two - start):.2f} without starting)"
         what = f"2 workers against 1, on {hours} hours, {title}"
-        yield at_least(what, one / two, 1.9, TIMES, f" ({two:.0f} s, {one:.0f} s)")
+        yield at_least(what, one / two, 1.9, TIMES, more)
         shutil.rmtree(audio)
+
+
+def files(folder: Path, count: int = 20_000) -> Rows:
+    """Of ten seconds each, without networks."""
+    some, many = (
+        measured("index", audio, "--archive", f"{audio}-archive", "--no-networks")
+        for audio in (short_files(folder / str(n), n) for n in (count // 10, count))
+    )
+    what, more = f"{count:,} short files against a tenth as many", f" ({grown(some, many)})"
+    yield at_most(what, many.seconds / some.seconds, 12, "{:.1f} times as long", more)
 
 
 def silent_archive(folder: Path) -> tuple[Path, Path]:
@@ -175,7 +192,7 @@ def feeding(folder: Path, workers: int = 200, files: int = 10_000) -> Rows:
     yield Row(what, f"{each * 1000:.1f} ms")
 
 
-PARTS = {part.__name__: part for part in (day, scaling, rerun, feeding, kills)}
+PARTS = {part.__name__: part for part in (day, scaling, files, rerun, feeding, kills)}
 
 
 def rows(*names: str) -> Rows:

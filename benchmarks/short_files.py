@@ -1,4 +1,4 @@
-"""`index --no-networks` on ten-second files, against version 0.1.0 and at ten times as many."""
+"""`index --no-networks` on ten-second files, against version 0.1.0."""
 
 import statistics
 import tempfile
@@ -21,7 +21,7 @@ def index(audio: Path, source: Path = ROOT) -> Cost:
 
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
-        few = short_files(Path(name, "few"), 100)
+        few = short_files(Path(name, "few"), 40)
         for source in (ROOT, release()):  # Compiles the kernels.
             index(few, source)
         audio = short_files(Path(name, "some"), FILES)
@@ -30,8 +30,3 @@ def rows() -> Iterator[Row]:
         usual = sorted(new for new, _ in runs)[RUNS // 2]
         more = f" ({grown(usual)})"
         yield at_most(f"{FILES:,} files", share, 0.5, "{:.2f} of version 0.1.0's time", more)
-        large = index(short_files(Path(name, "many"), 10 * FILES))
-        growth = large.seconds / usual.seconds
-        yield at_most(
-            f"{10 * FILES:,} files", growth, 12, "{:.1f} times as long", f" ({grown(large)})"
-        )

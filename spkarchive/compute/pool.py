@@ -19,6 +19,8 @@ BATCH_BYTES = 4 << 20
 MOST_ITEMS = 16
 FEWEST_BATCHES = 64
 """Items are batched only as far as this many batches remain, so that workers finish together."""
+LAST_BATCHES_PER_THREAD = 4
+"""To the same end, these run with the largest first, unless there is a time to stop."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,9 @@ def attempt_batched(
 ) -> Iterator[tuple[Item, Result | Crash]]:
     """As `Pool.attempt`. `size` gives an item's bytes, and `function` must be safe to repeat."""
     batches = list(_batches(items, size))
+    if until == math.inf and (threads := pool.threads()) > 1:
+        tail = slice(-LAST_BATCHES_PER_THREAD * threads, None)
+        batches[tail] = sorted(batches[tail], key=lambda batch: -sum(map(size, batch)))
     for batch, results in pool.attempt(partial(_each, function), batches, until=until):
         if not isinstance(results, Crash):
             yield from zip(batch, results, strict=True)

@@ -2,6 +2,7 @@ import gc
 import itertools
 import math
 import operator
+import socket
 import threading
 from contextlib import closing
 from functools import partial
@@ -83,11 +84,18 @@ def test_small_items_share_tasks_but_not_a_crash():
     assert [100] in pool.tasks and list(range(10, 20)) in pool.tasks
 
 
+def test_the_last_items_run_largest_first_unless_there_is_a_time_to_stop(monkeypatch):
+    monkeypatch.setattr(pool := InProcessPool(), "threads", lambda: 2)
+    for until, order in ((math.inf, [0, 1, *range(9, 1, -1)]), (2.0**40, list(range(10)))):
+        assert [n for n, _ in attempt_batched(pool, abs, range(10), int, until)] == order
+
+
 def test_a_bad_address_is_a_clear_error():
     threads = set(threading.enumerate())
-    options = ClusterOptions(cluster="nonsense://127.0.0.1:1")
-    with pytest.raises(UserError, match="cannot reach a Dask scheduler"), open_pool(options):
-        pass
+    with socket.create_server(("127.0.0.1", 0)) as own:
+        options = ClusterOptions(cluster=f"nonsense://127.0.0.1:{own.getsockname()[1]}")
+        with pytest.raises(UserError, match="cannot reach a Dask scheduler"), open_pool(options):
+            pass
     assert "IO loop" not in {thread.name for thread in set(threading.enumerate()) - threads}
 
 

@@ -69,7 +69,7 @@ class Graph:
     def add(self, op_type: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> Any:
         """The name of a new node's output, or a list of several. An input is a name or an array."""
         names = [next(self._names) for _ in range(outputs)]
-        node = helper.make_node(op_type, map(self.name_of, inputs), names, **attributes)
+        node = helper.make_node(op_type, [*map(self.name_of, inputs)], names, **attributes)
         self.sources.update(dict.fromkeys(names, node))
         return names if outputs > 1 else names[0]
 
@@ -108,6 +108,7 @@ class Graph:
         new.graph.name = old.graph.name
         new.graph.node.extend(nodes)
         new.graph.initializer.extend(t for name, t in self._stored.items() if name in read)
+        new.graph.sparse_initializer.extend(old.graph.sparse_initializer)
         new.graph.input.append(self.input)
         new.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
         return new.SerializeToString()

@@ -15,7 +15,7 @@ from spkarchive.core.models.onnx import last_output, open_session, runtime_error
 
 WEIGHT_STEPS = 63
 """Either side of zero. With 127, sums overflow on processors without VNNI."""
-MIN_COSINE = 0.98
+MIN_COSINE = 0.99
 """Between the outputs of a rewritten graph and of its original, for each check."""
 MIN_ROUNDED_WEIGHTS = 10_000
 """A smaller matrix product gains less than it costs to round its input."""

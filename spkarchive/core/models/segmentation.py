@@ -1,12 +1,13 @@
 """A segmentation network in ONNX, such as pyannote's segmentation-3.0."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from spkarchive.core.features.frames import SAMPLE_RATE
-from spkarchive.core.models.onnx import OnnxNetwork, open_session, runtime_errors
+from spkarchive.core.models.onnx import OnnxNetwork, last_output, open_session, runtime_errors
 
 WINDOW_SAMPLES = 10 * SAMPLE_RATE
 WINDOW_FRAMES = 589
@@ -25,14 +26,18 @@ class SegmentationNetwork(OnnxNetwork):
 
     @cached_property
     def session(self) -> Any:
+        """Of the graph with 8-bit LSTMs, if the runtime takes that."""
         from spkarchive.core.models.quantization import with_int8_lstms  # onnx is slow to import.
 
-        return open_session(with_int8_lstms(self.onnx.tobytes()))
+        with suppress(ValueError), runtime_errors():
+            return open_session(with_int8_lstms(self.onnx.tobytes()))
+        return open_session(self.onnx.tobytes())
 
     def check(self) -> None:
         """Raise ValueError for a file that is no such network."""
         with runtime_errors():
-            found = self.run(np.zeros((1, 1, WINDOW_SAMPLES), np.float32))
+            session = open_session(self.onnx.tobytes())  # The driver need not rewrite it.
+            found = last_output(session, np.zeros((1, 1, WINDOW_SAMPLES), np.float32))
         if found.shape != (expected := (1, WINDOW_FRAMES, len(POWERSET))):
             raise ValueError(f"it gives the shape {found.shape} for 10 s, not {expected}")
 
