@@ -1,20 +1,22 @@
-"""What tracking found: the stretches of speech that pass for a name. It can be made again."""
+"""What tracking found: the stretches of speech that pass for a name, and by which settings."""
 
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from spkarchive.archive import spares
 from spkarchive.archive.ledger import VOICES_FOLDER
 from spkarchive.core.models.classes import SPACES
 from spkarchive.core.models.statistics import Statistics
-from spkarchive.storage.files import ZIPPED, DamagedStore, size_of
+from spkarchive.storage.files import ZIPPED, DamagedStore
 from spkarchive.storage.layout import Layout, Variable
 from spkarchive.storage.zarr_store import Store, write_store
 
 if TYPE_CHECKING:
     from spkarchive.core.recognition.voiceprint import Voiceprint
 
+MATCHES_NAME = f"{VOICES_FOLDER}/matches{ZIPPED}"
 _RESULTS = (
     Variable("show", ("show",), "string", "The id of a show."),
     Variable("show_key", ("show",), "string", "Names the summary and settings it was tracked by."),
@@ -70,25 +72,26 @@ class Matches:
 
     @classmethod
     def read(cls, root: str, voiceprints: bool = False) -> Self:
-        location = _location(root)
-        if size_of(location) is None:
-            return cls()
-        try:
+        """An empty one if no name has been tracked."""
+
+        def load(location: str) -> Self:
             with Store(location, MATCHES) as store:
-                return cls(
-                    **store.load(*(v.name for v in _RESULTS if v.name in store or not v.optional)),
-                    options=store.attrs["options"],
-                    voiceprints=_unpack(store.load("counts", "sums", "embedding"))
-                    if voiceprints
-                    else [],
+                results = store.load(
+                    *(v.name for v in _RESULTS if v.name in store or not v.optional)
                 )
+                prints = _unpack(store.load("counts", "sums", "embedding")) if voiceprints else []
+                return cls(**results, options=store.attrs["options"], voiceprints=prints)
+
+        try:
+            return spares.read(root, MATCHES_NAME, load) or cls()
         except DamagedStore as error:
             raise DamagedStore(f"{error}; `spkarchive track` makes it again") from None
 
     def write(self, root: str, shape: tuple[int, ...]) -> None:
         """`shape` is that of a UBM's means."""
         arrays = vars(self) | _pack(self.voiceprints, shape)
-        write_store(_location(root), MATCHES, arrays, {"options": self.options})
+        for location in spares.locations(root, MATCHES_NAME):
+            write_store(location, MATCHES, arrays, {"options": self.options})
 
 
 def _pack(voiceprints: list["Voiceprint"], shape: tuple[int, ...]) -> dict[str, np.ndarray]:
@@ -107,9 +110,7 @@ def _pack(voiceprints: list["Voiceprint"], shape: tuple[int, ...]) -> dict[str, 
 
 
 def _unpack(arrays: dict[str, np.ndarray]) -> list["Voiceprint"]:
-    from spkarchive.core.recognition.voiceprint import (
-        Voiceprint,  # Brings numba, which is slow to load.
-    )
+    from spkarchive.core.recognition.voiceprint import Voiceprint  # It is slow to load.
 
     names = Statistics(arrays["counts"], arrays["sums"])
     return [
@@ -122,7 +123,3 @@ def _unpack(arrays: dict[str, np.ndarray]) -> list["Voiceprint"]:
             zip(names.counts.sum(axis=2), arrays["embedding"], strict=True)
         )
     ]
-
-
-def _location(root: str) -> str:
-    return f"{root}/{VOICES_FOLDER}/matches{ZIPPED}"

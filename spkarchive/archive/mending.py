@@ -14,6 +14,7 @@ from spkarchive.archive.clips import CLIP
 from spkarchive.archive.edits import CLIPS_FOLDER, read_edits
 from spkarchive.archive.ledger import LEDGER, LEDGER_NAME
 from spkarchive.archive.manifest import MANIFEST, parse_manifest
+from spkarchive.archive.matches import MATCHES, MATCHES_NAME
 from spkarchive.archive.repeats import REPEATS, REPEATS_NAME
 from spkarchive.archive.writer import ArchiveWriter
 from spkarchive.storage.files import ZIPPED, DamagedStore, sizes_in
@@ -27,7 +28,7 @@ def mend_copies(archive: ArchiveWriter, warn: Callable[[str], None], verify: boo
     spares.mend(root, MANIFEST, parse_manifest, warn, verify=True)
     for part in archive.manifest.catalog_parts:
         spares.mend(root, part.name, read_part, warn, verify)
-    for name, layout in ((LEDGER_NAME, LEDGER), (REPEATS_NAME, REPEATS)):
+    for name, layout in ((LEDGER_NAME, LEDGER), (MATCHES_NAME, MATCHES), (REPEATS_NAME, REPEATS)):
         spares.mend(root, name, partial(verify_store, layout=layout), warn, verify)
     edits = read_edits(root)
     restore_attached(root, edits, warn, verify)

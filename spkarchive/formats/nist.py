@@ -116,7 +116,9 @@ def parse_rttm(lines: Iterable[str]) -> dict[str, Annotation]:
         if kind not in _RECORDS:
             raise ValueError(f"{fields[0]!r} is not a type of RTTM record, such as SPEAKER")
         if not 9 <= len(fields) <= 10:
-            raise ValueError(f"{len(fields)} fields where RTTM has 9 or 10")
+            raise ValueError(
+                f"{len(fields)} fields where RTTM has 9 or 10; write _ for a space in a name"
+            )
         show_id = as_show(fields[1])
         show = shows[show_id]
         if kind == "SPEAKER":
@@ -197,7 +199,9 @@ def parse_etf(lines: Iterable[str]) -> dict[str, Annotation]:
     shows: dict[str, Annotation] = defaultdict(Annotation)
     for fields in records(lines):
         if not 7 <= len(fields) <= 9:
-            raise ValueError(f"{len(fields)} fields where ETF has 7 to 9")
+            raise ValueError(
+                f"{len(fields)} fields where ETF has 7 to 9; write _ for a space in a name"
+            )
         fields += ["-", "true"][len(fields) - 7 :]
         show_id, _, start, duration, kind, subtype, name, score, decision = fields
         if kind.lower() not in ("spk", "sc"):

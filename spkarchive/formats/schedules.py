@@ -304,6 +304,11 @@ def _date_order(rows: list[Row]) -> DateOrder:
 def _length(text: str, unit: str) -> float:
     """In seconds. A bare number is minutes and `1:30` is hours, unless the heading has a unit."""
     plain, seconds = text.lower().replace(",", "."), 0.0
+    scale = SECONDS_PER_UNIT.get(unit, 60)
+    if re.fullmatch(r"[1-9]\d?\.\d{3}", plain) and 1000 * float(plain) * scale <= 86400:
+        raise ValueError(
+            f"the {text[-4]!r} in {text!r} may mark thousands or decimals; write whole numbers"
+        )
     with suppress(ValueError):
         if ":" in plain:
             in_minutes = plain.count(":") == 2 or unit.startswith("m")
@@ -312,7 +317,7 @@ def _length(text: str, unit: str) -> float:
             if unit not in SECONDS_PER_UNIT and re.fullmatch(r"0\.\d{3,}", plain):
                 seconds = round(float(plain) * 86400)  # A time that has lost its format.
             else:
-                seconds = float(plain) * SECONDS_PER_UNIT.get(unit, 60)
+                seconds = float(plain) * scale
         elif found := _LENGTH.fullmatch(plain):
             hours, minutes, rest = (float(part or 0) for part in found.groups())
             seconds = 3600 * hours + 60 * minutes + rest

@@ -188,6 +188,8 @@ def read_people(
         for row in sheet.rows:
             try:
                 row.check("name")
+                if not terms(row.cells["name"]):
+                    raise ValueError(f"{row.cells['name']!r} is no name")
             except ValueError as error:
                 refuse(row.where, str(error))
                 continue

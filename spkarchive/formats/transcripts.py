@@ -77,10 +77,10 @@ def _timed_words(cues: Iterable[_Cue]) -> Words:
     times: list[float] = []
     positions, reached = [], 0  # In letters, from the first cue on.
     for cue in sorted(cues, key=lambda cue: cue.start):
-        words = unicodedata.normalize("NFC", _CONTROLS.sub(" ", cue.text)).split()
+        words = _words_in(cue.text)
         if not (size := sum(map(len, words))):
             continue
-        pieces = [(len("".join(piece.text.split())), piece) for piece in cue.words]
+        pieces = [(sum(map(len, _words_in(piece.text))), piece) for piece in cue.words]
         pieces = [(letters, piece) for letters, piece in pieces if letters] or [(size, cue)]
         # The text may have been corrected since the pieces were timed.
         scale, position = size / sum(letters for letters, _ in pieces), float(reached)
@@ -102,6 +102,10 @@ def _timed_words(cues: Iterable[_Cue]) -> Words:
     start = np.interp(ends - sizes + 1e-6, *curve).round().astype(np.int32)
     end = np.interp(ends - 1e-3, *curve).round().astype(np.int32)
     return Words(text, start, np.maximum(end, start + 1))
+
+
+def _words_in(text: str) -> list[str]:
+    return unicodedata.normalize("NFC", _CONTROLS.sub(" ", text)).split()
 
 
 def _read_ctm(path: Path) -> dict[str, list[_Cue]]:

@@ -251,7 +251,7 @@ class Editor:
             raise UserError(f"{old} is a voice: name it with `spkarchive enroll NAME --voice ID`")
         old, new = people.label(person), admissible(new, self.labels.edits)
         if people.index_of(new) != person.name:
-            new = people.spelling(new)
+            new = self._name(new)
         return self._store(action="rename", name=new, source=old) if new != old else []
 
     @_one_at_a_time

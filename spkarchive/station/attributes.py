@@ -1,5 +1,6 @@
 """What the attached lists say of people: their aliases, and columns such as party or gender."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -18,7 +19,8 @@ class Attributes:
             person = self._people.setdefault(person_key(row["names"][0]), ListedPerson([], {}))
             person.names.extend(row["names"])
             for column, value in row["attributes"].items():  # `green` and `Green` are one party.
-                person.attributes[column] = spellings[column].setdefault(value.casefold(), value)
+                folded = unicodedata.normalize("NFKC", value).casefold()
+                person.attributes[column] = spellings[column].setdefault(folded, value)
         self.columns = list(spellings)
         owners = defaultdict(set)
         for key, person in self._people.items():

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from archive_helpers import Station, contents, flip_a_bit, record
 
+import spkarchive
 from spkarchive.archive.repeats import REPEATS_NAME
 from spkarchive.archive.shows import read_features
 from spkarchive.archive.stores import SHARED_STORES, SHOW_STORES
@@ -117,7 +118,8 @@ def test_damaged_rows_of_a_table_give_no_names(station):
         for start in starts:
             file.seek(start)
             file.write(bytes(4000))
-    (station.archive / "voices/matches.zarr.zip").unlink()
+    for matches in station.archive.rglob("matches.zarr.zip"):
+        matches.unlink()
     refused = station.run("track")
     assert refused.exit_code == 1 and f"{table} is damaged" in refused.stderr
     assert str(table) in station.run("index", station.audio).stderr
@@ -148,3 +150,12 @@ def test_every_folder_that_holds_something_of_a_show_is_in_the_table_of_stores(s
     folders = {path.name for path in station.archive.iterdir() if path.is_dir()}
     others = {"catalog", "edits", "names", "spare", "models", "logs", "lock"}
     assert folders - others <= {store.folder for store in (*SHOW_STORES, *SHARED_STORES)}
+
+
+def test_lost_matches_change_neither_the_names_nor_the_threshold(archive, sample):
+    spkarchive.enroll(archive=archive, name="Cori", audio=sample / "enrol/cori.opus")
+    tracked = spkarchive.track(archive=archive, threshold=0.125)
+    found = spkarchive.find(archive=archive, name="Cori")
+    (archive / "voices/matches.zarr.zip").unlink()
+    assert found.turns and spkarchive.find(archive=archive, name="Cori") == found
+    assert spkarchive.track(archive=archive) == tracked

@@ -104,6 +104,7 @@ def test_an_ambiguous_date_is_not_guessed(tmp_path):
         ("A,2024-03-01,18:30-05:00,5", "the range of times does not fit the length"),
         ("A,2024-03-01,6:75,5", "'6:75' is not a time"),
         ("A,2024-03-01,6:00,#REF!", "'#REF!' is not a length"),
+        ("A,2024-03-01,6:00,1.440", "the '.' in '1.440' may mark thousands"),
         ("News, Sport,2024-03-01,6:00,5", "more cells than the header"),
     ],
 )
