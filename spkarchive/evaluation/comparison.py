@@ -19,7 +19,7 @@ Row = TypeVar("Row", DiarizationRow, TrackingRow)
 
 
 def paired_bootstrap(own: np.ndarray, baseline: np.ndarray, seed: int) -> Comparison:
-    """Of (shows, 2): each show's numerator and denominator of a pooled rate.
+    """Tests the difference of two pooled rates, given as (shows, 2): numerator, denominator.
 
     Both systems are scored on the same resamples of the shows. With d* the difference on one,
     p = 2 min(P(d* <= 0), P(d* >= 0)). A resample can only repeat the shows' own signs, so p is

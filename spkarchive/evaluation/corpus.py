@@ -55,7 +55,7 @@ Conditions = dict[str, tuple[str, str]]
 """The gender and band of each reference speaker of a show."""
 
 CONDITION_BLOCKS = 300
-"""Of a speaker, from which their gender and band are detected."""
+"""The most blocks of a speaker that their gender and band are detected from."""
 
 
 class Inputs(NamedTuple):
@@ -69,7 +69,7 @@ class Inputs(NamedTuple):
 
 
 def read_inputs(job: CampaignOptions, progress: Progress) -> Inputs:
-    """All but the audio, and so without the perturbed copies' shows."""
+    """Reads the references and lists, but no audio. The perturbed copies are made later."""
     given = ({DEV: job.development} if job.development else {}) | job.evaluation_sets
     shows = {DEV: find_shows(job.development, progress)} if job.development else {}
     shows |= {name: _shows_of(name, one, progress) for name, one in job.evaluation_sets.items()}
@@ -190,12 +190,15 @@ class Sets:
         return key_of(shows, list_inputs(self.inputs.targets.get(name, [])))
 
     def conditions(self, name: str) -> list[Conditions]:
-        """By show. A gender that the reference does not give, and every band, is the model's."""
+        """Each show's speakers' genders and bands: detected, unless the reference has a gender."""
         detect = partial(_conditions, self._model)
         return self.context.each("Detecting genders and bands", detect, self.plain[name])
 
     def warn_of_leaks(self, training_files: list[str], tuned_on: Iterable[str]) -> None:
-        """`tuned_on` are fingerprints, which count only if the campaign tunes nothing itself."""
+        """Warn of shows that are also training, enrolment or tuning audio.
+
+        `tuned_on` are fingerprints, which count only if the campaign tunes nothing itself.
+        """
         tuning = {show.fingerprint for show in self.plain.get(DEV, ())} or set(tuned_on)
         for name in self.inputs.shows:
             shows = self.plain[name]
@@ -212,7 +215,7 @@ class Sets:
 
 
 def audio_inputs(show: AnnotatedShow) -> list[object]:
-    """An archive's summary changes when a person is erased from the show."""
+    """What identifies a show's sound. An archive's summary changes when a person is erased."""
     return [show.fingerprint, show.channel, show.track, show.summary]
 
 
@@ -269,6 +272,6 @@ def _conditions(model: Model, show: AnnotatedShow) -> Conditions:
 
 
 def _fingerprints_like(shows: list[AnnotatedShow], files: Iterable[str]) -> set[str]:
-    """Of those files that could be one of the shows. Only a file of a show's size is read."""
+    """The fingerprints of the files that have the size of one of the shows."""
     sizes = {size_of(show.audio) for show in shows} - {None}
     return {identify(file).fingerprint for file in set(files) if size_of(file) in sizes}

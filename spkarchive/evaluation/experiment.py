@@ -53,12 +53,12 @@ class Experiment:
         self._sets, self._work, self._context = sets, work, sets.context
         self.baseline = baseline_among(job, variants)
         self.main = models[self.baseline.name]
-        """The parts that are given for one model only are given for this one."""
+        """The baseline's model, which the strangers, the ablation and the tuning are given for."""
         self._first_set = next(filter(job.is_annotated, job.evaluation_sets), None)
         self._set_key = cache(sets.key)
 
     def turns(self) -> dict[str, dict[str, Hypotheses]]:
-        """By system and set."""
+        """The turns by system and set."""
         diarizers = [
             Diarizer(
                 self._models[v.name].model,
@@ -122,7 +122,7 @@ class Experiment:
         return self._compared(named, f_terms), self._compared(linked, der_terms)
 
     def _tracking(self, model: Model, group: list[Variant], small: bool) -> list[TrackingRow]:
-        """Each system that names a method, and the first that names none, or else the first."""
+        """A row for each system that names a method, and one for the model's default method."""
         job, targets = self._job, self._sets.inputs.targets
         default = System(model.tuning.tracking_method)  # type: ignore[arg-type]
         unnamed = next((v for v in group if v.system.method is None), None)
@@ -189,7 +189,7 @@ class Experiment:
         ]
 
     def _ablated(self, compensate: bool, normalise: bool) -> Ablation:
-        """With thresholds of its own, and the tuned fusion weights."""
+        """The errors with these switches, at thresholds tuned for them and the same weights."""
         model, tuned, fusion = self.main.model, self.main.tuned, str(System("fusion"))
         assert tuned
         clustering, named = tuned.clustering, tuned.tracking
@@ -212,7 +212,7 @@ class Experiment:
         )
 
     def _by_model(self) -> list[tuple[Model, list[Variant]]]:
-        """The systems that track and link. A sweep of what only the diarizer reads is one."""
+        """Each distinct model with its systems. A sweep of a diarizer's parameter counts once."""
         groups: dict[str, tuple[Model, list[Variant]]] = {}
         for point, variant in zip(
             self._variants, without_diarizer_sweeps(self._job, self._variants), strict=True
@@ -240,7 +240,7 @@ class Experiment:
         return self._work.result(kind, step, inputs, compute)
 
     def _compared(self, rows: list[Row], terms: Callable) -> list[Row]:
-        """Against the baseline's row or, if it has none of its own, the first of its model."""
+        """The rows, tested against the baseline's or, if it has none, the first of its model."""
         whole = [row for row in rows if getattr(row, "unit", "speakers") == "speakers"]
         own = (
             row for row in whole if row.system in (self.baseline.name, self.baseline.system_name)

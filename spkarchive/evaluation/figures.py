@@ -17,7 +17,7 @@ from spkarchive.reports import Entry
 from spkarchive.wording import percent
 
 MOST_POINTS = 1000
-"""Of a DET curve."""
+"""The most points of a DET curve in a report."""
 CONFIDENCE_EDGES = (0, 0.5, 0.7, 0.8, 0.9, 0.97)
 CONFIDENT = 0.9
 

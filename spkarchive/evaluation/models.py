@@ -40,7 +40,7 @@ class SystemModel(NamedTuple):
 
 
 class Models:
-    """Checks every system at once, so that a mistake shows before any long work."""
+    """Plans, trains and tunes the models. Every system is checked first, before any long work."""
 
     def __init__(self, job: CampaignOptions, variants: Sequence[Variant], work: Work) -> None:
         self._job, self._variants, self._work = job, variants, work
@@ -78,11 +78,11 @@ class Models:
                     work.progress.warn(f"not trained on {problem.path}: {problem.cause}")
                 return report.key
 
-            work.result(str, "trained", output, train, redo=_is_lost(output))
+            work.result(str, "trained", output, train, redo=_is_unreadable(output))
         discard_work(self._parts)
 
     def tune(self, sets: Sets) -> dict[str, SystemModel]:
-        """By variant. Those that differ only in what tuning does not read are tuned together."""
+        """Each variant's model. Those that differ only in what tuning does not read share a run."""
         untuned = {variant.name: self._untuned(variant) for variant in self._variants}
         groups: dict[str, list[Variant]] = {}
         for variant in self._variants:
@@ -138,7 +138,7 @@ class Models:
         return trainer.output
 
     def _trainer(self, settings: dict[str, Any]) -> Trainer:
-        """Variants with the same settings get the same one."""
+        """The trainer for these settings, which variants with the same ones share."""
         options = TrainOptions(**settings, output=f"{self._parts}/model{ZIPPED}")
         trainer = Trainer(options, self._work.progress, self._parts)
         trainer.output = self._work.location("trained", trainer.key, ZIPPED)
@@ -169,7 +169,7 @@ class Models:
             save_model(tuner.model.without_networks(), location)
             return tuned
 
-        tuned = work.result(Tuned, "tuned", inputs, tune, redo=_is_lost(location))
+        tuned = work.result(Tuned, "tuned", inputs, tune, redo=_is_unreadable(location))
         stored = load_model(location)
         return stored.with_network(model.network).with_segmentation(model.segmentation), tuned
 
@@ -185,13 +185,13 @@ def with_switches(model: Model, compensate: bool | None, normalise: bool | None)
 
 
 def _exact_networks(variant: Variant) -> dict[str, Any]:
-    """The settings with which `train`, whose default is the published networks, uses its own."""
+    """Settings that give `train` just the variant's networks; by default it takes both."""
     chosen = variant.networks
     unasked = [role for role in PUBLISHED if not (chosen.networks or chosen.file(role))]
     return chosen.model_dump() | {f"no_{role}": True for role in unasked}
 
 
-def _is_lost(location: str) -> bool:
+def _is_unreadable(location: str) -> bool:
     try:
         load_model(location)
     except DamagedStore:

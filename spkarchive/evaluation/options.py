@@ -35,7 +35,7 @@ else:
 
 
 def _checked_sweeps(given: Any) -> dict[str, Any]:
-    """As `checked_changes`, but a value may be a list."""
+    """Parameters by name, as `checked_changes` gives them, but a value may be a list."""
     if not isinstance(given, Mapping):
         return checked_changes(given)
     checked: dict[str, Any] = {}
@@ -64,7 +64,7 @@ class SystemOptions(DiarizerOptions, NetworkOptions):
 
     @property
     def system(self) -> System | None:
-        """What has to be tuned for it; None for the default method, and for the mlsf methods."""
+        """The system that has to be tuned; None for the default method and the mlsf methods."""
         if self.method == "gmm" or self.method == "svm" or self.method == "fusion":
             return System(self.method, self.scoring)
         return None

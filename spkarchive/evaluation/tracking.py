@@ -1,4 +1,4 @@
-"""Names: the paper's Table 3 and Figure 3, and how often a stranger gets one."""
+"""Tracking: the paper's Table 3 and Figure 3, and how often a non-target gets a name."""
 
 from collections.abc import Sequence
 from dataclasses import astuple
@@ -95,7 +95,10 @@ def strangers(
     context: RunContext,
     seed: int,
 ) -> list[Strangers]:
-    """With those of `names` who never speak in the shows; then with the list filled to `size`."""
+    """The share of speech that gets a name when only absent people are enrolled.
+
+    First those of `names` who never speak in the shows, and then up to `size` with the `crowd`.
+    """
     present = labels_in(shows)
     spell = speller([*present, *names])
     absent = {label: parts for label, parts in names.items() if spell(label) not in present}
@@ -124,7 +127,7 @@ def strangers(
 def _for_unit(
     tracker: Tracker, unit: Unit, sets: Sets, model: Model, job: CampaignOptions
 ) -> Tracker:
-    """A model holds thresholds for speakers only, so a smaller unit gets its own on dev."""
+    """The tracker for a smaller unit, with a threshold chosen on dev if there are such shows."""
     decision, scoring, _ = tracker
     if names := sets.names(DEV, model):
         searches = [(names, sets.shows(DEV, model))]

@@ -75,7 +75,7 @@ def without_diarizer_sweeps(job: CampaignOptions, variants: list[Variant]) -> li
 
 
 def baseline_among(job: CampaignOptions, variants: list[Variant]) -> Variant:
-    """The name of a sweep stands for its first point."""
+    """The variant that the job names as its baseline. A sweep's name means its first point."""
     for variant in variants:
         if job.baseline in (None, variant.name, variant.system_name):
             return variant
@@ -84,15 +84,12 @@ def baseline_among(job: CampaignOptions, variants: list[Variant]) -> Variant:
 
 
 def shown(value: Any) -> str:
+    """A parameter's value as a job file would give it."""
     if isinstance(value, float):
         return f"{value:.12g}"
-    return (
-        "default"
-        if value is None
-        else str(value).lower()
-        if isinstance(value, bool)
-        else str(value)
-    )
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "default" if value is None else str(value)
 
 
 def _networks(job: NetworkOptions, system: NetworkOptions) -> NetworkOptions:

@@ -83,7 +83,7 @@ class Work:
             remove(f"{self.output}/{name}")
 
     def read(self, kind: type[Result], step: str, inputs: Any) -> Result | None:
-        """None if the result is absent or damaged. Its warnings are given again."""
+        """The stored result, whose warnings are given again; None if it is absent or damaged."""
         with suppress(ValidationError):
             stored = read_bytes(self.location(step, inputs)) or b""
             result, warnings = _adapter(kind).validate_json(stored)
@@ -129,7 +129,7 @@ def _adapter(kind: Any) -> TypeAdapter:
 
 @cache
 def _package_key() -> str:
-    """A researcher edits the code without changing its version number."""
+    """A hash of the source, since a researcher edits the code without changing its version."""
     return _files_key(sorted(Path(spkarchive.__file__).parent.rglob("*.py")))
 
 

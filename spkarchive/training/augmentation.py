@@ -16,7 +16,7 @@ def decibels(gain: float) -> float:
 
 
 def telephone(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A line: a band-pass at 8 kHz sampling, with companding noise."""
+    """A telephone line: a band-pass at 8 kHz sampling, with companding noise."""
     band = rng.uniform(100, 400), rng.uniform(3100, 3900)
     sections = signal.butter(rng.integers(2, 6), band, "bandpass", fs=8000, output="sos")
     narrow = signal.sosfilt(sections.astype(np.float32), soxr.resample(samples, SAMPLE_RATE, 8000))
@@ -47,13 +47,13 @@ def room_response(noise: np.ndarray, direct_db: float) -> np.ndarray:
 
 
 def low_pass(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """What AM, tape or a thrifty codec leaves of the treble."""
+    """Cuts the treble, as AM, tape or a low bit rate does."""
     taps = signal.firwin(129, rng.uniform(4500, 7500), window="blackman", fs=SAMPLE_RATE)
     return signal.oaconvolve(samples, taps.astype(np.float32), "same")
 
 
 def codec(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A thrifty transform codec: it rounds each band's spectrum, and drops the faint bands."""
+    """A transform codec at a low bit rate: it quantises each band, and drops the faint ones."""
     frames = np.pad(samples, (0, -len(samples) % 512)).reshape(-1, 512)
     bands = fft.dct(frames, norm="ortho").reshape(len(frames), 32, 16)
     own = np.sqrt(np.square(bands).mean(axis=2, keepdims=True)) + 1e-9
@@ -65,7 +65,7 @@ def codec(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def compressor(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A transmitter's processing, which lifts what is quiet."""
+    """Dynamic range compression, as in a transmitter."""
     pole = np.float32(np.exp(-1 / (SAMPLE_RATE * rng.uniform(0.02, 0.2))))
     power = signal.sosfilt(np.array([[1 - pole, 0, 0, 1, -pole, 0]], np.float32), samples**2)
     return samples * (power + 0.03 * level(samples) ** 2) ** -np.float32(rng.uniform(0.1, 0.35))

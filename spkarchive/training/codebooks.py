@@ -9,7 +9,7 @@ from spkarchive.core.diarization.interviews.svm import lbg
 from spkarchive.errors import UserError
 from spkarchive.progress import Progress
 from spkarchive.storage.zarr_store import Store
-from spkarchive.training.impostors import Draw, quota
+from spkarchive.training.impostors import Sample, quota
 from spkarchive.training.parts import Parts
 from spkarchive.training.plan import MLSF, Plan
 from spkarchive.training.preparation import PART
@@ -27,7 +27,7 @@ def train_world(
     most, fewest = MOST_VECTORS_PER_CODEWORD * sizes[1], FEWEST_VECTORS_PER_CODEWORD * sizes[1]
     tasks = parts.tasks
     draws = pool.map(partial(_draw, seed, quota(most, len(tasks))), tasks, ordered=True)
-    vectors = reduce(partial(Draw.joined, most=most), draws).rows
+    vectors = reduce(partial(Sample.joined, most=most), draws).rows
     if plan.base and len(vectors) < fewest:
         if changed := plan.changed(*MLSF):
             raise UserError(
@@ -40,11 +40,11 @@ def train_world(
     return tuple(pool.map(partial(lbg, vectors), sizes, ordered=True))
 
 
-def _draw(seed: int, most: int, task: list[tuple[int, str]]) -> Draw:
-    return reduce(partial(Draw.joined, most=most), (_vectors(seed, *part) for part in task))
+def _draw(seed: int, most: int, task: list[tuple[int, str]]) -> Sample:
+    return reduce(partial(Sample.joined, most=most), (_vectors(seed, *part) for part in task))
 
 
-def _vectors(seed: int, number: int, location: str) -> Draw:
+def _vectors(seed: int, number: int, location: str) -> Sample:
     with Store(location, PART) as store:
         vectors = store.load("world")["world"]
-    return Draw.of(vectors, np.random.default_rng([seed, number, 2]))
+    return Sample.of(vectors, np.random.default_rng([seed, number, 2]))

@@ -1,4 +1,4 @@
-"""What training takes from a recording: bounded, labelled and ready to use."""
+"""The labelled frames that training takes from a recording."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
@@ -97,7 +97,7 @@ def gather(
     rng: np.random.Generator,
     parameters: Parameters = DEFAULTS,
 ) -> Examples:
-    """`activity` labels each block; a negative label is unknown.
+    """A recording's examples. `activity` labels each block; a negative label is unknown.
 
     Each of `spoken` is the MLSF frames of some speech of one person.
     """

@@ -27,10 +27,11 @@ from spkarchive.training.preparation import read_part
 
 FEWEST_IMPOSTORS = 5
 MOST_COUNTED = 2000
-
+"""The speakers that are sampled to count the people of a corpus."""
 MOST_DEVIATIONS = 5000
+"""The excerpts whose deviations from their speaker's mean give the nuisance directions."""
 DEFAULT_SIZE = DEFAULTS.gaussians * DEFAULTS.dimensions
-"""Of a supervector. Of larger ones fewer deviations are kept, down to a fifth."""
+"""The length of a supervector. Of longer ones fewer deviations are kept, down to a fifth."""
 FEWEST_SECONDS = 5.0
 """Of an impostor's speech."""
 ENOUGH_IMPOSTORS = 200
@@ -45,21 +46,21 @@ _ENOUGH_PEOPLE = 10  # The deviations of fewer are mostly their own habits, and 
 
 
 @dataclass(frozen=True)
-class Draw:
+class Sample:
     """Rows with random keys. Keeping the lowest keys samples a corpus of any size evenly."""
 
     keys: np.ndarray
     rows: np.ndarray
 
     @classmethod
-    def of(cls, rows: np.ndarray, rng: np.random.Generator) -> "Draw":
+    def of(cls, rows: np.ndarray, rng: np.random.Generator) -> "Sample":
         return cls(rng.random(len(rows)), rows)
 
-    def joined(self, other: "Draw", most: int) -> "Draw":
+    def joined(self, other: "Sample", most: int) -> "Sample":
         keys = np.concatenate([self.keys, other.keys])
         rows = np.concatenate([self.rows, other.rows])
         kept = np.sort(np.argsort(keys)[:most]) if len(keys) > most else slice(None)
-        return Draw(keys[kept], rows[kept])
+        return Sample(keys[kept], rows[kept])
 
 
 def quota(most: int, tasks: int) -> int:
@@ -70,7 +71,7 @@ def quota(most: int, tasks: int) -> int:
 def count_people(
     parts: Parts, base: Model, seed: int, pool: Pool, progress: Progress
 ) -> list[float]:
-    """By `SPACES`: how many different people the corpus is worth, by the UBMs of `base`."""
+    """By `SPACES`: the effective number of people in the corpus, by the UBMs of `base`."""
     progress.stage("Counting people", len(parts.tasks))
     drawn = _draw(parts, base.ubms, seed, MOST_COUNTED, pool, progress)
     return [
@@ -119,37 +120,37 @@ def extract_cmllr(
     tasks, most = parts.tasks, options.max_impostors
     progress.stage("Estimating CMLLR transforms")
     estimate = partial(_transforms, ubms[COMMON], options.seed, quota(most, len(tasks)))
-    found = reduce(partial(Draw.joined, most=most), pool.map(estimate, tasks, ordered=True)).rows
+    found = reduce(partial(Sample.joined, most=most), pool.map(estimate, tasks, ordered=True)).rows
     if len(found) < FEWEST_IMPOSTORS:
         raise UserError(f"too little data: CMLLR needs {FEWEST_IMPOSTORS} speakers as impostors")
     return found
 
 
-def _transforms(ubm: Mixture, seed: int, most: int, task: list[tuple[int, str]]) -> Draw:
-    """Of one take of each speaker."""
+def _transforms(ubm: Mixture, seed: int, most: int, task: list[tuple[int, str]]) -> Sample:
+    """The CMLLR transform of one take of each speaker in some parts."""
     size = ubm.means.shape[1] * (ubm.means.shape[1] + 1)
-    drawn = Draw(np.zeros(0), np.zeros((0, size), np.float16))
+    drawn = Sample(np.zeros(0), np.zeros((0, size), np.float16))
     for number, location in task:
         examples, rng = read_part(location), np.random.default_rng([seed, number, 3])
         takes = [_one_take(own, rng) for own in _by_speaker(examples, COMMON, ())]
         speech = (np.concatenate(take) for take in takes)
         rows = [cmllr_vector(ubm, x) for x in speech if len(x) >= FEWEST_SECONDS * FRAME_RATE]
-        drawn = drawn.joined(Draw.of(np.array(rows, np.float16).reshape(-1, size), rng), most)
+        drawn = drawn.joined(Sample.of(np.array(rows, np.float16).reshape(-1, size), rng), most)
     return drawn
 
 
-Drawn = list[tuple[Draw, Draw]]
+Samples = list[tuple[Sample, Sample]]
 """By `SPACES`: speakers, and their excerpts' deviations."""
 
 
 def _draw(
     parts: Parts, ubms: tuple[Mixture, ...], seed: int, most: int, pool: Pool, progress: Progress
-) -> Drawn:
+) -> Samples:
     """Up to `most` speakers of each space."""
     share = float(np.clip(DEFAULT_SIZE / ubms[COMMON].means.size, 0.2, 1))
     limits, tasks = (most, round(MOST_DEVIATIONS * share)), parts.tasks
     quotas = tuple(quota(limit, len(tasks)) for limit in limits)
-    drawn: Drawn = []
+    drawn: Samples = []
     for found in pool.map(partial(_extract, ubms, parts.derived, seed, quotas), tasks, True):
         drawn = _joined(drawn, found, limits)
         progress.advance()
@@ -162,8 +163,8 @@ def _extract(
     seed: int,
     limits: tuple[int, ...],
     task: list[tuple[int, str]],
-) -> Drawn:
-    drawn: Drawn = []
+) -> Samples:
+    drawn: Samples = []
     for number, location in task:
         examples, rng = read_part(location), np.random.default_rng([seed, number, 1])
         found = [extract(examples, space, ubm, derived, rng) for space, ubm in enumerate(ubms)]
@@ -171,7 +172,7 @@ def _extract(
     return drawn
 
 
-def _joined(drawn: Drawn, found: Drawn, limits: tuple[int, ...]) -> Drawn:
+def _joined(drawn: Samples, found: Samples, limits: tuple[int, ...]) -> Samples:
     return [
         (speakers.joined(more, limits[0]), deviations.joined(others, limits[1]))
         for (speakers, deviations), (more, others) in zip(drawn, found, strict=False)
@@ -199,7 +200,7 @@ def _build(arguments: tuple) -> Impostors:
 
 def extract(
     examples: Examples, space: int, ubm: Mixture, derived: Collection[int], rng: np.random.Generator
-) -> tuple[Draw, Draw]:
+) -> tuple[Sample, Sample]:
     """One take of each speaker, as rows [counts, supervector]; each excerpt's deviation."""
     speakers, deviations = [], [np.zeros((0, ubm.means.size))]
     for own in _by_speaker(examples, space, derived):
@@ -213,7 +214,7 @@ def extract(
             deviations.append(vectors - vectors.mean(axis=0))
     rows = np.array(speakers, np.float16).reshape(-1, len(ubm.weights) + ubm.means.size)
     moved = np.concatenate(deviations, dtype=np.float16)
-    return Draw.of(rows, rng), Draw.of(moved, rng)
+    return Sample.of(rows, rng), Sample.of(moved, rng)
 
 
 def build(
@@ -224,7 +225,7 @@ def build(
     rank: int,
     seed: int,
 ) -> Impostors:
-    """`earlier` are the impostors of the UBM that this one was adapted from, if any."""
+    """One UBM's impostors. `earlier` are those of the UBM that it was adapted from, if any."""
     found = _statistics(speakers, ubm)
     found = found[np.argsort(-found.counts.sum(axis=1), kind="stable")]
     own, moved = len(speakers), deviations.astype(np.float32)
@@ -259,7 +260,7 @@ def distinct(vectors: np.ndarray) -> np.ndarray:
 
 
 def people_among(speakers: np.ndarray, ubm: Mixture, nuisance: np.ndarray) -> float:
-    """How many people, all equally frequent, these speakers are worth; at least 1."""
+    """The effective number of people among the speakers (inverse Simpson index); at least 1."""
     same = _same_person(projected(_statistics(speakers, ubm), ubm, nuisance))
     return float(same.size / same.sum()) if same.any() else 1.0
 

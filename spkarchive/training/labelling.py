@@ -1,4 +1,4 @@
-"""Labels for each kind of corpus: edited speech, and shows whose turns are known."""
+"""Labels for each kind of corpus: simulated speech, and shows whose turns are known."""
 
 from collections.abc import Iterator, Sequence
 
@@ -21,13 +21,13 @@ BlockLabels = tuple[np.ndarray, list[Excerpt]]
 """Each block's activity, and who speaks in which blocks."""
 
 
-def edited(
+def simulated(
     recordings: Sequence[simulation.Recording],
     backgrounds: simulation.Backgrounds,
     parameters: Parameters,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, BlockLabels]:
-    """The features and labels of a programme edited from clean speech."""
+    """The features and labels of a programme simulated from clean speech."""
     activity: list[np.ndarray] = [np.zeros(0, np.int8)]
     excerpts = []
 
@@ -50,7 +50,7 @@ def edited(
 def by_reference(
     features: np.ndarray, reference: Annotation, model: Model, repeats: Sequence[Region] = ()
 ) -> BlockLabels:
-    """The reference says who speaks; the model tells the kinds of speech and non-speech apart.
+    """A show's labels: speakers from the reference, kinds of speech and non-speech by the model.
 
     `repeats` were aired before, and get no label.
     """

@@ -64,9 +64,9 @@ def train_mixtures(
     pool: Pool,
     progress: Progress,
 ) -> tuple[Families, History]:
-    """The families named in `fresh` grow from one Gaussian; the others go on from the base.
+    """Runs EM. The families in `fresh` grow from one Gaussian; the others go on from the base.
 
-    They stay as they are if the features change, since the base then cannot count the people.
+    The others stay as they are if the features change, since the base then cannot count the people.
     """
     base, steps = plan.base, job.iterations + bool(fresh)
     shapes = {  # Gaussians, dimensions

@@ -27,7 +27,7 @@ ENOUGH_TELEPHONE_SECONDS = 3600
 SMALL_PART_BLOCKS = 2000
 """Some ten minutes. Smaller parts are joined, since every pass opens each part."""
 MOST_TASKS = 128
-"""In one pass over the corpus. A task sums its parts, so the driver's load is bounded."""
+"""Of one pass over the corpus. A task sums its parts, so the driver's load is bounded."""
 TRIAL_PARTS = 16
 """The sources that give the trials from which thresholds are derived."""
 
@@ -80,7 +80,7 @@ def discard_work(work: str) -> None:
 def prepare_parts(
     corpus: Corpus, preparer: Preparer, work: str, shared: bool, pool: Pool, progress: Progress
 ) -> Parts:
-    """What other settings left in `work` is removed, unless that folder is `shared`."""
+    """Writes the parts. Those of other settings are removed, unless `work` is `shared`."""
     folder = f"{work}/{_RUN}{key_of(__version__, preparer.key, corpus.fingerprint())}"
     if not shared:
         _remove_all_but(work, folder)
@@ -121,7 +121,7 @@ def prepare_parts(
 def _prepared(
     title: str, tasks: list[PartTask], preparer: Preparer, pool: Pool, progress: Progress
 ) -> dict[int, tuple[PartTask, Tally]]:
-    """By the number of the source."""
+    """Runs the tasks, and gives each with its tally by the number of its source."""
     if not tasks:
         return {}
     progress.stage(title, len(tasks))
@@ -167,7 +167,7 @@ def require_enough(parts: Parts, from_scratch: bool, gaussians: int) -> None:
 
 
 def _remove_all_but(work: str, kept: str | None) -> None:
-    """Only folders that training made are touched, whatever else the work folder holds."""
+    """Remove the folders of all training runs but one, and nothing else in `work`."""
     fs, root = locate(work)
     runs = {name.partition("/")[0] for name in sizes_in(work) if name.startswith(_RUN)}
     with writing(work):

@@ -170,8 +170,10 @@ class Preparer:
             reference = Annotation(labelled_turns(found.turns, read.seconds))
         activity, speakers = labelling.by_reference(read.features, reference, base, source.repeats)
         excerpts = capped(speakers, self.options.speaker_seconds, self.options.show_seconds, rng)
-        lines = [] if read.mlsf is None else [speech_of(read.mlsf, e.blocks) for e in excerpts]
-        return self._gathering(read.features, (activity, excerpts), lines, rng)
+        mlsf_frames = (
+            [] if read.mlsf is None else [speech_of(read.mlsf, e.blocks) for e in excerpts]
+        )
+        return self._gathering(read.features, (activity, excerpts), mlsf_frames, rng)
 
     def _listed(
         self, source: ListedSpeakers, problems: _Problems, rng: np.random.Generator
@@ -187,7 +189,7 @@ class Preparer:
             for recording in self._recordings(speaker, rows, problems)
         ]
         backgrounds = simulation.Backgrounds(sounds(source.music), sounds(source.noise))
-        features, labels = labelling.edited(recordings, backgrounds, parameters, rng)
+        features, labels = labelling.simulated(recordings, backgrounds, parameters, rng)
         starts = (recording.samples[: WORLD_SECONDS * SAMPLE_RATE] for recording in recordings)
         return self._gathering(
             features, labels, [mlsf.extract([s], parameters) for s in starts], rng
@@ -197,11 +199,13 @@ class Preparer:
         self,
         features: np.ndarray,
         labels: labelling.BlockLabels,
-        lines: list[np.ndarray],
+        mlsf_frames: list[np.ndarray],
         rng: np.random.Generator,
     ) -> _Gather:
-        order = {"mlsf_order": self.plan.parameters.mlsf_order}  # that of `lines`
-        return lambda parameters: gather(features, *labels, lines, rng, parameters.changed(order))
+        order = {"mlsf_order": self.plan.parameters.mlsf_order}  # that of `mlsf_frames`
+        return lambda parameters: gather(
+            features, *labels, mlsf_frames, rng, parameters.changed(order)
+        )
 
     def _recordings(
         self, speaker: int, rows: tuple[SpeakerRow, ...], problems: _Problems
@@ -225,7 +229,7 @@ class Preparer:
 
 
 def _stored_tally(location: str) -> Tally | None:
-    """None unless the part is sound and all its files could be read."""
+    """A part's tally; None if the part is damaged or one of its files could not be read."""
     try:
         with Store(location, PART) as store:
             tally = Tally.model_validate(store.attrs["tally"])
@@ -255,7 +259,7 @@ def _tally(examples: Examples, problems: _Problems) -> Tally:
 
 
 def join_parts(locations: list[str]) -> str:
-    """Where they are as one part."""
+    """Writes several parts as one, and gives its location."""
     if len(locations) == 1:
         return locations[0]
     location = f"{locations[0].removesuffix(ZIPPED)}-joined{ZIPPED}"

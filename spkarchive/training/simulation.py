@@ -1,4 +1,4 @@
-"""Edits clean speech, music and noise into something like radio, with exact labels."""
+"""Simulates a radio programme from clean speech, music and noise, with exact labels."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,9 +15,8 @@ TAKES = 5
 AS_RECORDED, BY_TELEPHONE, OVER_BED, OTHER_MICROPHONE, WITHOUT_TREBLE = range(TAKES)
 
 _PAUSE_BLOCKS = 5
-
-
-_BEHIND = {SPEECH: SILENCE, SPEECH_OVER_MUSIC: MUSIC}
+_IN_PAUSES = {SPEECH: SILENCE, SPEECH_OVER_MUSIC: MUSIC}
+"""The activity of the pauses in each kind of speech."""
 
 
 @dataclass(frozen=True)
@@ -79,12 +78,12 @@ def edit(
         if take == OVER_BED:  # A bed often starts before the speech, and outlasts it.
             samples = np.pad(samples, np.maximum(rng.integers(-30, 40, 2), 0) * BLOCK_SAMPLES)
         spoken, activity = _take(samples, take, backgrounds, rng)
-        labels = np.where(_pauses(samples), _BEHIND[activity], activity)
+        labels = np.where(_pauses(samples), _IN_PAUSES[activity], activity)
         band = TELEPHONE if take == BY_TELEPHONE else recording.band
-        yield Cut(_on_air(spoken, rng), labels, recording, take, band)
+        yield Cut(_at_random_level(spoken, rng), labels, recording, take, band)
         if rng.random() < 0.5:
             length = int(rng.integers(2, 30) if rng.random() < 0.9 else rng.integers(30, 150))
-            quiet = _on_air(augmentation.hiss(length * BLOCK_SAMPLES, rng), rng)
+            quiet = _at_random_level(augmentation.hiss(length * BLOCK_SAMPLES, rng), rng)
             gain = augmentation.decibels(-rng.uniform(30, 75)) * (rng.random() < 0.9)
             yield Cut(quiet * gain, np.full(length, SILENCE))
         if rng.random() < 0.45:
@@ -146,11 +145,11 @@ def _interlude(backgrounds: Backgrounds, rng: np.random.Generator) -> Cut:
     elif rng.random() < 0.25:
         samples = augmentation.low_pass(samples, rng)
     gain = augmentation.decibels(-rng.uniform(0, 8 if activity == MUSIC else 20))
-    return Cut(_on_air(samples, rng) * gain, np.full(length, activity))
+    return Cut(_at_random_level(samples, rng) * gain, np.full(length, activity))
 
 
 def _song(speech: np.ndarray, backgrounds: Backgrounds, rng: np.random.Generator) -> Cut:
-    """What makes a voice part of the music, sung or rapped, is that the music is as loud."""
+    """Speech under louder music, labelled as music: a stand-in for singing and rap."""
     length = int(rng.integers(40, 200))
     vocal = augmentation.faster(speech[: 2 * length * BLOCK_SAMPLES], 2 ** rng.uniform(-0.5, 0.4))
     vocal = augmentation.compressor(
@@ -160,16 +159,16 @@ def _song(speech: np.ndarray, backgrounds: Backgrounds, rng: np.random.Generator
     if rng.random() < 0.6:
         backing = augmentation.mix(backing, augmentation.beat(len(vocal), rng), rng.uniform(-10, 3))
     song = augmentation.mix(vocal, backing, rng.uniform(-9, -1))
-    return Cut(_on_air(song, rng), np.full(length, MUSIC))
+    return Cut(_at_random_level(song, rng), np.full(length, MUSIC))
 
 
 def _effect(rng: np.random.Generator) -> Cut:
     length = int(rng.integers(6, 25))
-    samples = _on_air(augmentation.effect(length * BLOCK_SAMPLES, rng), rng)
+    samples = _at_random_level(augmentation.effect(length * BLOCK_SAMPLES, rng), rng)
     return Cut(samples * augmentation.decibels(-rng.uniform(0, 15)), np.full(length, NOISE))
 
 
-def _on_air(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _at_random_level(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return samples * (augmentation.decibels(rng.normal(-24, 3)) / augmentation.level(samples))
 
 

@@ -64,7 +64,7 @@ def trial_sums(examples: Examples, model: Model) -> np.ndarray:
 
 
 def carry_over(tuning: Tuning, before: np.ndarray, after: np.ndarray, share: float = 1) -> Tuning:
-    """`tuning` was right for the model whose `trial_sums` are `before`.
+    """Moves the thresholds of a model whose `trial_sums` are `before` to one with `after`.
 
     Those scorers make up `share` of the score; a network, which has not changed, is the rest.
     """

@@ -27,7 +27,7 @@ from spkarchive.training.thresholds import derive_thresholds
 
 
 class Trainer:
-    """Reads all but the audio at once, so that a mistake shows before any long work.
+    """A training run whose lists and references are read first, so that mistakes show early.
 
     Trainers that are given one `work` folder share the prepared corpus, and leave it there.
     A model that is `self_tuned` gets all its thresholds later, and so needs no earlier model.

@@ -19,13 +19,13 @@ from spkarchive.training import augmentation
 from spkarchive.tuning.shows import RunContext
 
 EXCERPTS = 400
-"""A quarter of them gives most of the gain."""
-OPENING = 600
-"""The seconds that are read of a recording."""
+"""The excerpts of speech that the compensation is learnt from."""
+OPENING_SECONDS = 600
+"""Only the start of each recording is read."""
 
 
 def compensated(model: Model, recordings: Sequence[AudioReader], context: RunContext) -> Model:
-    """The model as it is, if it has no network or has learnt its compensation already."""
+    """The model with a compensation for its embedding network, if it has the network and none."""
     if model.network is None or _has_learnt(model) or not recordings:
         return model
     chosen = recordings[:: -(-len(recordings) // EXCERPTS)]
@@ -41,7 +41,7 @@ def compensated(model: Model, recordings: Sequence[AudioReader], context: RunCon
 
 
 def _has_learnt(model: Model) -> bool:
-    """One that was learnt from no speech changes nothing."""
+    """False for the identity matrix, which is what learning from no speech gives."""
     if not (model.compensation and model.knows_network):
         return False
     matrix = model.compensation.matrix
@@ -53,7 +53,7 @@ def _offsets(
 ) -> np.ndarray:
     seed, recording = task
     offsets, rng = [np.zeros((0, network.size), np.float32)], np.random.default_rng(seed)
-    samples = read_span(recording, 0, OPENING)
+    samples = read_span(recording, 0, OPENING_SECONDS)
     if isinstance(samples, Failure):  # An archive's audio may be gone.
         return offsets[0]
     speech = np.flatnonzero(detect_speech(extract([samples]), model) == SPEECH)
@@ -65,14 +65,12 @@ def _offsets(
 def channel_offsets(
     samples: np.ndarray, network: EmbeddingNetwork, rng: np.random.Generator
 ) -> np.ndarray:
-    """(channels, size), for one excerpt of speech. It needs no label."""
-    length = len(samples)
-    behind = (augmentation.hiss, augmentation.beat, augmentation.tones)[rng.integers(3)](
-        length, rng
-    )
-    elsewhere = augmentation.mix(augmentation.microphone(samples, rng), behind, rng.uniform(10, 30))
-    thinned = augmentation.codec(samples, rng)
+    """(channels, size): how far three simulated channels move the embedding of one excerpt."""
+    make_noise = (augmentation.hiss, augmentation.beat, augmentation.tones)[rng.integers(3)]
+    noise = make_noise(len(samples), rng)
+    noisy = augmentation.mix(augmentation.microphone(samples, rng), noise, rng.uniform(10, 30))
+    coded = augmentation.codec(samples, rng)
     if rng.random() < 0.6:
-        thinned = augmentation.low_pass(thinned, rng)
-    versions = augmentation.telephone(samples, rng), elsewhere, thinned
+        coded = augmentation.low_pass(coded, rng)
+    versions = augmentation.telephone(samples, rng), noisy, coded
     return np.array([network.embed(version) for version in versions]) - network.embed(samples)

@@ -61,7 +61,7 @@ def _diarized(model: Model, show: AnnotatedShow) -> Diarized:
 
 
 def linked_speakers(shows: Sequence[Diarized], model: Model, backend: Backend) -> Speakers:
-    """With the voices that a new archive of these shows would give them."""
+    """The shows' speakers, with the voices that a new archive would give them."""
     speakers = _unlinked(shows, model)
     link_all(speakers, backend)
     return speakers

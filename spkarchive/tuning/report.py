@@ -7,7 +7,7 @@ from spkarchive.core.models.model import Decision
 from spkarchive.core.options import System
 from spkarchive.reports import Entry
 from spkarchive.tuning import clustering, tracking
-from spkarchive.tuning.selection import AT_STAKE, LOST, Chosen, loss
+from spkarchive.tuning.selection import ERROR, TOTAL, Chosen, loss
 from spkarchive.wording import FigureTable, counted, duration, percent
 
 _HEADINGS = ("system", "weight", "threshold", "was", "as good")
@@ -47,7 +47,7 @@ class Choice(Entry):
 
 
 class ClusteringChoice(Choice):
-    RATIOS: ClassVar = {"confusion": (LOST, AT_STAKE), "der": (clustering.WRONG, AT_STAKE)}
+    RATIOS: ClassVar = {"confusion": (ERROR, TOTAL), "der": (clustering.WRONG, TOTAL)}
 
     confusion: float
     der: float

@@ -13,14 +13,14 @@ from spkarchive.core.options import Scoring, System
 STEP = 0.01
 THRESHOLDS = np.round(np.arange(-1, 2 + STEP / 2, STEP), 2)
 """Every scorer gives strangers about 0 and the same person about 1."""
-DRIFT = 0.05
-"""The width of the smoothing: about how far a poor codec or room moves the best threshold."""
+SMOOTHING = 0.05
+"""In units of score: about how far a poor codec or room moves the best threshold."""
 RELATIVE_SLACK, ABSOLUTE_SLACK = 0.1, 0.002
 """A loss within a tenth of the least, or within 0.2 points of it, is as good."""
 RESAMPLES = 2000
 
-LOST, AT_STAKE = 0, 1
-"""The first two columns of any task's errors, in seconds. Their ratio is to be made least."""
+ERROR, TOTAL = 0, 1
+"""The first two columns of any task's errors, in seconds. Tuning minimises their ratio."""
 
 Key = TypeVar("Key")
 
@@ -34,14 +34,14 @@ Sweep = Callable[[Scoring, Sequence[D]], Sequence[np.ndarray]]
 _SCALE = 30.0  # a usual slope, so that the fit's unit prior on it is weak but keeps it finite
 
 
-def loss(errors: np.ndarray, column: int = LOST, whole: int = AT_STAKE) -> np.ndarray:
+def loss(errors: np.ndarray, column: int = ERROR, whole: int = TOTAL) -> np.ndarray:
     """(..., columns) -> (...): one column as a share of another."""
     return errors[..., column] / np.maximum(errors[..., whole], 1e-9)
 
 
 def smoothed(losses: np.ndarray) -> np.ndarray:
     """(..., thresholds): the loss to expect at each threshold if the scores drift."""
-    return gaussian_filter1d(losses, DRIFT / STEP, axis=-1, mode="nearest")
+    return gaussian_filter1d(losses, SMOOTHING / STEP, axis=-1, mode="nearest")
 
 
 def plateau(losses: np.ndarray) -> tuple[int, int]:
@@ -75,7 +75,7 @@ def choose_weight(losses: np.ndarray) -> int:
 
 
 def first_of_the_best(losses: Mapping[Key, float]) -> Key:
-    """The first system that is as good as the best."""
+    """The first key whose loss is within the slack of the least."""
     least = min(losses.values())
     return next(key for key, own in losses.items() if own <= least + _slack(least))
 
@@ -102,7 +102,7 @@ class Chosen(Generic[D]):
     plateau: tuple[float, float]
     """The lowest and the highest threshold that are about as good."""
     expected: float
-    """The loss if the scores drift. The errors at one threshold may be luck."""
+    """The smoothed loss, which depends less on chance than the errors at one threshold."""
 
 
 def weighted(decision: D, svm_weights: Sequence[float]) -> list[D]:
@@ -116,7 +116,10 @@ def choose_decisions(
     svm_weight: float | None,
     may_lower: bool = True,
 ) -> dict[System, Chosen[D]]:
-    """`svm_weight` fixes that of fusion. Frames are slow, so they take the one chosen before."""
+    """Each system's threshold and weight. `svm_weight` fixes the weight of fusion.
+
+    Scoring frames is slow, so its fusion takes the weight that was chosen on statistics.
+    """
     chosen: dict[System, Chosen[D]] = {}
     weights = SVM_WEIGHTS[1:-1] if svm_weight is None else (svm_weight,)
     for scoring in get_args(Scoring):
@@ -137,7 +140,10 @@ def choose_decisions(
 
 
 def choose(candidates: Sequence[D], errors: np.ndarray, may_lower: bool = True) -> Chosen[D]:
-    """Among decisions in order of weight, with errors (decisions, shows, thresholds, columns)."""
+    """The best weight and threshold. `errors` is (candidates, shows, thresholds, columns).
+
+    The candidates are in order of weight.
+    """
     losses = loss(errors.sum(axis=1))
     row = choose_weight(losses)
     decision = candidates[row]

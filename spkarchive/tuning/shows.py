@@ -160,7 +160,7 @@ def needs_of(shows: list[AnnotatedShow], work: str) -> Needs:
 
 
 def decoded(shows: list[AnnotatedShow], model: Model, context: RunContext) -> list[AnnotatedShow]:
-    """With their features stored, and the output of the model's networks.
+    """The shows with their features stored, and with the output of the model's networks.
 
     What an archive or an earlier run holds is not made again.
     """
@@ -179,7 +179,7 @@ def decoded(shows: list[AnnotatedShow], model: Model, context: RunContext) -> li
 
 
 def _candidates(location: str) -> Iterator[tuple[str, AnnotatedShow]]:
-    """Each under its path or, since a path may have held several of an archive's, its id."""
+    """Each show with a key: its path or, in an archive, where paths may recur, its id."""
     if not is_archive(location):
         for file in find_audio([location]):
             yield file.location, AnnotatedShow(file.suggested_id, file.location, Annotation())

@@ -30,11 +30,11 @@ from spkarchive.tuning.shows import AnnotatedShow, RunContext, labels_in
 from spkarchive.wording import some
 
 Names = dict[str, list[Enrolment]]
-"""By the label that each has in annotation files."""
+"""The enrolled speech of each name, by its label in annotation files."""
 
-MAX_BORROWED_NAMES = 100
-"""Names that are taken from the shows' own references."""
-MIN_BORROWED_SECONDS = 20
+MAX_REFERENCE_NAMES = 100
+"""Without targets, at most so many people are enrolled from the shows' own references."""
+MIN_REFERENCE_SECONDS = 20
 
 
 def read_targets(path: str, shows: list[AnnotatedShow]) -> list[SpeakerRow]:
@@ -45,7 +45,7 @@ def read_targets(path: str, shows: list[AnnotatedShow]) -> list[SpeakerRow]:
 
 
 def listed_names(rows: Sequence[SpeakerRow], model: Model, context: RunContext) -> Names:
-    """Those with enough speech; the others are left out, as `enroll` refuses them."""
+    """The listed names that have enough speech. The others, which `enroll` refuses, are named."""
     names = enrollable(rows, model, context)
     if not names:
         raise UserError(
@@ -60,7 +60,7 @@ def listed_names(rows: Sequence[SpeakerRow], model: Model, context: RunContext) 
 
 
 def enrollable(rows: Sequence[SpeakerRow], model: Model, context: RunContext) -> Names:
-    """By the steps of `enroll --list`. A clip in which it is unclear who is meant is left out."""
+    """The names that `enroll --list` would accept. Clips with no clear speaker are left out."""
     if not rows:
         return {}
     save_model(model, location := f"{context.scratch}/enrolling{ZIPPED}")
@@ -74,7 +74,7 @@ def enrollable(rows: Sequence[SpeakerRow], model: Model, context: RunContext) ->
             if clip.speakers:
                 clips[as_field(clip.name)].append(clip.speakers)
     remove(location)
-    return _gathered(
+    return _with_enough_speech(
         model,
         (
             (label, choice)
@@ -85,7 +85,7 @@ def enrollable(rows: Sequence[SpeakerRow], model: Model, context: RunContext) ->
     )
 
 
-def borrowed_names(
+def names_from_references(
     shows: list[AnnotatedShow], model: Model, context: RunContext
 ) -> list[tuple[Names, list[AnnotatedShow]]]:
     """The people of each half of the shows, with the other half to seek them in."""
@@ -95,16 +95,16 @@ def borrowed_names(
         source: dict[str, str] = {}
         for show in half:
             for label, spans in _spans(show).items():
-                enough = np.diff(spans).sum() > MIN_BORROWED_SECONDS * FRAME_RATE
-                if enough and label in sought and len(source) < MAX_BORROWED_NAMES:
+                enough = np.diff(spans).sum() > MIN_REFERENCE_SECONDS * FRAME_RATE
+                if enough and label in sought and len(source) < MAX_REFERENCE_NAMES:
                     source.setdefault(label, show.id)
-        found = context.each("Enrolling", partial(_borrow, model, source), half)
-        if names := _gathered(model, (pair for pairs in found for pair in pairs)):
+        found = context.each("Enrolling", partial(_enrolments_in, model, source), half)
+        if names := _with_enough_speech(model, (pair for pairs in found for pair in pairs)):
             searches.append((names, others))
     return searches
 
 
-def _gathered(model: Model, pairs: Iterable[tuple[str, Enrolment]]) -> Names:
+def _with_enough_speech(model: Model, pairs: Iterable[tuple[str, Enrolment]]) -> Names:
     names = defaultdict(list)
     for label, enrolment in pairs:
         names[label].append(enrolment)
@@ -122,7 +122,7 @@ def _spans(show: AnnotatedShow) -> dict[str, np.ndarray]:
     return {label: np.rint(np.array(s) * FRAME_RATE).astype(int) for label, s in spans.items()}
 
 
-def _borrow(
+def _enrolments_in(
     model: Model, source: dict[str, str], show: AnnotatedShow
 ) -> list[tuple[str, Enrolment]]:
     features, found = read_features(show.features), []

@@ -37,7 +37,7 @@ STRANGERS_NAMED = 4
 SPEECH = 5
 """Columns whose ratios are the plain F, and the share of strangers' speech that gets a name."""
 OWN_SHARE = 0.1
-"""Of a speaker's time, from which a name is no stranger to them."""
+"""A name that speaks for more than this share of a unit's time counts as the unit's own."""
 
 _STORED: tuple[Unit, Scoring] = ("speakers", "statistics")
 """What `track` does from an archive's summaries."""
@@ -50,7 +50,7 @@ class Scored:
     reference: Annotation
     turns: list[Turn]
     units: np.ndarray
-    """(turns,): whose each turn is."""
+    """(turns,): the unit of each turn."""
     names: list[str]
     scores: np.ndarray
     """(units, names)"""
@@ -90,7 +90,7 @@ class Scored:
 
     @property
     def as_strangers(self) -> np.ndarray:
-        """(units,): the best score of a name that is somebody else's."""
+        """(units,): the best score among the names that are not the unit's own."""
         return self.scores.max(axis=1, where=~self.own, initial=-np.inf)
 
     @cached_property
@@ -115,9 +115,9 @@ def errors_by_threshold(show: Scored, strangers: float, collar: float) -> np.nda
     found, false = accepted @ trials.target, accepted @ trials.non_target
     named = (show.as_strangers >= THRESHOLDS[:, None]) @ show.seconds
     both = trials.target.sum() + found + false
-    at_stake = both + strangers * named
+    total = both + strangers * named
     speech = np.full(len(THRESHOLDS), show.seconds.sum())
-    return np.column_stack([at_stake - 2 * found, at_stake, 2 * found, both, named, speech])
+    return np.column_stack([total - 2 * found, total, 2 * found, both, named, speech])
 
 
 def best_matches(shows: list[Scored], strangers: float) -> np.ndarray:
@@ -149,7 +149,7 @@ def score_shows(
     model: Model,
     context: RunContext,
 ) -> list[list[Scored]]:
-    """[tracker][show]. The speakers are those of the model's default diarizer."""
+    """The scores by tracker and show. The speakers are those of the model's default diarizer."""
     frames = any(tracker.scoring == "frames" for tracker in trackers)
     people = context.each(
         "Training the names", partial(_voiceprint, model, frames), [*names.values()]
@@ -209,7 +209,7 @@ def _voiceprint(model: Model, keep_frames: bool, parts: Sequence[Enrolment]) -> 
 
 
 def _backend(model: Model, tracker: Tracker) -> Backend:
-    """Every pair passes its threshold."""
+    """The tracker's back end without a threshold, so that a search returns every score."""
     return Backend(model, scoring=tracker.scoring, decision=tracker.decision).at_threshold(-np.inf)
 
 
@@ -231,7 +231,7 @@ def _search_speakers(
 
 @dataclass
 class _UnitSearch:
-    """For trackers that read features. Goes to each worker once, and prepares the names there."""
+    """Scores a show for the trackers that read features. Each worker prepares the names once."""
 
     model: Model
     names: dict[str, Voiceprint]

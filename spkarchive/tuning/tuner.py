@@ -25,24 +25,23 @@ from spkarchive.tuning.shows import (
     labels_in,
     needs_of,
 )
-from spkarchive.tuning.targets import Names, borrowed_names, listed_names, read_targets
+from spkarchive.tuning.targets import Names, listed_names, names_from_references, read_targets
 from spkarchive.tuning.tracking import TrackingSweep
 
 MIN_F = 0.3
 MAX_CONFUSION = 0.35
-"""Beyond these, across shows, it is not a threshold that is wrong, but the labels."""
+"""Errors across shows beyond these are taken to mean that the labels hold only within a show."""
 ENOUGH_PEOPLE = 8
-"""Among fewer, nobody may happen to sound like anybody else, so no threshold between shows is
-lowered."""
+"""Fewer people may include no two who sound alike, so no threshold across shows is lowered."""
+FEW_PEOPLE = 20
+"""Tuning on fewer labels gives a warning."""
 
 _LOCAL_LABELS = "a label does not stand for the same person in every show"
-
-FEW_PEOPLE = 20
 
 
 @dataclass
 class Tuner:
-    """`model` is tuned as the steps are called."""
+    """Tunes clustering, tracking and linking. Each step replaces `model` with its outcome."""
 
     model: Model
     shows: list[AnnotatedShow]
@@ -87,7 +86,7 @@ class Tuner:
         """Without `names`, the people who come back in the shows stand in for them."""
         model, options, shows = self.model, self.options, self.shows
         tasks = "tracking and linking stay as they were"
-        searches = [(names, shows)] if names else borrowed_names(shows, model, self.context)
+        searches = [(names, shows)] if names else names_from_references(shows, model, self.context)
         if not searches:
             return self._untuned(tasks, "nobody speaks at length in two shows; give targets")
         earlier = model.tuning.tracking
@@ -99,13 +98,13 @@ class Tuner:
             cause = "the targets are not found under their names in the references"
             return self._untuned(tasks, cause if names else f"{_LOCAL_LABELS}; give targets")
         chosen = {system: sweep.calibrate(system.scoring, c) for system, c in found.items()}
-        # A name's SVM is trained only once, so here the fullest method costs next to nothing.
+        # A name's SVM is trained only once, so fusion costs little more than its parts.
         method = default_method(chosen, CHEAPEST_FIRST[::-1])
         self._adopt("tracking", chosen, tracking_method=method)
         return choices
 
     def linking(self) -> dict[str, ClusteringChoice]:
-        """With the fusion weight of tracking."""
+        """Tunes linking, at the fusion weight of tracking."""
         tuning, task = self.model.tuning, "linking stays as it was"
         if not recurring_people(self.shows):
             return self._untuned(task, "no label is in two shows")
@@ -133,7 +132,7 @@ class Tuner:
 
 
 class PlannedTuning:
-    """Reads all but the audio at once, so that a mistake shows before any long work."""
+    """A tuning run whose references and lists are read first, so that mistakes show early."""
 
     def __init__(self, development: Development, output: str, progress: Progress) -> None:
         self._development, self._work, self._progress = development, f"{output}.work", progress
@@ -145,7 +144,7 @@ class PlannedTuning:
     def apply(
         self, model: Model, pool: Pool, both: bool = False, speech: Sequence[str] = ()
     ) -> tuple[Model, list[Tuned]]:
-        """With `both`, a model that has a network is tuned without it first.
+        """The tuned model. With `both`, one that has a network is tuned without it first.
 
         A new network's compensation is learnt from the audio files of `speech`, or else the shows.
         """

@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -16,7 +15,6 @@ from training_helpers import write_listed_corpus
 
 import spkarchive
 from spkarchive import jobs
-from spkarchive.compute.pool import InProcessPool
 from spkarchive.core.metrics.tracking import Trials
 from spkarchive.core.parameters import DEFAULTS
 from spkarchive.errors import UserError
@@ -44,13 +42,7 @@ class Stages(Progress):
         self.totals[title] = total
 
 
-@pytest.fixture(scope="module", autouse=True)
-def in_this_process():
-    """test_campaign.py runs on a cluster."""
-    with pytest.MonkeyPatch.context() as patch:
-        pool = nullcontext(InProcessPool())
-        patch.setattr("spkarchive.commands.campaign.open_pool", lambda *_, **__: pool)
-        yield
+pytestmark = pytest.mark.usefixtures("in_this_process")
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,6 @@
 """Perturbed copies, sets without references, joint archives and the pruning of stored work."""
 
 import shutil
-from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -11,7 +10,6 @@ from scipy import signal
 from scoring_helpers import validate
 
 import spkarchive
-from spkarchive.compute.pool import InProcessPool
 from spkarchive.core.metrics.annotation import Annotation
 from spkarchive.core.turns import Turn
 from spkarchive.errors import UserError
@@ -21,13 +19,7 @@ from spkarchive.evaluation.perturbation import perturbed, write_copy
 from spkarchive.evaluation.work import KEPT_RUNS
 from spkarchive.formats.audio import AudioReader
 
-
-@pytest.fixture(scope="module", autouse=True)
-def in_this_process():
-    with pytest.MonkeyPatch.context() as patch:
-        pool = nullcontext(InProcessPool())
-        patch.setattr("spkarchive.commands.campaign.open_pool", lambda *_, **__: pool)
-        yield
+pytestmark = pytest.mark.usefixtures("in_this_process")
 
 
 @pytest.fixture(scope="module")

@@ -235,7 +235,7 @@ def test_joined_parts_teach_what_they_would_apart(sample):
 
 def test_a_draw_is_the_same_in_any_grouping():
     keys = np.random.default_rng(0).random(50)
-    parts = [impostors.Draw(k, k[:, None]) for k in np.split(keys, 10)]
+    parts = [impostors.Sample(k, k[:, None]) for k in np.split(keys, 10)]
     drawn = parts[0]
     for part in parts[1:]:
         drawn = drawn.joined(part, 12)

@@ -94,7 +94,7 @@ def test_one_order_of_merges_serves_every_threshold(scores):
     def backend(owners):
         return DiarizationErrors(confused=owners.max())
 
-    swept = clustering.errors_by_threshold(order, count, backend)[:, selection.LOST]
+    swept = clustering.errors_by_threshold(order, count, backend)[:, selection.ERROR]
     assert swept.tolist() == [cut(order, count, threshold).max() for threshold in THRESHOLDS]
 
 

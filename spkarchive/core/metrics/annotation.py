@@ -99,11 +99,6 @@ def first_of_each(ordered: np.ndarray) -> np.ndarray:
     return first
 
 
-def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """`arange(start, start + length)` for each pair, end to end."""
-    return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
-
-
 @dataclass(frozen=True)
 class Components:
     """Fields that start at zero and add with `+`."""
