@@ -210,7 +210,8 @@ def test_enrolling_during_a_run_is_tracked_by_the_next(desk):
 
 def test_damaged_matches_are_made_again(enrolled, tmp_path):
     desk = enrolled.copy(tmp_path)
-    (desk.archive / "voices" / "matches.zarr.zip").write_bytes(b"PK")
+    for matches in desk.archive.rglob("matches.zarr.zip"):
+        matches.write_bytes(b"PK")
     assert "spkarchive track" in desk.refusal("find", "john")
     desk("track")
     assert desk.turns("john") == enrolled.turns("john")

@@ -213,7 +213,8 @@ def test_workers_link_and_track_as_the_driver_does(desk, cluster, tmp_path, monk
     ledger = Labels.open(root).ledger
     ledger.voice[:], ledger.next_voice[0] = UNLINKED, 1
     ledger.write(root)
-    (desk.archive / "voices/matches.zarr.zip").unlink()
+    for matches in desk.archive.rglob("matches.zarr.zip"):
+        matches.unlink()
     monkeypatch.setattr(tracking, "MIN_CLUSTER_TASKS", 1)
     monkeypatch.setattr(Backend, "compare", None)  # So the driver cannot score.
     with writer_of(root) as archive, open_pool(ClusterOptions(cluster=cluster)) as pool:
