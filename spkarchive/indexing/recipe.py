@@ -31,7 +31,7 @@ from spkarchive.storage.files import (
 )
 from spkarchive.storage.lease import Lease
 from spkarchive.storage.model_choice import apply_networks
-from spkarchive.storage.models import load_model, save_model, warn_if_untuned
+from spkarchive.storage.models import BUNDLED, load_model, save_model, warn_if_untuned
 from spkarchive.storage.zarr_store import Store
 from spkarchive.wording import counted
 
@@ -118,7 +118,7 @@ def _own_model(location: str) -> Model:
         raise DamagedStore.at(
             location,
             "name the same model with --model (and the networks that it had) to restore it, "
-            "or another with --redo too",
+            f"or another with --redo too. The bundled model is {BUNDLED}",
         ) from None
 
 
