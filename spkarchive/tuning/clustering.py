@@ -8,6 +8,7 @@ import numpy as np
 from spkarchive.archive.shows import read_features
 from spkarchive.core.diarization.clustering import Merge, cut, merges
 from spkarchive.core.diarization.excerpts import ExcerptEmbedder
+from spkarchive.core.diarization.pair_scores import stopping_rule
 from spkarchive.core.diarization.pipeline import cluster_statistics, default_segmenter
 from spkarchive.core.metrics.der import DiarizationErrors, cross_show_errors
 from spkarchive.core.models.classes import COMMON
@@ -89,7 +90,7 @@ def _sweep(
     segmenter = default_segmenter(model, show.windows_for(model))
     segmentation = segmenter(features, model, DiarizerOptions(), embedder)
     clusters = cluster_statistics(features, segmentation, model, scoring, embedder)
-    weights, count = clusters.weights(model.parameters), len(clusters.speakers)
+    rule, count = stopping_rule(clusters, model.parameters), len(clusters.speakers)
     scored: dict[bytes, DiarizationErrors] = {}  # Most weights pass through the same clusters.
 
     def errors_of(owners: np.ndarray) -> DiarizationErrors:
@@ -106,5 +107,5 @@ def _sweep(
         )
         for w in svm_weights
     )
-    orders = (list(merges(clusters, fusion, weights)) for fusion in fusions)
+    orders = (list(merges(clusters, fusion, rule)) for fusion in fusions)
     return np.array([errors_by_threshold(order, count, errors_of) for order in orders])

@@ -9,6 +9,7 @@ from scipy.stats import norm
 from sklearn.svm import SVC
 
 from spkarchive.core.diarization import clustering
+from spkarchive.core.diarization.pair_scores import PairScores
 from spkarchive.core.diarization.pipeline import clr_cluster, cluster_statistics
 from spkarchive.core.diarization.segmentation import Segmentation
 from spkarchive.core.models.classes import COMMON, SPEECH
@@ -168,7 +169,7 @@ def same_partition(found, truth):
 @pytest.mark.parametrize(("svm_weight", "scoring"), [(0, "statistics"), (0.5, "frames")])
 def test_clustering_finds_the_people_and_obeys_the_counts(model, turns, svm_weight, scoring):
     (clusters, truth), count = turns, len(turns[1])
-    order = list(clustering.merges(clusters, fuse(model, svm_weight, scoring), clustering.PAPER))
+    order = list(clustering.merges(clusters, fuse(model, svm_weight, scoring), PairScores))
     right = count - len(set(truth))
     threshold = (min(merge.score for merge in order[:right]) + order[right].score) / 2
     assert same_partition(clustering.cut(order, count, threshold), truth)

@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from spkarchive.core.diarization import bic, clustering, viterbi
+from spkarchive.core.diarization import bic, viterbi
 from spkarchive.core.diarization.activity import Activity, masked_phrases
-from spkarchive.core.diarization.cues import Cues
 from spkarchive.core.diarization.reconstruction import turns_of
 from spkarchive.core.diarization.viterbi import resegment
-from spkarchive.core.diarization.windows import LocalActivity, WindowScanner
+from spkarchive.core.diarization.windows import Cues, LocalActivity, WindowScanner
 from spkarchive.core.models.classes import MUSIC, SILENCE, SPEECH_OVER_MUSIC
 
 
@@ -127,22 +126,6 @@ def test_only_a_phrase_under_its_bed_is_taken_back_from_music(kind, blocks, trac
     )
     found = masked_phrases(activity, kinds, np.repeat(speakers, lengths))
     assert found == [slice(70, 100)] * kept
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_the_best_pair_is_judged_by_the_other_pairs_of_its_clusters(seed):
-    values = np.triu(np.random.default_rng(seed).random((3, 7, 7), np.float32), 1)
-    scores, cohort, halves = values + values.transpose(0, 2, 1)
-    left, among = np.array([0, 1, 3, 4, 6]), np.array([0, 3, 4, 6])
-
-    def worth(pair):
-        others = tuple(zip(*product(pair, set(left) - set(pair)), strict=True))
-        excess = cohort[others] @ (halves[others] - clustering.USUAL_COHORT_SCORE)
-        return scores[pair] - 3 * excess / (cohort[others].sum() + clustering.PRIOR_PAIRS)
-
-    best = max(combinations(among, 2), key=worth)
-    found = clustering._best_pair(scores, cohort, halves, left, among, 3.0)
-    assert found == pytest.approx((worth(best), *best), abs=1e-5)
 
 
 def test_the_network_runs_once_in_a_monologue_and_throughout_a_debate():

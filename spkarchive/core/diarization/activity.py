@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d, uniform_filter1d
 
 from spkarchive.core.diarization import viterbi
-from spkarchive.core.diarization.cues import SPEECH_COUNT
+from spkarchive.core.diarization.windows import SPEECH_COUNT
 from spkarchive.core.features.context import SUMMARY, context
 from spkarchive.core.features.frames import (
     BLOCK_RATE,

@@ -18,8 +18,6 @@ SHORT_EXCERPT_BLOCKS = 2 * BLOCK_RATE
 MIN_EXCERPT_BLOCKS = BLOCK_RATE // 2
 SHORT_SHOW_BLOCKS = 180 * BLOCK_RATE
 """Blocks of speech up to which a show is embedded throughout."""
-CHECKED_BLOCKS = 25 * BLOCK_RATE
-"""A cluster of a longer show is checked for a second person from this size on."""
 MOST_EXCERPTS = 40
 """Of one cluster of a longer show, even one whose excerpts disagree."""
 IDENTITY_EXCERPTS = 6
@@ -118,8 +116,8 @@ def excerpts_of(
 
 
 def _excerpt_count(blocks: int) -> int:
-    """Excerpts for so much speech: one, two to compare, and one more every two minutes."""
-    return min(1 + (blocks >= CHECKED_BLOCKS) + blocks // (120 * BLOCK_RATE), 12)
+    """Excerpts for so much speech: one for every 5 s up to four, then one every two minutes."""
+    return min(1 + min(blocks // (5 * BLOCK_RATE), 3) + blocks // (120 * BLOCK_RATE), 12)
 
 
 def tiles(blocks: np.ndarray, length: int = EXCERPT_BLOCKS) -> np.ndarray:

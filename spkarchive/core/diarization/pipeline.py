@@ -8,8 +8,9 @@ from operator import add
 
 import numpy as np
 
-from spkarchive.core.diarization.clustering import Clusters, Merge, cluster, merges
+from spkarchive.core.diarization.clustering import Merge, cluster, merges
 from spkarchive.core.diarization.excerpts import IDENTITY_EXCERPTS, ExcerptEmbedder
+from spkarchive.core.diarization.pair_scores import stopping_rule
 from spkarchive.core.diarization.plugged import SegmenterPlug
 from spkarchive.core.diarization.result import Diarization
 from spkarchive.core.diarization.segmentation import (
@@ -19,6 +20,7 @@ from spkarchive.core.diarization.segmentation import (
     bic_segmenter,
 )
 from spkarchive.core.diarization.speakers import (
+    Clusters,
     Speaker,
     own_blocks,
     rows_by_label,
@@ -33,7 +35,7 @@ from spkarchive.core.options import DiarizerOptions, Scoring
 from spkarchive.core.recognition.fusion import fuse
 from spkarchive.core.turns import Turns
 
-DIARIZER = "3"
+DIARIZER = "4"
 """Part of the key of stored turns. Change it whenever the same model would give other turns."""
 MIN_MUSIC_BLOCKS = 2 * BLOCK_RATE
 
@@ -111,13 +113,13 @@ def clr_cluster(
     fusion = fuse(model, decision.svm_weight, options.scoring)
     given = model.parameters.clustering_threshold
     threshold = decision.threshold if given is None else given
-    weights = clusters.weights(model.parameters)
-    order = merges(clusters, fusion, weights)
+    rule = stopping_rule(clusters, model.parameters)
+    order = merges(clusters, fusion, rule)
     if orders is not None:
         scorers = model.parameters.model_dump(exclude={"clustering_threshold", "linking_threshold"})
         key = repr((scorers, decision.svm_weight))
         orders[key], order = tee(orders.get(key, order))
-    return cluster(clusters, fusion, weights, threshold, options.fewest, options.most, order)
+    return cluster(clusters, fusion, rule, threshold, options.fewest, options.most, order)
 
 
 def summarize(features: np.ndarray, model: Model, turns: Turns) -> Diarization:

@@ -3,14 +3,14 @@
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from spkarchive.core.diarization.cues import (
-    OVERLAP_COUNT,
+from spkarchive.core.diarization.windows import (
+    HOP_BLOCKS,
     SPEECH_COUNT,
+    WINDOW_BLOCKS,
     Cues,
     block_levels,
     is_alone,
 )
-from spkarchive.core.diarization.windows import HOP_BLOCKS, WINDOW_BLOCKS
 from spkarchive.core.features.frames import (
     BLOCK,
     BLOCK_RATE,
@@ -24,6 +24,9 @@ from spkarchive.core.features.frames import (
 )
 from spkarchive.core.turns import NOBODY, Turns
 
+OVERLAP_EDGE_COUNT, OVERLAP_PEAK_COUNT = 1.25, 1.6
+"""Expected speakers. Overlap must reach the second, and lasts while they stay above the first,
+since the network is slow to hear a voice that starts or ends under another."""
 MAX_PAUSE_FRAMES = FRAME_RATE
 """A turn goes on through a pause up to this long, if nobody else speaks in it."""
 MAX_INTERRUPTED_FRAMES = FRAME_RATE // 4
@@ -86,7 +89,9 @@ def pieces_of(
     speaking |= np.repeat(spoken & ~(cues.counts >= SPEECH_COUNT), BLOCK) & sounding[: len(count)]
     lanes = np.full((2, len(frames)), NOBODY, np.int32)
     lanes[0, speaking] = speakers[nearest[speaking]]
-    for start, end in regions(speaking & (count >= OVERLAP_COUNT)).tolist():
+    for start, end in regions(speaking & (count >= OVERLAP_EDGE_COUNT)).tolist():
+        if count[start:end].max() < OVERLAP_PEAK_COUNT:
+            continue
         for piece in range(start, end, HOP_BLOCKS * BLOCK):
             stop = min(piece + HOP_BLOCKS * BLOCK, end)
             pair = _overlapping(piece // BLOCK, -(-stop // BLOCK), speakers, fit, cues)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -104,6 +106,25 @@ class Speaker:
     @property
     def condition(self) -> Condition:
         return likeliest(self.evidence)
+
+
+class Clusters(NamedTuple):
+    """What CLR clustering starts from."""
+
+    speakers: Sequence[Speaker]
+    changes: np.ndarray
+    """(changes, 4): the cluster before, the one after, the probability that the change lies
+    within one person's phrase, and whether there is a pause."""
+
+    @property
+    def have_embeddings(self) -> bool:
+        return any(one.embedding is not None and one.embedding.any() for one in self.speakers)
+
+    def grouped(self, owners: np.ndarray) -> "Clusters":
+        """With the clusters of each owner added up. Those of the owner -1 are left out."""
+        speakers = [reduce(add, (self.speakers[i] for i in rows)) for rows in rows_by_label(owners)]
+        changes = np.c_[owners[self.changes[:, :2].astype(int)], self.changes[:, 2:]]
+        return Clusters(speakers, changes[changes.min(axis=1) >= 0])
 
 
 def speech_of(features: np.ndarray, blocks: np.ndarray) -> np.ndarray:
