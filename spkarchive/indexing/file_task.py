@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -288,8 +289,12 @@ def _require_unreplaced(file: AudioFile, identity: Identity) -> None:
 
     An object is replaced whole, and was downloaded once for both.
     """
-    if is_url(file.location) or _as_it_is_now(file) == file or is_gone(file.location):
+    if is_url(file.location) or is_gone(file.location):
         return
+    with suppress(OSError):  # Reading it will say why.
+        status = Path(file.location).stat()
+        if (status.st_size, status.st_mtime) == (file.size, file.modified):
+            return
     now = identify(file.location)
     if now == identity:
         raise _Rewritten("it was being rewritten while it was read")
