@@ -1,12 +1,123 @@
-"""When each show went out. One recording under several dated names is one show, aired often."""
+"""When each show went out, by a date in its path or in its BWF header.
 
-from collections.abc import Iterable
+One recording under several dated names is one show with several airings.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, tzinfo
 from typing import NamedTuple
 
-from spkarchive.archive.broadcast import Dating
 from spkarchive.archive.catalog import ShowFile
+from spkarchive.archive.edits import Edit
 from spkarchive.archive.labels import Labels
-from spkarchive.formats.dates import Moment, has_time, local_time
+from spkarchive.errors import UserError
+from spkarchive.formats.dates import Moment, has_time, is_placeholder, local_time, parse_moment
+
+_FIELDS = {"Y": 4, "y": 2, "m": 2, "d": 2, "H": 2, "M": 2, "S": 2}
+_YEAR_FIRST = re.compile(
+    r"""(?<!\d)(?P<Y>(?:19|20)\d\d)
+    # The same between all three; or anything, and single digits, if the day is a folder.
+    (?=(?P<between>[-_./]?)\d\d(?P=between)\d\d | [-_./]?\d\d[-_./]?\d\d/ | [-_./]\d\d?[-_./]\d\d?/)
+    [-_./]?(?P<m>\d\d?+)[-_./]?(?P<d>\d\d?+)
+    (?:
+        (?:[-_ ]{1,3}|[Tt]|(?P<folder>/)|(?:[.@]|\ at\ |\ ?\()(?=\d\d[-.:h]?\d\d))?
+        (?!(?:19|20)\d\d(?P<again>[-_./]?)[01]\d(?P=again)[0-3]\d)  # A second date is no time.
+        (?P<H>[01]\d|2[0-3]|\d(?=(?:[.:]\d\d)?\ ?(?i:[ap]m)(?![A-Za-z])))
+        (?:
+            [-_.:h/]?(?P<M>[0-5]\d)(?:[-_.:m]?(?P<S>[0-5]\d)(?:\.\d{1,6})?)?
+            # An hour alone, but not the count in `2026-03-31 10 years on` or `31/01_intro`.
+            | (?=[hZ/]|\ ?(?i:[ap]m(?![a-z]))|\.\w+$|$|(?(folder)(?!)|[-_]))
+        )
+        (?:\ ?(?P<half>(?i:[ap]m))(?![A-Za-z]))?  # `_AM` may be the station's band.
+        # `0600-0700` is no offset, but `T060000-0700` is.
+        (?P<zone>
+            (?:[Zz]|[-_ ]?(?i:UTC|GMT))(?![A-Za-z+])
+            | (?:\+|(?<=T\d{6})-|(?<=T\d\d:\d\d:\d\d)-)(?:0\d|1[0-4]):?(?:00|30|45)
+            | \+(?:0\d|1[0-4])
+        )?
+    )?(?!\d)""",
+    re.VERBOSE,
+)
+
+
+def compile_pattern(pattern: str) -> re.Pattern[str]:
+    """`%Y %y %m %d %H %M %S` stand for digits, and `*` for any part of one file or folder name."""
+    seen: set[str] = set()
+    expression = ""
+    for token in re.findall(r"%.?|\*+|.", pattern.strip("*")):
+        field = token[1:]
+        if token.startswith("*"):
+            expression += "[^/]*?"
+        elif not token.startswith("%"):
+            expression += re.escape(token)
+        elif field in _FIELDS:
+            digits = f"(?P<{field}>[0-9]{{{_FIELDS[field]}}})"
+            expression += f"(?P={field})" if field in seen else digits
+            seen.add(field)
+        else:
+            raise UserError(f"the pattern {pattern!r} has {token}: use %Y %y %m %d %H %M %S and *")
+    if not ({"m", "d"} <= seen and {"Y", "y"} & seen):
+        raise UserError(f"the pattern {pattern!r} needs a year (%Y or %y), %m and %d")
+    return re.compile(expression)
+
+
+def time_in(path: str, pattern: re.Pattern[str], after: int = 0) -> Moment | None:
+    """The last real date that `pattern` finds in `path`, of those that end past index `after`."""
+    for found in reversed(list(pattern.finditer(path))):
+        if found.end() > after:
+            with suppress(ValueError):
+                return _moment(found.groupdict())
+    return None
+
+
+def _moment(fields: dict[str, str]) -> Moment:
+    year = fields.get("Y") or datetime.strptime(fields["y"], "%y").year
+    day = date(int(year), int(fields["m"]), int(fields["d"]))
+    if not fields.get("H"):
+        return day
+    hour, minute, second = (int(fields.get(key) or 0) for key in "HMS")
+    if fields.get("half") and hour <= 12:
+        hour = hour % 12 + 12 * (fields["half"].lower() == "pm")
+    return datetime.combine(day, time(hour, minute, second), _zone(fields.get("zone")))
+
+
+def _zone(text: str | None) -> tzinfo | None:
+    if not text:
+        return None
+    return (
+        datetime.strptime(text.ljust(len("+0200"), "0"), "%z").tzinfo if text[-1].isdigit() else UTC
+    )
+
+
+def _believed(moment: Moment | None) -> Moment | None:
+    """A logger whose clock was never set names its files after the first day of 1970."""
+    return None if moment and moment.timetuple()[:3] == (1970, 1, 1) else moment
+
+
+class Dating:
+    """Dates files by the patterns among an archive's edits, and else by the built-in rules."""
+
+    def __init__(self, edits: Sequence[Edit]) -> None:
+        self._patterns = [compile_pattern(e.source) for e in reversed(edits) if e.action == "dates"]
+
+    def of(self, location: str, path_id: str, recorded: str) -> Moment | None:
+        """`path_id` is the file's path below the folder given, and `recorded` its BWF time.
+
+        In order: the user's patterns, a date in the file's name, the header (which may hold the
+        day that a tape was digitised), and a date in a folder from the given one downwards.
+        """
+        for pattern in self._patterns:
+            if moment := time_in(location, pattern):
+                return moment
+        header = parse_moment(recorded) if recorded else None
+        if header and is_placeholder(header):
+            header = None
+        if named := _believed(time_in(location, _YEAR_FIRST, location.rfind("/"))):
+            return header if isinstance(header, datetime) and header.date() == named else named
+        above_given = "/".join(location.split("/")[: -path_id.count("/") - 2])
+        return header or _believed(time_in(location, _YEAR_FIRST, len(above_given)))
 
 
 class Airing(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 from spkarchive.archive.catalog import Show, reading_in
 from spkarchive.archive.edits import Action, Edit, Span, read_edits
 from spkarchive.archive.lanes import NOBODY as NOBODY
-from spkarchive.archive.lanes import Pieces, Stretches, on_axis
+from spkarchive.archive.lanes import AnchoredSpans, Pieces, on_axis
 from spkarchive.archive.lanes import spread as spread
 from spkarchive.archive.ledger import UNLINKED, Ledger
 from spkarchive.archive.matches import Matches
@@ -178,7 +178,7 @@ class Labels:
         pieces.suggest(matched, found[:, 3], confidences)
         return pieces.joined(with_ignored)
 
-    def _spans(self, spans: Iterable[Span], shows: set[str]) -> Stretches:
+    def _spans(self, spans: Iterable[Span], shows: set[str]) -> AnchoredSpans:
         """Those that lie in `shows`, on the time axis."""
         places = self.ledger.places
         known = [
@@ -188,7 +188,7 @@ class Labels:
         ]
         rows = np.array(known, np.int64).reshape(-1, 6)
         edges = on_axis(rows[:, 0], rows[:, 1:5])
-        return Stretches(edges[:, :2], edges[:, 2:], rows[:, 5].astype(bool))
+        return AnchoredSpans(edges[:, :2], edges[:, 2:], rows[:, 5].astype(bool))
 
     def placed_matches(self) -> tuple[np.ndarray, np.ndarray]:
         """The matches whose show and name still exist, with their places now; and confidences."""

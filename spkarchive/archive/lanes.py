@@ -21,7 +21,7 @@ SHOW_FRAMES = 1 << 32
 """Show n starts at n times this on the axis."""
 
 
-class Stretches(NamedTuple):
+class AnchoredSpans(NamedTuple):
     """Spans on the axis, each with the turn that says whom it means."""
 
     spans: np.ndarray
@@ -100,7 +100,7 @@ class Pieces:
         """The pieces that the spans cover, and which span covers each."""
         return spread(*np.searchsorted(self.start, spans.T))
 
-    def _meant(self, stretches: Stretches, all_unless_anchored: bool = False) -> np.ndarray:
+    def _meant(self, stretches: AnchoredSpans, all_unless_anchored: bool = False) -> np.ndarray:
         """(2, pieces): as `_within`, but with one speaker where several overlap.
 
         That is the speaker of the anchor, or else the one whose turn fits the span best.
@@ -125,7 +125,7 @@ class Pieces:
         speakers[owners[best]] = self.speaker[pieces[best]]
         return speakers
 
-    def apply(self, edit: Edit, spans: Stretches, kept: Stretches) -> None:
+    def apply(self, edit: Edit, spans: AnchoredSpans, kept: AnchoredSpans) -> None:
         """`spans` and `kept` are those of the edit."""
         people = self.people
         name = people.index_of(edit.name)
@@ -164,7 +164,7 @@ class Pieces:
     def suggest(self, spans: np.ndarray, names: np.ndarray, confidences: np.ndarray) -> None:
         """Give each piece the likeliest name not denied it: a match's, or that of its voice."""
         anchors = _longest_alike(spans, names, confidences) if self._overlapped.any() else spans
-        pieces, owners = self._meant(Stretches(spans, anchors, np.ones(len(spans), bool)))
+        pieces, owners = self._meant(AnchoredSpans(spans, anchors, np.ones(len(spans), bool)))
         by_voice = np.flatnonzero((self.people.name_of != UNNAMED)[self.voice])
         pieces = np.r_[pieces, by_voice]
         names = np.r_[names[owners], self.people.name_of[self.voice[by_voice]]]

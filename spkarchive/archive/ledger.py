@@ -16,7 +16,7 @@ from spkarchive.archive.reader import fingerprint_in
 from spkarchive.core.turns import Turns
 from spkarchive.storage.files import ZIPPED, DamagedStore, MissingStore
 from spkarchive.storage.layout import Layout, Variable
-from spkarchive.storage.zarr_store import load_store, write_store
+from spkarchive.storage.zarr_store import load_store
 
 VOICES_FOLDER = "voices"
 LEDGER_NAME = f"{VOICES_FOLDER}/ledger{ZIPPED}"
@@ -115,8 +115,7 @@ class Ledger:
         )
 
     def write(self, root: str) -> None:
-        for location in spares.locations(root, LEDGER_NAME):
-            write_store(location, LEDGER, vars(self), {})
+        spares.write_arrays(root, LEDGER_NAME, LEDGER, vars(self))
 
     @cached_property
     def places(self) -> dict[str, int]:

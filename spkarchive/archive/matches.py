@@ -11,7 +11,7 @@ from spkarchive.core.models.classes import SPACES
 from spkarchive.core.models.statistics import Statistics
 from spkarchive.storage.files import ZIPPED, DamagedStore
 from spkarchive.storage.layout import Layout, Variable
-from spkarchive.storage.zarr_store import Store, write_store
+from spkarchive.storage.zarr_store import Store
 
 if TYPE_CHECKING:
     from spkarchive.core.recognition.voiceprint import Voiceprint
@@ -90,8 +90,7 @@ class Matches:
     def write(self, root: str, shape: tuple[int, ...]) -> None:
         """`shape` is that of a UBM's means."""
         arrays = vars(self) | _pack(self.voiceprints, shape)
-        for location in spares.locations(root, MATCHES_NAME):
-            write_store(location, MATCHES, arrays, {"options": self.options})
+        spares.write_arrays(root, MATCHES_NAME, MATCHES, arrays, {"options": self.options})
 
 
 def _pack(voiceprints: list["Voiceprint"], shape: tuple[int, ...]) -> dict[str, np.ndarray]:

@@ -13,7 +13,7 @@ from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.repeats.copies import Copies, Stretch
 from spkarchive.storage.files import ZIPPED
 from spkarchive.storage.layout import Layout, Variable
-from spkarchive.storage.zarr_store import load_store, write_store
+from spkarchive.storage.zarr_store import load_store
 
 REPEATS_FOLDER = "repeats"
 REPEATS_NAME = f"{REPEATS_FOLDER}/table{ZIPPED}"
@@ -61,8 +61,7 @@ class Repeats:
         return cls(**{name: column.tolist() for name, column in arrays.items()}, matches=matches)
 
     def write(self, root: str) -> None:
-        write_store(f"{root}/{REPEATS_NAME}", REPEATS, vars(self), {})
-        spares.copy(root, REPEATS_NAME)
+        spares.write_arrays(root, REPEATS_NAME, REPEATS, vars(self))
 
     @cached_property
     def copies(self) -> Copies:

@@ -4,12 +4,14 @@ Readers use the spare when the file is missing or damaged, and the next writer p
 spare is written first, so it is never the older of the two.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from spkarchive.storage import files
 from spkarchive.storage.files import DamagedStore, MissingStore
+from spkarchive.storage.layout import Layout
+from spkarchive.storage.zarr_store import write_store
 
 SPARE_FOLDER = "spare"
 
@@ -26,10 +28,11 @@ def write(root: str, name: str, content: bytes) -> None:
         files.write_bytes(location, content)
 
 
-def copy(root: str, name: str) -> None:
-    """Make the spare of a file that has just been written."""
-    spare, own = locations(root, name)
-    _copy(own, spare)
+def write_arrays(
+    root: str, name: str, layout: Layout, arrays: Mapping[str, Any], attrs: Mapping[str, Any] = {}
+) -> None:
+    for location in locations(root, name):
+        write_store(location, layout, arrays, attrs)
 
 
 def remove(root: str, name: str) -> None:
@@ -39,12 +42,6 @@ def remove(root: str, name: str) -> None:
 
 def exists(root: str, name: str) -> bool:
     return any(files.size_of(location) is not None for location in locations(root, name)[::-1])
-
-
-def sizes(root: str, folder: str) -> dict[str, int]:
-    """The files below `folder` of which either copy is there."""
-    spare, own = map(files.sizes_in, locations(root, folder))
-    return spare | own
 
 
 def read(root: str, name: str, reader: Callable[[str], Content]) -> Content | None:

@@ -44,7 +44,7 @@ _SCHEMA = """
 """
 
 
-class Match(NamedTuple):
+class PhraseMatch(NamedTuple):
     words: Words
     """The passage."""
     rows: slice
@@ -112,7 +112,9 @@ class Transcripts:
         words = transcripts_in(latest[1], [show]).get(show, Words.joined([]))
         return words.without(self._forgotten.get(show, []))
 
-    def search(self, phrase: Sequence[str], shows: Sequence[str]) -> Iterator[tuple[str, Match]]:
+    def search(
+        self, phrase: Sequence[str], shows: Sequence[str]
+    ) -> Iterator[tuple[str, PhraseMatch]]:
         """Each occurrence of these `terms` with its show. Too many are refused at once."""
         by_file, passages = defaultdict(list), []
         for show in shows:
@@ -131,7 +133,7 @@ class Transcripts:
             words = Words.joined([own, *following]) if following else own
             for rows in words.matches(phrase):
                 if rows.start < len(own):
-                    yield show, Match(words, rows)
+                    yield show, PhraseMatch(words, rows)
 
     def _passages_with(
         self, phrase: Sequence[str], name: str, shows: Sequence[str]

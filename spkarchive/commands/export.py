@@ -21,9 +21,8 @@ from spkarchive.core.turns import Turns, speaker_label
 from spkarchive.errors import UserError
 from spkarchive.exports.dataset import sources, write_dataset
 from spkarchive.exports.output_folder import OutputFolder, SomeonesWork
-from spkarchive.exports.subtitles import WITH_WORDS
 from spkarchive.exports.tables import write_json, write_parquet
-from spkarchive.exports.turn_files import OutputOptions, show_rows, write_turns
+from spkarchive.exports.turn_files import WITH_WORDS, OutputOptions, show_rows, write_turns
 from spkarchive.formats.writers import LabelKind, Row, TurnFormat
 from spkarchive.identities.gender import voice_genders
 from spkarchive.identities.queries import open_labels
@@ -31,9 +30,9 @@ from spkarchive.locations import Folder, Location
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import LISTED, Report
 from spkarchive.settings import Job
-from spkarchive.station.attributes import Attributes
-from spkarchive.station.filters import TurnFilter
-from spkarchive.station.speaking import without_ignored
+from spkarchive.station.attached import Attributes
+from spkarchive.station.search import without_ignored
+from spkarchive.station.selection import TurnFilter
 from spkarchive.wording import Printable, counted, printable
 
 _GenderOf = Callable[[int, int, str | None], str | None]

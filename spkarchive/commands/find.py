@@ -17,9 +17,8 @@ from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import Entry, FileProblem, problem_lines
 from spkarchive.settings import AudioOptions, Job, Time
 from spkarchive.station.airtime import PERIODS, airtime, grouping
-from spkarchive.station.filters import TurnFilter
 from spkarchive.station.proposals import with_proposed_voice
-from spkarchive.station.selection import Query, Selection
+from spkarchive.station.selection import Query, Selection, TurnFilter
 from spkarchive.station.table import Station, records
 from spkarchive.wording import Printable, clock, counted, duration, printable, table
 
@@ -249,8 +248,7 @@ def _with_clips(
     turns: list[FoundTurn],
     progress: Progress,
 ) -> tuple[list[FoundTurn], list[FileProblem]]:
-    from spkarchive.exports.clips import cut_clips
-    from spkarchive.exports.joining import Spoken, plan_clips
+    from spkarchive.exports.clips import Spoken, cut_clips, plan_clips
 
     spoken = [
         Spoken(turn.name or turn.voice or "", airing, turn.start, turn.end, turn.broadcast)

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from spkarchive.archive.broadcast import compile_pattern, time_in
+from spkarchive.archive.airings import compile_pattern, time_in
 from spkarchive.archive.edits import Edit
 from spkarchive.archive.labels import Labels
 from spkarchive.core.people import Name

@@ -10,7 +10,7 @@ from spkarchive.archive.writer import ArchiveWriter
 from spkarchive.core.people import UNNAMED, Name, voice_id
 from spkarchive.errors import UserError
 from spkarchive.identities.corrections import Editor
-from spkarchive.identities.forgetting import Plan, erase_from_logs, mentions, plan_forgetting
+from spkarchive.identities.forgetting import ForgetPlan, erase_from_logs, mentions, plan_forgetting
 from spkarchive.identities.update import update_identities, writer_of
 from spkarchive.indexing.cataloguing import has_uncatalogued, take_in_finished
 from spkarchive.locations import Location
@@ -117,7 +117,7 @@ def run(job: ForgetJob, progress: Progress = SILENT) -> ForgetReport:
     return report.model_copy(update={"erased": True})
 
 
-def _preview(job: ForgetJob, progress: Progress) -> Plan:
+def _preview(job: ForgetJob, progress: Progress) -> ForgetPlan:
     """Writes nothing, except to finish what a stopped run left, as erasing would."""
     labels = Labels.open(job.archive)
     if (labels.waiting() or has_uncatalogued(labels.archive)) and not is_held(labels.archive.root):
@@ -126,7 +126,7 @@ def _preview(job: ForgetJob, progress: Progress) -> Plan:
     return _plan(labels, job.name, progress)
 
 
-def _plan(labels: Labels, who: str, progress: Progress) -> Plan:
+def _plan(labels: Labels, who: str, progress: Progress) -> ForgetPlan:
     """As in `find`, a name or alias in a list of people stands for the name that is enrolled."""
     station, people = Attached(labels), labels.people
     if people.index_of(who) == UNNAMED and station.attributes.person(who):
@@ -153,7 +153,7 @@ def _with_reports(report: ForgetReport, folders: dict[str, bool]) -> ForgetRepor
     )
 
 
-def _report(plan: Plan) -> ForgetReport:
+def _report(plan: ForgetPlan) -> ForgetReport:
     turns = plan.turns
     shows = plan.shows
     clips = [edit for edit in plan.edits if edit.action == "enroll"]

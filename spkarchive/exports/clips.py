@@ -1,4 +1,4 @@
-"""Cuts clips out of the shows' audio, as WAV files at the source's own rate and channels."""
+"""Plans clips, and cuts them out of the audio as WAV files at its own rate and channels."""
 
 import filecmp
 import re
@@ -19,13 +19,14 @@ from spkarchive.archive.catalog import Show
 from spkarchive.archive.labels import Labels
 from spkarchive.archive.playback import Playback
 from spkarchive.errors import UserError
-from spkarchive.exports.output_folder import remove_unfinished
+from spkarchive.exports.output_folder import OutputFolder, remove_unfinished
 from spkarchive.formats.audio.source import Chunk, downloaded_once
 from spkarchive.formats.dates import Moment
-from spkarchive.formats.paths import clean_id, output_path
+from spkarchive.formats.paths import TakenIds, clean_id, output_path, unique_id
 from spkarchive.locations import is_url
 from spkarchive.progress import Progress
 from spkarchive.reports import FileProblem
+from spkarchive.station.attached import Attached
 from spkarchive.storage.files import commit, writing
 
 BLOCK_SECONDS = 120
@@ -69,7 +70,7 @@ def clip_name(person: str, broadcast: Moment | None, show: str, start: float) ->
     return clean_id(f"{person.encode()[:100].decode(errors='ignore')}_{when}")
 
 
-def write_clip(file: IO[bytes], playback: Playback, show: Show, start: float, end: float) -> None:
+def write_wav(file: IO[bytes], playback: Playback, show: Show, start: float, end: float) -> None:
     """`file` must be seekable."""
     _check(playback, show)
     _write(file, playback, [Piece(show, start, end)])
@@ -80,7 +81,8 @@ def cut_clips(
 ) -> tuple[list[str | None], list[FileProblem]]:
     """Each cut's file, if its audio is still there; and the shows for which it is not.
 
-    Without `replace`, a file of that name with other content stays, and the clip gets a number.
+    A file of that name with other content stays, and the clip gets a number. With `replace`, an
+    earlier clip that nobody has changed is replaced.
     """
     if is_url(folder):
         raise UserError(f"{folder}: clips need a local folder")
@@ -89,6 +91,7 @@ def cut_clips(
         by_show[cut.show.id].append(cut)
     files: dict[str, str] = {}
     failed: dict[str | None, FileProblem] = {}
+    results = OutputFolder(folder) if replace else None
     remove_unfinished(Path(folder), time.time())
     progress.stage("Cutting clips", len(by_show))
     for own in by_show.values():
@@ -104,23 +107,28 @@ def cut_clips(
                         _check(playback, show)
                         opened.add(show.id)
                     path = output_path(folder, cut.stem, ".wav")
-                    files[cut.stem] = _save(path, playback, pieces, replace)
+                    files[cut.stem] = _save(path, playback, pieces, results)
                 except _Unreadable as error:
                     failed[error.problem.show] = error.problem
         progress.advance()
     return [files.get(cut.stem) for cut in cuts], list(failed.values())
 
 
-def _save(path: Path, playback: Playback, pieces: Sequence[Piece], replace: bool) -> str:
+def _save(
+    path: Path, playback: Playback, pieces: Sequence[Piece], results: OutputFolder | None
+) -> str:
+    """A file in the way is replaced only if it is one of the `results`."""
     stem, earlier = path.stem, []
     with writing(str(path)):
-        while not replace and path.exists():
+        while path.exists() and not (results and results.is_result(path)):
             earlier.append(path)
             path = path.with_stem(f"{stem}~{len(earlier) + 1}")
         with commit(str(path), durable=False) as file:
             _write(file, playback, pieces)
         if same := next((one for one in earlier if filecmp.cmp(one, path, shallow=False)), None):
             path.unlink()
+        if results:
+            results.record(same or path)
     return str(same or path)
 
 
@@ -161,3 +169,63 @@ def _converted(block: Chunk, channels: int, rate: int) -> np.ndarray:
     if samples.shape[1] != channels:
         samples = samples.mean(axis=1, keepdims=True).repeat(channels, axis=1)
     return samples if block.rate == rate else soxr.resample(samples, block.rate, rate)
+
+
+MAX_GAP_SECONDS = 3.0
+"""Turns are joined if no more than this is left between their margins."""
+
+
+class Spoken(NamedTuple):
+    person: str
+    """Empty for unidentified speech, which is never joined."""
+    airing: int
+    start: float
+    end: float
+    broadcast: Moment | None
+
+
+def plan_clips(
+    station: Attached, turns: Sequence[Spoken], margin: float
+) -> tuple[list[Cut], list[int]]:
+    """The clips, and the one that each turn is in. `turns` are in the order of broadcast."""
+    timeline = station.timeline
+    clips: list[list[Spoken]] = []
+    numbers = []
+    # By person and airing: their latest clip that may go on there, and when in the airing it ends.
+    open_clips: dict[tuple[str, int], tuple[int, float]] = {}
+    for turn in turns:
+        number, end = open_clips.get((turn.person, turn.airing), (None, 0.0))
+        if number is None or not turn.person or turn.start - end > 2 * margin + MAX_GAP_SECONDS:
+            number, end = len(clips), 0.0
+            clips.append([])
+        clips[number].append(turn)
+        numbers.append(number)
+        open_clips[turn.person, turn.airing] = number, (end := max(end, turn.end))
+        following = int(timeline.following[turn.airing])
+        offset = timeline.start[turn.airing] - timeline.start[following] if following >= 0 else 0
+        open_clips[turn.person, following] = number, end + offset
+    cuts, taken = [], TakenIds()
+    for clip in clips:
+        (show, start, end), *further = _pieces(station, clip, margin)
+        first = clip[0]
+        name = clip_name(first.person or "unidentified", first.broadcast, show.id, first.start)
+        taken.add(name := unique_id(name, taken))
+        cuts.append(Cut(show, start, end, name, tuple(further)))
+    return cuts, numbers
+
+
+def _pieces(station: Attached, turns: Sequence[Spoken], margin: float) -> list[Piece]:
+    timeline = station.timeline
+    pieces: list[Piece] = []
+    airings = list(dict.fromkeys(turn.airing for turn in turns))
+    start = max(0, turns[0].start - margin)
+    for airing, following in zip(airings, [*airings[1:], None], strict=True):
+        show = station.labels.shows[timeline.show[airing]]
+        if following is None:
+            end = max(turn.end for turn in turns if turn.airing == airing) + margin
+        else:  # Loggers' files may overlap, and what both hold is taken once.
+            end = timeline.start[following] - timeline.start[airing]
+        if start < (end := min(float(end), show.seconds)) or not pieces:
+            pieces.append(Piece(show, start, end))
+        start = 0
+    return pieces

@@ -25,7 +25,7 @@ from spkarchive.exports.tables import in_milliseconds
 from spkarchive.formats.toml import validated
 from spkarchive.identities.lookup import ShowFinder
 from spkarchive.locations import Location
-from spkarchive.station.filters import TurnFilter
+from spkarchive.station.selection import TurnFilter
 from spkarchive.station.table import Station, Texts
 from spkarchive.storage.layout import Layout, Variable
 from spkarchive.storage.zarr_store import Store

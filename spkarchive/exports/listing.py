@@ -8,7 +8,7 @@ from spkarchive.formats.dates import Moment
 from spkarchive.formats.spreadsheets import csv_text
 from spkarchive.locations import Folder, Location
 from spkarchive.reports import Entry, FileProblem, FilesReport
-from spkarchive.station.filters import AiringFilter
+from spkarchive.station.selection import AiringFilter
 
 SUGGESTIONS = "A name with ? is a suggestion; `spkarchive fix` confirms or denies it."
 

@@ -63,11 +63,12 @@ class OutputFolder:
         ]
         olds = [read_bytes(location) for _, location, _ in files]
         for (name, location, new), old in zip(files, olds, strict=True):
-            if not (self._overwrite or old is None or old == new or self._is_listed(name, old)):
+            if not (
+                self._overwrite or old in (None, new) or self._is_listed(_hash(name, old or b""))
+            ):
                 raise SomeonesWork(location)
         for (name, location, new), old in zip(files, olds, strict=True):
-            if not self._is_listed(name, new):
-                self._list(name, new)
+            self._list(_hash(name, new))
             if old != new:
                 write_bytes(location, new, durable=False)
 
@@ -78,20 +79,35 @@ class OutputFolder:
         self._folders.add(path.parent)
         return str(path)
 
-    def _is_listed(self, name: str, content: bytes) -> bool:
+    def is_result(self, path: Path) -> bool:
+        """Whether a file in a local folder is as `record` last saw it."""
+        return self._is_listed(_hash_of_file(path))
+
+    def record(self, path: Path) -> None:
+        """List a file in a local folder that was too large to pass to `write`."""
+        self._list(_hash_of_file(path))
+
+    def _is_listed(self, digest: bytes) -> bool:
         if is_url(self.location):
-            return size_of(f"{self._record}/{_hash(name, content).decode()}") is not None
+            return size_of(f"{self._record}/{digest.decode()}") is not None
         if self._hashes is None:
             self._hashes = set((read_bytes(self._record) or b"").split())
-        return _hash(name, content) in self._hashes
+        return digest in self._hashes
 
-    def _list(self, name: str, content: bytes) -> None:
+    def _list(self, digest: bytes) -> None:
+        if self._is_listed(digest):
+            return
         if is_url(self.location):  # An object store cannot append, so each hash is an object.
-            write_bytes(f"{self._record}/{_hash(name, content).decode()}", b"")
+            write_bytes(f"{self._record}/{digest.decode()}", b"")
             return
         with writing(self._record), Path(self._record).open("ab") as record:
-            record.write(b"\n" + _hash(name, content))
+            record.write(b"\n" + digest)
 
 
 def _hash(name: str, content: bytes) -> bytes:
     return hashlib.sha256(os.fsencode(name) + b"\0" + content).hexdigest()[:32].encode()
+
+
+def _hash_of_file(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return _hash(path.name, hashlib.file_digest(file, "sha256").digest())

@@ -15,10 +15,9 @@ from spkarchive.formats.dates import Moment
 from spkarchive.locations import is_url
 from spkarchive.progress import Progress
 from spkarchive.reports import Entry
-from spkarchive.station.filters import TurnFilter
 from spkarchive.station.proposals import with_proposed_voice
-from spkarchive.station.selection import Query
-from spkarchive.station.speaking import said_in
+from spkarchive.station.search import said_in
+from spkarchive.station.selection import Query, TurnFilter
 from spkarchive.station.table import COLUMNS, Station, Texts, records
 from spkarchive.wording import Printable
 

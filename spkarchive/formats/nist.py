@@ -44,7 +44,7 @@ def as_field(label: str) -> str:
     return f"_{field}" if field.startswith(";;") or field in ("", "<NA>") else field
 
 
-def records(lines: Iterable[str]) -> Iterator[list[str]]:
+def _fields_by_line(lines: Iterable[str]) -> Iterator[list[str]]:
     for line in lines:
         if line[0] not in ";#":
             yield (re.split(r"\s;;", line)[0] if ";;" in line else line).split()
@@ -111,7 +111,7 @@ def format_rttm(
 def parse_rttm(lines: Iterable[str]) -> dict[str, Annotation]:
     shows: dict[str, Annotation] = defaultdict(Annotation)
     words: dict[str, list[Region]] = defaultdict(list)
-    for fields in records(lines):
+    for fields in _fields_by_line(lines):
         kind = fields[0].upper()
         if kind not in _RECORDS:
             raise ValueError(f"{fields[0]!r} is not a type of RTTM record, such as SPEAKER")
@@ -172,7 +172,7 @@ def format_mdtm(show_id: str, show: Annotation) -> str:
 
 def parse_mdtm(lines: Iterable[str]) -> dict[str, Annotation]:
     shows: dict[str, Annotation] = defaultdict(Annotation)
-    for fields in records(lines):
+    for fields in _fields_by_line(lines):
         if len(fields) > 4 and fields[4].lower() in _OTHER_TYPES:
             continue
         if len(fields) != 8:
@@ -197,7 +197,7 @@ def format_etf(show_id: str, show: Annotation) -> str:
 
 def parse_etf(lines: Iterable[str]) -> dict[str, Annotation]:
     shows: dict[str, Annotation] = defaultdict(Annotation)
-    for fields in records(lines):
+    for fields in _fields_by_line(lines):
         if not 7 <= len(fields) <= 9:
             raise ValueError(
                 f"{len(fields)} fields where ETF has 7 to 9; write _ for a space in a name"
@@ -220,7 +220,7 @@ def format_uem(show_id: str, seconds: float) -> str:
 
 def parse_uem(lines: Iterable[str]) -> dict[str, list[Region]]:
     shows: dict[str, list[Region]] = {}
-    for fields in records(lines):
+    for fields in _fields_by_line(lines):
         if len(fields) != 4:
             raise ValueError(f"{len(fields)} fields where UEM has 4: show, channel, start, end")
         shows.setdefault(as_show(fields[0]), []).append(parse_span(*fields[2:]))

@@ -22,7 +22,7 @@ _PART_BYTES = 220
 _UNFIT = re.compile(r"[\s\x00-\x1f\x7f-\x9f\\\ufeff\ud800-\udfff]")
 
 
-class Found(NamedTuple):
+class WalkEntry(NamedTuple):
     path: str
     relative: str
     """Below the folder that is walked."""
@@ -30,7 +30,7 @@ class Found(NamedTuple):
     """If this is no file, but a folder that cannot be listed."""
 
 
-def walk(root: str) -> Iterator[Found]:
+def walk(root: str) -> Iterator[WalkEntry]:
     """In order of name. Links are followed, after the real folders; none is entered twice.
 
     Folders are told apart by their real paths. Over NFS, Btrfs subvolumes share inode numbers.
@@ -46,7 +46,7 @@ def walk(root: str) -> Iterator[Found]:
         try:
             entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
         except OSError as error:
-            yield Found(folder, prefix, error)
+            yield WalkEntry(folder, prefix, error)
             continue
         below: list[tuple[str, str]] = []
         for entry in entries:
@@ -56,7 +56,7 @@ def walk(root: str) -> Iterator[Found]:
                 subfolder = (entry.path, f"{prefix}{entry.name}/")
                 (links if entry.is_symlink() else below).append(subfolder)
             else:
-                yield Found(entry.path, prefix + entry.name)
+                yield WalkEntry(entry.path, prefix + entry.name)
         folders += reversed(below)
 
 

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from spkarchive.core.people import plain_name
 from spkarchive.errors import UserError
 from spkarchive.formats.spreadsheets import SECONDS_PER_UNIT, names_in
-from spkarchive.formats.tables import Row, Sheet, read_sheets
+from spkarchive.formats.tables import Sheet, SheetRow, read_sheets
 from spkarchive.formats.text import parse_seconds
 
 DateOrder = Literal["dmy", "mdy"]
@@ -113,7 +113,7 @@ def read_schedule(
         raise UserError(f"{path}: it has dates, but no programme below them")
 
 
-def _is_minutes_long(row: Row) -> bool:
+def _is_minutes_long(row: SheetRow) -> bool:
     """A length of `30:00` is not in hours, and so neither is the `05:00` beside it."""
     found = re.fullmatch(r"(\d{1,4}):\d\d", row.cells.get("length", ""))
     return bool(found and int(found[1]) > 24)
@@ -137,7 +137,7 @@ class _Days:
         self._day = self._given = day
         self._latest, self._stations = timedelta(), set()
 
-    def take_heading(self, row: Row) -> bool:
+    def take_heading(self, row: SheetRow) -> bool:
         """Whether the row holds nothing but the date of those below it."""
         texts = [*row.cells.values(), *row.others.values()]
         with suppress(ValueError):
@@ -146,7 +146,7 @@ class _Days:
                 return True
         return False
 
-    def start_of(self, row: Row) -> datetime:
+    def start_of(self, row: SheetRow) -> datetime:
         if "date" in row.cells and _WEEKDAY.sub("", row.cells["date"].lower()):
             self._give(None)  # If it is bad, so are those below.
             self._give(_date(row.cells["date"], self.order))
@@ -166,7 +166,7 @@ class _Days:
         return start
 
 
-def _programme(row: Row, sheet: Sheet, days: _Days) -> Programme:
+def _programme(row: SheetRow, sheet: Sheet, days: _Days) -> Programme:
     cells = row.cells
     if both := _range(cells):
         cells["start"], cells["end"] = both
@@ -280,7 +280,7 @@ def _date(text: str, order: DateOrder) -> date:
     raise ValueError(f"{text!r} is not a date; write 2024-03-31")
 
 
-def _date_order(rows: list[Row]) -> DateOrder:
+def _date_order(rows: list[SheetRow]) -> DateOrder:
     """What the dates themselves show. Those with dots always start with the day."""
     seen: dict[str, tuple[str, str]] = {}
     for row in rows:

@@ -13,7 +13,7 @@ from spkarchive.core.people import plain_name
 from spkarchive.core.words import terms
 from spkarchive.errors import UserError
 from spkarchive.formats.paths import typed_path
-from spkarchive.formats.tables import Row, Sheet, read_sheets
+from spkarchive.formats.tables import Sheet, SheetRow, read_sheets
 from spkarchive.formats.text import parse_seconds
 from spkarchive.wording import some
 
@@ -23,8 +23,18 @@ _SPEAKER_HEADINGS = {
     "audio": ("audio", "path", "file", "filename"),
     "gender": ("gender", "sex"),
     "band": ("band", "bandwidth", "channel"),
-    "start": ("start", "start time", "begin", "begin time", "from", "in", "onset", "offset"),
-    "end": ("end", "end time", "stop", "stop time", "finish", "to", "until", "out"),
+    "start": (
+        "start",
+        "start time",
+        "begin",
+        "begin time",
+        "from",
+        "in",
+        "onset",
+        "offset",
+        "debut",
+    ),
+    "end": ("end", "end time", "stop", "stop time", "finish", "to", "until", "out", "fin"),
     "length": ("duration", "length"),
 }
 _SURNAMES = ("last name", "surname", "family name", "nachname", "nom")
@@ -123,7 +133,7 @@ def read_voice_names(path: str | Path) -> list[tuple[str, str, str]] | None:
 
 
 @contextmanager
-def _checked(row: Row, *required: str) -> Iterator[None]:
+def _checked(row: SheetRow, *required: str) -> Iterator[None]:
     """A `ValueError` raised in the block reaches the user with the file and the line."""
     try:
         row.check(*required)
@@ -132,7 +142,7 @@ def _checked(row: Row, *required: str) -> Iterator[None]:
         raise UserError(f"{row.where}: {error}") from None
 
 
-def _speaker_row(row: Row, sheet: Sheet, folder: str) -> SpeakerRow:
+def _speaker_row(row: SheetRow, sheet: Sheet, folder: str) -> SpeakerRow:
     start, end = _seconds(row, sheet, "start"), _seconds(row, sheet, "end")
     if start is not None and end is None and (length := _seconds(row, sheet, "length")):
         end = start + length
@@ -149,7 +159,7 @@ def _speaker_row(row: Row, sheet: Sheet, folder: str) -> SpeakerRow:
     )
 
 
-def _seconds(row: Row, sheet: Sheet, column: str) -> float | None:
+def _seconds(row: SheetRow, sheet: Sheet, column: str) -> float | None:
     if (text := row.cells.get(column)) is None:
         return None
     if sheet.delimiter == "," and _THOUSANDS.fullmatch(text):
@@ -160,7 +170,7 @@ def _seconds(row: Row, sheet: Sheet, column: str) -> float | None:
     return parse_seconds(text) * SECONDS_PER_UNIT.get(unit, 1)
 
 
-def _choice(row: Row, column: str, meanings: dict[str, str]) -> str | None:
+def _choice(row: SheetRow, column: str, meanings: dict[str, str]) -> str | None:
     word = row.cells.get(column, "").lower()
     if word not in meanings and word not in _UNKNOWN:
         choices = " or ".join(dict.fromkeys(meanings.values()))
@@ -202,7 +212,7 @@ def read_people(
             yield row.where, ListedPerson([name, *aliases], attributes)
 
 
-def _full_name(row: Row) -> str:
+def _full_name(row: SheetRow) -> str:
     """The column `name` may hold the whole name, or either part beside the other's column."""
     name = row.cells["name"]
     first, last = (row.cells.get(column, "") for column in ("first name", "last name"))

@@ -32,7 +32,7 @@ _UNIT = re.compile(
 )
 
 
-class Row(NamedTuple):
+class SheetRow(NamedTuple):
     where: str
     """The file and the line, for messages."""
     cells: dict[str, str]
@@ -56,7 +56,7 @@ class Sheet:
     """By column that the header has: `ms` for `Start (ms)`, or nothing."""
     delimiter: str
     """Empty for a workbook."""
-    rows: list[Row]
+    rows: list[SheetRow]
 
 
 def read_sheets(path: str | Path, headings: Headings, required: tuple[str, ...]) -> list[Sheet]:
@@ -97,7 +97,7 @@ def _sheet(
             raise UserError(f"{where}: two columns are called {header[index].lower()!r}")
     others = {n: text for n, text in enumerate(header) if text and n not in columns.values()}
     rows = [
-        Row(
+        SheetRow(
             where,
             {column: row[n] for column, n in columns.items() if n < len(row) and row[n]},
             {heading: row[n] for n, heading in others.items() if n < len(row) and row[n]},

@@ -8,8 +8,8 @@ from typing import Concatenate, ParamSpec
 
 import numpy as np
 
+from spkarchive.archive.airings import compile_pattern
 from spkarchive.archive.attachments import is_listed
-from spkarchive.archive.broadcast import compile_pattern
 from spkarchive.archive.catalog import Show
 from spkarchive.archive.edits import (
     Edit,
@@ -127,9 +127,9 @@ class Editor:
 
     @_one_at_a_time
     def name_voice(
-        self, name: str, voice: str, heard: Sequence[Span] = (), step: str = ""
+        self, name: str, voice: str, played: Sequence[Span] = (), step: str = ""
     ) -> list[Edit]:
-        """Only the speech that was `heard` is confirmed; by default, the voice's samples."""
+        """Only the speech that was `played` is confirmed; by default, the voice's samples."""
         people = self.labels.people
         name, number = self._name(name), people.voice(voice)
         if (before := people.name_of[number]) != UNNAMED:
@@ -139,7 +139,7 @@ class Editor:
                 f"{voice_id(number)} is named {people.names[before]}. If that is wrong, first run "
                 f"`spkarchive fix not` with that name and --voice {voice_id(number)}"
             )
-        spans = list(heard) or self._samples(number)
+        spans = list(played) or self._samples(number)
         if not spans:
             raise UserError(f"{voice} is ignored, or has no speech left: see `spkarchive fix list`")
         edit = Edit(action="assign", name=name, voices=[people.as_typed(voice)], spans=spans)

@@ -30,7 +30,7 @@ from spkarchive.storage.files import key_of, read_bytes, sizes_in, write_bytes
 
 
 @dataclass(frozen=True)
-class Plan:
+class ForgetPlan:
     """What `forget` would erase of one person."""
 
     labels: Labels
@@ -89,7 +89,7 @@ class Plan:
 
 def plan_forgetting(
     labels: Labels, who: str, proposed: Mapping[int, str], progress: Progress
-) -> Plan:
+) -> ForgetPlan:
     """`who` is a name, or a voice id, which also stands for the name that the voice shows.
 
     `proposed` holds the names that schedules suggest, by voice.
@@ -97,7 +97,7 @@ def plan_forgetting(
     people, root = labels.people, labels.archive.root
     unknown = people.index_of(who) == UNNAMED
     if unknown and ForgottenNames(labels.edits).edit_of(who):
-        return Plan(labels, who, NO_VOICE, labels.turns_in([]), [])
+        return ForgetPlan(labels, who, NO_VOICE, labels.turns_in([]), [])
     person = Person() if unknown and is_listed(root, labels.edits, who) else people.person(who)
     if person.voice:
         person = person._replace(name=_name_shown(labels, person.voice))
@@ -108,7 +108,7 @@ def plan_forgetting(
     voices = [voice for voice, other in proposed.items() if person_key(other) == person_key(name)]
     edits = [edit for edit in labels.edits if edit.name and name_key(edit.name) == name_key(name)]
     turns = _speech_of(labels, person.name, [person.voice, *voices], edits)
-    plan = Plan(labels, name, person.voice, turns, edits, is_listed(root, labels.edits, name))
+    plan = ForgetPlan(labels, name, person.voice, turns, edits, is_listed(root, labels.edits, name))
     stopped = any(edit.action == "forget" and person.voice in edit.voices for edit in labels.edits)
     if plan.is_empty and not stopped:
         raise UserError(f"{name} has no speech left to erase")

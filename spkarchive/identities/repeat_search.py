@@ -45,11 +45,10 @@ def search_repeats(
     archive: ArchiveWriter,
     pool: Pool | None,
     progress: Progress,
-    shows: Iterable[Show] | None = None,
     until: float = math.inf,
     verify: bool = False,
 ) -> int:
-    """Enter those of the `shows`, by default all, that the table of repeats lacks.
+    """Enter the shows that the table of repeats lacks.
 
     Gives the number that still wait at the time `until`. `verify` reads every part in full.
     """
@@ -63,7 +62,7 @@ def search_repeats(
     entered = set(repeats.sound)
     waiting = sorted(
         show
-        for show in (archive.shows.values() if shows is None else shows)
+        for show in archive.shows.values()
         if show.seconds * FRAME_RATE >= MIN_REPEAT_FRAMES
         and (FINGERPRINT_FILES.size(show) or show.features_bytes)
         and FINGERPRINT_FILES.name(show) not in entered

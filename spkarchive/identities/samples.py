@@ -29,18 +29,18 @@ class Sample(NamedTuple):
     """The ledger's row."""
 
 
-def samples_of(labels: Labels, turns: LabelledTurns, count: int = SAMPLES) -> list[Sample]:
-    """Up to `count` samples of the person who speaks in `turns`, the best first.
+def samples_of(labels: Labels, turns: LabelledTurns) -> list[Sample]:
+    """Up to `SAMPLES` samples of the person who speaks in `turns`, the best first.
 
     They come from different shows as far as there are any, and from each show's speaker who is
     longest and most surely linked.
     """
     if not len(turns):
         return []
-    by_show = [_stretches(labels, own) for own in _best_speakers(turns, count)]
+    by_show = [_stretches(labels, own) for own in _best_speakers(turns)]
     found = [sample for rank in zip_longest(*by_show) for sample in rank if sample]
     long_enough = (sample for sample in found if sample.end - sample.start >= MIN_SAMPLE_FRAMES)
-    return list(islice(long_enough, count)) or found[:1]
+    return list(islice(long_enough, SAMPLES)) or found[:1]
 
 
 def sample_spans(labels: Labels, samples: Iterable[Sample]) -> list[Span]:
@@ -48,14 +48,14 @@ def sample_spans(labels: Labels, samples: Iterable[Sample]) -> list[Span]:
     return [Span(labels.shows[sample.show].id, sample.start, sample.end) for sample in samples]
 
 
-def _best_speakers(turns: LabelledTurns, count: int) -> list[LabelledTurns]:
-    """The turns of the best speaker of each of the `count` best shows."""
+def _best_speakers(turns: LabelledTurns) -> list[LabelledTurns]:
+    """The turns of the best speaker of each of the `SAMPLES` best shows."""
     keys = (turns.show.astype(np.int64) << 32) + turns.speaker
     _, firsts, owners = np.unique(keys, return_index=True, return_inverse=True)
     merits = np.bincount(owners, merit(turns.seconds, turns.link))
     ranked = np.lexsort((-np.bincount(owners, turns.seconds), -merits))
     first_of_show = np.sort(np.unique(turns.show[firsts[ranked]], return_index=True)[1])
-    return [turns[owners == owner] for owner in ranked[first_of_show[:count]]]
+    return [turns[owners == owner] for owner in ranked[first_of_show[:SAMPLES]]]
 
 
 def _stretches(labels: Labels, own: LabelledTurns) -> list[Sample]:

@@ -33,7 +33,7 @@ from spkarchive.identities.corrections import Editor
 from spkarchive.identities.lookup import ShowFinder
 from spkarchive.progress import Progress
 from spkarchive.reports import FileProblem
-from spkarchive.station.attributes import Attributes
+from spkarchive.station.attached import Attributes
 from spkarchive.station.programmes import Programmes, Schedule, programme_times
 from spkarchive.station.table import RESERVED
 from spkarchive.station.timeline import Timeline

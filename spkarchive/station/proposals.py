@@ -10,8 +10,7 @@ import numpy as np
 from spkarchive.core.people import NO_VOICE, UNNAMED, voice_id, voice_number
 from spkarchive.progress import SILENT, Progress
 from spkarchive.station.attached import Attached
-from spkarchive.station.filters import TurnFilter
-from spkarchive.station.selection import Query
+from spkarchive.station.selection import Query, TurnFilter
 from spkarchive.station.timeline import NONE, factorize, matching
 from spkarchive.wording import counted
 

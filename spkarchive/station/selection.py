@@ -1,24 +1,72 @@
-"""Applies the filters: from an archive's labelled turns to those that a question is about."""
+"""The filters that `find`, `voices`, `export` and the pages share, and the turns they leave."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from pydantic import Field, model_validator
 
 from spkarchive.archive.labels import LabelledTurns
 from spkarchive.archive.people import Person
 from spkarchive.archive.transcripts import NO_WORDS
 from spkarchive.core.features.frames import FRAME_RATE
-from spkarchive.core.people import UNNAMED, voice_number
+from spkarchive.core.people import UNNAMED, Name, voice_number
 from spkarchive.errors import UserError
+from spkarchive.formats.dates import TypedMoment, within
 from spkarchive.progress import Progress
+from spkarchive.settings import Settings
 from spkarchive.station.attached import Attached
-from spkarchive.station.filters import TurnFilter
 from spkarchive.station.search import find_sentences, phrase_in, spoken
 from spkarchive.station.timeline import NONE, cut, matching
 from spkarchive.wording import counted
+
+
+class AiringFilter(Settings):
+    """Chooses by when and where speech went out."""
+
+    since: TypedMoment | None = None
+    """Only what was broadcast from this day or time on, such as 2024-03-31 or 2024-03-31T07:00."""
+    until: TypedMoment | None = None
+    """Only what was broadcast up to this time, or to the end of this day."""
+    path: str | None = None
+    """Only shows whose id or path holds this text, in which `*` and `?` are wildcards."""
+    programme: str | None = None
+    """Only the programme with this title, or else those whose title holds these words."""
+    first_airings: bool = False
+    """Leave out what had been aired before."""
+
+    @model_validator(mode="after")
+    def _dates_in_order(self) -> Self:
+        with suppress(OverflowError):  # The year 1 or 9999, with an offset.
+            if self.since and self.until and not within(self.since, None, self.until):
+                raise ValueError("since is later than until")
+        return self
+
+
+class TurnFilter(AiringFilter):
+    """Also chooses by who speaks and what is said."""
+
+    name: Name | None = None
+    """Only this person: a name, an alias or a voice id."""
+    text: str | None = None
+    """Only the sentences with this word or phrase, whatever its case and accents."""
+    min_confidence: float = Field(default=0, ge=0, le=1)
+    """Leave out what is less sure. At 1, only what a person confirmed is left."""
+    min_seconds: float = Field(default=0, ge=0, allow_inf_nan=False)
+    """Leave out shorter turns."""
+    limit: int = Field(default=0, ge=0)
+    """Keep only this many rows, the first ones; 0 for all."""
+
+    @staticmethod
+    def of(settings: AiringFilter, **changes: object) -> "TurnFilter":
+        """The filters among a job's settings. Only a `TurnFilter`'s `limit` counts turns."""
+        kind = TurnFilter if isinstance(settings, TurnFilter) else AiringFilter
+        given = {key: getattr(settings, key) for key in kind.model_fields}
+        return TurnFilter.model_validate(given | changes)
+
 
 REPEAT_EDGE_FRAMES = FRAME_RATE
 """A repeat's edges are known only this well, so a turn is not cut any closer to its own."""

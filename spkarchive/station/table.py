@@ -17,9 +17,8 @@ from spkarchive.core.turns import speaker_label
 from spkarchive.identities.gender import turn_genders
 from spkarchive.progress import SILENT, Progress
 from spkarchive.station.attached import Attached
-from spkarchive.station.filters import AiringFilter, TurnFilter
 from spkarchive.station.proposals import with_proposed_voice
-from spkarchive.station.selection import Query, Selection, is_repeat
+from spkarchive.station.selection import AiringFilter, Query, Selection, TurnFilter, is_repeat
 from spkarchive.station.timeline import factorize
 from spkarchive.wording import printable
 

@@ -69,7 +69,7 @@ def _release_memory() -> None:
         trim(0)
 
 
-class Tracker:
+class BackgroundTracker:
     """Tracks names after edits, as `enroll` and `fix` do.
 
     A process of its own does it, so that pages stay quick and the memory is given back.
@@ -131,7 +131,7 @@ class LiveArchive:
         self._opened = Latest(lambda _: LiveSite.open(self.root), stamp := self._stamp())
         self._base = self._site = self._opened.get(stamp)
         self._queues = Latest(Queues, self._site)
-        self.tracker = Tracker(self.root, progress)
+        self.tracker = BackgroundTracker(self.root, progress)
         self.reopening = False
         """Whether a run has committed something that `site` does not have yet."""
 

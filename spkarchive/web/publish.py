@@ -63,13 +63,13 @@ class SiteOptions(Settings):
         return self
 
 
-class Published(NamedTuple):
+class WrittenPages(NamedTuple):
     shows: int
     people: int
     unplayable: list[FileProblem]
 
 
-def publish(labels: Labels, options: SiteOptions, progress: Progress) -> Published:
+def publish(labels: Labels, options: SiteOptions, progress: Progress) -> WrittenPages:
     output = options.output.rstrip("/")
     before = sizes_in(output).keys()
     if _MARK not in before and any(not name.startswith(".") for name in before):
@@ -95,7 +95,7 @@ def publish(labels: Labels, options: SiteOptions, progress: Progress) -> Publish
         _write_in_place(f"{output}/{name}", text)
         progress.advance("/" in name)
     write_bytes(f"{output}/{_MARK}", _archive_key(options.archive) + _erasures_key(labels))
-    return Published(len(labels.shows), len(totals.people), audio.unplayable)
+    return WrittenPages(len(labels.shows), len(totals.people), audio.unplayable)
 
 
 def reports_of(location: str) -> dict[str, bool]:

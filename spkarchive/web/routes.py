@@ -25,15 +25,14 @@ from spkarchive.archive.people import Person
 from spkarchive.archive.playback import Playback
 from spkarchive.core.people import voice_number
 from spkarchive.errors import UserError
-from spkarchive.exports.clips import clip_name, write_clip
+from spkarchive.exports.clips import clip_name, write_wav
 from spkarchive.formats.dates import later
 from spkarchive.identities.corrections import Editor, needs_tracking
 from spkarchive.identities.history import EditEntry, entry_of, says
 from spkarchive.logs import traceback_without_message
 from spkarchive.progress import SILENT
-from spkarchive.station.filters import TurnFilter
 from spkarchive.station.proposals import with_proposed_voice
-from spkarchive.station.selection import Query
+from spkarchive.station.selection import Query, TurnFilter
 from spkarchive.station.table import records
 from spkarchive.web.audio import WavView
 from spkarchive.web.changes import Change, apply
@@ -247,7 +246,7 @@ class Review:
         start, end = stretch.start, min(stretch.end, show.record.seconds)
         if not 0 < end - start <= MAX_CLIP_SECONDS:
             raise UserError(f"a clip is part of the show, and at most {MAX_CLIP_SECONDS} s long")
-        write_clip(content := BytesIO(), Playback(site.labels), show.record, start, end)
+        write_wav(content := BytesIO(), Playback(site.labels), show.record, start, end)
         aired = later(show.aired[0], start) if show.aired else None
         name = clip_name(request.query_params.get("who", ""), aired, show.record.id, start)
         saved_as = f"attachment; filename*=UTF-8''{quote(printable(name), safe='')}.wav"

@@ -5,6 +5,7 @@ import os
 import shutil
 import warnings
 from contextlib import suppress
+from pathlib import Path
 
 import archive_helpers
 import fsspec
@@ -230,3 +231,19 @@ def test_diarize_keeps_a_reference_even_if_its_labels_look_like_results(cli, sam
     result = cli("diarize", sample / "enrol/cori.opus", "-o", tmp_path)
     assert result.exit_code and "cori.rttm is kept" in result.output
     assert (tmp_path / "cori.rttm").read_text() == reference
+
+
+def test_samples_replace_earlier_ones_but_no_file_that_was_changed(cli, archive, tmp_path):
+    def first_sample():
+        [voice] = spkarchive.voices(archive=archive, limit=1, clips=tmp_path / "clips").voices
+        return Path(voice.clip), Path(voice.clip).read_bytes()
+
+    [voice] = spkarchive.voices(archive=archive, limit=1).voices
+    file, content = first_sample()
+    stretch = "--show", voice.sample_show, "--start", 0, "--end", voice.sample_start + 4
+    assert cli("fix", "ignore", *stretch, "--archive", archive).exit_code == 0
+    again, other_content = first_sample()
+    assert again == file and other_content != content
+    file.write_bytes(b"trimmed")
+    assert first_sample() == (file.with_stem(f"{file.stem}~2"), other_content)
+    assert file.read_bytes() == b"trimmed"

@@ -5,7 +5,7 @@ from datetime import date, datetime
 import pytest
 from pydantic import TypeAdapter
 
-from spkarchive.archive.broadcast import Dating, compile_pattern, time_in
+from spkarchive.archive.airings import Dating, compile_pattern, time_in
 from spkarchive.formats.dates import TypedMoment, later, parse_moment, shown, within
 
 

@@ -55,14 +55,14 @@ def serve(monkeypatch):
 
     Tracking takes seconds, so it is left out unless it is asked for.
     """
-    from spkarchive.web.live import Tracker
+    from spkarchive.web.live import BackgroundTracker
     from spkarchive.web.server import ReviewServer
 
     with ExitStack() as stack:
 
         def start(archive, host="127.0.0.1", tracking=False):
             if not tracking:
-                monkeypatch.setattr(Tracker, "request", lambda _: None)
+                monkeypatch.setattr(BackgroundTracker, "request", lambda _: None)
             server = stack.enter_context(ReviewServer(str(archive), host, 0))
             client = httpx.Client(base_url=server.root, trust_env=False, timeout=60)
             stack.enter_context(client).get(server.address).raise_for_status()

@@ -32,7 +32,7 @@ from spkarchive.formats.audio.source import (
     check_format,
     check_length,
 )
-from spkarchive.formats.audio.timeline import Slip, timeline_type
+from spkarchive.formats.audio.timeline import Slip, decoder_type
 
 _MAX_FAILED_READS = 1000
 _BIT_RATE_PROBES, _PROBE_BYTES = 32, 1 << 16
@@ -65,10 +65,10 @@ def read_compressed(
                 own = stack.enter_context(open_audio(file := section.data.part()))
                 stack.callback(file.check)
                 stream = own.streams[stream.index]
-            timeline = timeline_type(stream)(
+            decoder = decoder_type(stream)(
                 stream, section, damage, position, seek, min(starts, default=0), add_to_hash
             )
-            tracks.append(_chunks(timeline.follow(_packets(stream))))
+            tracks.append(_chunks(decoder.follow(_packets(stream))))
         rate = streams[0].codec_context.sample_rate
         decoded = False
         for piece in _side_by_side(tracks, position, seek.to, rate) if tracks[1:] else tracks[0]:

@@ -11,9 +11,7 @@ import numpy as np
 
 from spkarchive.core.features.frames import SAMPLE_RATE
 from spkarchive.formats.audio.headers import find_sections
-from spkarchive.formats.audio.icy import without_icy
 from spkarchive.formats.audio.mixing import Mixer, gapless, select_channel
-from spkarchive.formats.audio.ogg import ogg_links
 from spkarchive.formats.audio.source import (
     CHUNK_SECONDS,
     Chunk,
@@ -31,6 +29,7 @@ from spkarchive.formats.audio.source import (
     check_length,
     opened,
 )
+from spkarchive.formats.audio.streams import ogg_links, without_icy
 
 _BLOCK_SAMPLES = 20 * SAMPLE_RATE
 _MAX_AMPLITUDE = 2.0**32

@@ -16,9 +16,13 @@ import av
 
 from spkarchive.formats.audio import declared_length
 from spkarchive.formats.audio.containers import BARE
-from spkarchive.formats.audio.declared_length import format_of, start_of
+from spkarchive.formats.audio.declared_length import (
+    counted_seconds,
+    format_of,
+    frame_header,
+    start_of,
+)
 from spkarchive.formats.audio.headers import tag_bytes
-from spkarchive.formats.audio.mpeg import counted_seconds, frame_header
 from spkarchive.formats.audio.source import (
     JOINED,
     Damage,
@@ -63,7 +67,7 @@ class Slip(NamedTuple):
 
 
 @dataclass
-class Timeline(ABC):
+class PacketDecoder(ABC):
     stream: Any
     section: Section
     damage: Damage
@@ -145,7 +149,7 @@ class Timeline(ABC):
             yield frame
 
 
-class _ByTimestamps(Timeline):
+class _ByTimestamps(PacketDecoder):
     def follow(self, packets: Iterator[Any]) -> Iterator[Any]:
         stream, name = self.stream, format_of(self.stream)
         decode, tick = stream.codec_context.decode, float(stream.time_base)
@@ -239,7 +243,7 @@ class _ByTimestamps(Timeline):
             self.damage.cut_short(self.position)
 
 
-class _ByBytes(Timeline):
+class _ByBytes(PacketDecoder):
     """Lost bytes are turned into time at the mean bit rate so far: exact when it is constant.
 
     FFmpeg seeks by counting frames, which leaves out the gaps, and cannot seek in unparsed AAC.
@@ -344,7 +348,7 @@ class _ByBytes(Timeline):
             self.damage.cut_short(self.position, left * pace)
 
 
-def timeline_type(stream: Any) -> type[Timeline]:
+def decoder_type(stream: Any) -> type[PacketDecoder]:
     name = format_of(stream)
     wrapped = name in ("wav", "w64") and stream.codec_context.name.startswith("mp")
     return _ByBytes if wrapped or name in BARE else _ByTimestamps
