@@ -153,8 +153,8 @@ class StoredSpeakers:
         with Store(self._archive.locate(part.name), TABLE) as store:
             if store.attrs["statistics_key"] != self._archive.manifest.recipe.statistics_key:
                 return np.zeros(0, int)
-            summaries, owners = store["summary"][...].tolist(), store["speaker_show"][...]
-        first = np.array([firsts.get(summary, _NOWHERE) for summary in summaries])[owners]
+            summaries, owners = store.load("summary", "speaker_show").values()
+        first = np.array([firsts.get(summary, _NOWHERE) for summary in summaries.tolist()])[owners]
         return np.where(first == _NOWHERE, _NOWHERE, first + numbers_within(owners))
 
     def hashes_name(self, part: Part) -> str:
