@@ -289,12 +289,14 @@ def _require_unreplaced(file: AudioFile, identity: Identity) -> None:
 
     An object is replaced whole, and was downloaded once for both.
     """
-    if is_url(file.location) or is_gone(file.location):
+    if is_url(file.location):
         return
     with suppress(OSError):  # Reading it will say why.
         status = Path(file.location).stat()
         if (status.st_size, status.st_mtime) == (file.size, file.modified):
             return
+    if is_gone(file.location):
+        return
     now = identify(file.location)
     if now == identity:
         raise _Rewritten("it was being rewritten while it was read")

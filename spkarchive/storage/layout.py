@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ class Variable:
     """The most rows of the first dimension in a chunk; by default, all."""
     optional: bool = False
 
-    @property
+    @cached_property
     def numpy_dtype(self) -> np.dtype:
         return np.dtypes.StringDType() if self.dtype == "string" else np.dtype(self.dtype)
 
