@@ -164,6 +164,11 @@ class Sets:
             self._work.keep(show.features for show in self._shows[key])
         return self._shows[key]
 
+    def to_diarize(self, name: str, model: Model) -> list[AnnotatedShow]:
+        """The shows with just what `AnnotatedShow.stored` needs, which spares a run of networks."""
+        in_archive = self.plain[name][0].summary
+        return self.shows(name, model if in_archive else model.without_networks())
+
     def joined(
         self, names: list[str], model: Model
     ) -> tuple[list[AnnotatedShow], dict[str, slice]]:
@@ -172,7 +177,7 @@ class Sets:
         rows = {}
         for name in names:
             first = len(shows)
-            shows += self.shows(name, model)
+            shows += self.to_diarize(name, model)
             rows[name] = slice(first, len(shows))
         return shows, rows
 

@@ -84,10 +84,8 @@ def diarize_all(
                 if missing := [
                     n for n in group if name in found[n] and found[n][name][row] is None
                 ]:
-                    # Networks read the audio, as in `diarize`, unless an archive has their output.
                     model = diarizers[missing[0]].model
-                    reader = model if shows[row].summary else model.without_networks()
-                    tasks.append(_Task(sets.shows(name, reader)[row], missing))
+                    tasks.append(_Task(sets.to_diarize(name, model)[row], missing))
                     places.append((name, row))
     if tasks:
         work.progress.stage("Diarizing", len(tasks))

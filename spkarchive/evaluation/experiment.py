@@ -164,7 +164,7 @@ class Experiment:
             return []
 
         def compute() -> list[Strangers]:
-            shows, names = sets.shows(name, model), sets.names(DEV, model) or {}
+            shows, names = sets.to_diarize(name, model), sets.names(DEV, model) or {}
             return tracking.strangers(
                 shows, names, sets.inputs.crowd, job.crowd_size, model, self._context, job.seed
             )

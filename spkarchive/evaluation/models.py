@@ -46,6 +46,7 @@ class Models:
         self._job, self._variants, self._work = job, variants, work
         self._parts = f"{work.folder}/corpus"
         self._sources: dict[str, str] = {}
+        self._by_settings: dict[str, Trainer] = {}
         self.trainers: dict[str, Trainer] = {}
         """By the file that each writes."""
         for variant in variants:
@@ -140,9 +141,11 @@ class Models:
     def _trainer(self, settings: dict[str, Any]) -> Trainer:
         """The trainer for these settings, which variants with the same ones share."""
         options = TrainOptions(**settings, output=f"{self._parts}/model{ZIPPED}")
-        trainer = Trainer(options, self._work.progress, self._parts)
-        trainer.output = self._work.location("trained", trainer.key, ZIPPED)
-        return self.trainers.setdefault(trainer.output, trainer)
+        if (key := options.model_dump_json()) not in self._by_settings:
+            trainer = Trainer(options, self._work.progress, self._parts)
+            trainer.output = self._work.location("trained", trainer.key, ZIPPED)
+            self._by_settings[key] = self.trainers.setdefault(trainer.output, trainer)
+        return self._by_settings[key]
 
     def _with_networks(self, model: Model, variant: Variant) -> Model:
         return apply_networks(model, variant.networks, self._work.progress, by_default=False)

@@ -55,7 +55,9 @@ def diarized(shows: list[AnnotatedShow], model: Model, context: RunContext) -> l
 
 
 def _diarized(model: Model, show: AnnotatedShow) -> Diarized:
-    _, found = diarize_audio(show.audio, model, DiarizerOptions(), stored=show.stored(model))
+    _, found = diarize_audio(
+        show.audio, model, DiarizerOptions(), show.channel, show.track, stored=show.stored(model)
+    )
     turns, voiceprints = labelled_turns(found.turns, show.seconds), voiceprints_of(found)
     return Diarized(show.reference, turns, found.turns, voiceprints, speech_seconds(found))
 

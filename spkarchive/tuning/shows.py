@@ -103,10 +103,14 @@ class AnnotatedShow(NamedTuple):
         return {turn.speaker for turn in self.reference.turns}
 
     def stored(self, model: Model) -> Decoded:
-        """The features, with what is known of the output of the model's networks."""
-        features, excerpts = read_features(self.features), self.excerpts_for(model)
-        windows = self.windows_for(model)
-        return Decoded(features, self.seconds, self.losses, excerpts=excerpts, windows=windows)
+        """What `diarize_audio` is given. As in `index`, the model's networks then read the audio.
+
+        An archive's audio may be gone, so its shows come with the networks' output.
+        """
+        stored = Decoded(read_features(self.features), self.seconds, self.losses)
+        if not self.summary:
+            return stored
+        return stored._replace(excerpts=self.excerpts_for(model), windows=self.windows_for(model))
 
     def excerpts_for(self, model: Model) -> ExcerptEmbeddings | None:
         return self.excerpts if model.network else None

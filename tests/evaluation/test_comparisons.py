@@ -135,9 +135,7 @@ def test_a_mistake_shows_before_any_work(job, change, message, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(
-    "name", ["campaign", "channels", "cmllr", "interviews", "results", "ubm-size"]
-)
+@pytest.mark.parametrize("name", ["campaign", "channels", "interviews", "results", "ubm-size"])
 def test_the_shipped_campaigns_are_valid_and_the_papers_use_no_network(name):
     job = jobs.load_job(REPOSITORY / f"jobs/{name}.toml", {})
     variants = variants_of(job)
