@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+import soxr
 
 from spkarchive.core.features.frames import SAMPLE_RATE
 from spkarchive.formats.audio import AudioReader
@@ -111,12 +112,21 @@ def corpus() -> list[tuple[np.ndarray, list]]:
     ]
 
 
-def broadcast(path: Path, hours: float, seed: int = 0) -> list[tuple[float, float, str]]:
-    """The corpus's shows end to end, and their turns. No two airings have the same frames."""
+def broadcast(
+    path: Path, hours: float, seed: int = 0, repeats: bool = True
+) -> list[tuple[float, float, str]]:
+    """The corpus's shows end to end, and their turns. No two airings have the same frames.
+
+    Without `repeats`, each pass through the corpus has a speed of its own, so all audio is new.
+    """
     rng, turns, end = np.random.default_rng(seed), [], round(hours * HOUR)
     with soundfile.SoundFile(path, "w", SAMPLE_RATE, 1, "PCM_16") as wav:
-        for number in cycle(rng.permutation(len(corpus()))):
+        for count, number in enumerate(cycle(rng.permutation(len(corpus())))):
             samples, spoken = corpus()[number]
+            if not repeats:
+                slower = 0.88 + 0.03 * (count // len(corpus()))
+                samples = soxr.resample(samples, 1, slower)
+                spoken = [(start * slower, stop * slower, who) for start, stop, who in spoken]
             wav.write(np.zeros(rng.integers(1, 160), np.float32))
             at = wav.frames / SAMPLE_RATE
             turns += [(at + start, at + stop, who) for start, stop, who in spoken]

@@ -1,8 +1,8 @@
 """A day-long recording, scaling, many files, the scheduler's cost per show, and 50 kills.
 
-    python -m benchmarks.operations [day] [scaling] [files] [rerun] [feeding] [kills]
+    python -m benchmarks.operations [day] [memory] [scaling] [files] [rerun] [feeding] [kills]
 
-The first three need the corpus beside the checkout, and 5 GB of temporary disk.
+The first four need the corpus beside the checkout, and 9 GB of temporary disk.
 """
 
 import json
@@ -63,12 +63,23 @@ def day(folder: Path, hours: int = 24) -> Rows:
     presenters = sorted(shares.values(), key=lambda share: -share.total())[:5]
     kept = ", ".join(f"{max(share.values()) / share.total():.0%}" for share in presenters)
     what = f"a {hours}-hour recording"
-    yield at_most(f"{what}: peak memory of a process", costs[hours].megabytes, 1100, "{:,.0f} MB")
-    cost = measured("index", audio, "--archive", folder / "both", "--workers", 1, *both_networks())
-    yield at_most(f"{what}: the same with both networks", cost.megabytes, 1500, "{:,.0f} MB")
     more = f" ({long:.1f} s, {short:.1f} s)"
     yield at_most(f"{what}: CPU an hour, against a 1-hour show", long / short, 1.5, TIMES, more)
     yield Row(f"{what}: speech under one label, of its five main speakers", kept)
+
+
+def memory(folder: Path, hours: int = 24) -> Rows:
+    """Of one recording in which nothing is repeated, since repeats are clustered only once."""
+    broadcast(audio := folder / "show.wav", hours, repeats=False)
+    for title, networks, target in (
+        ("no networks", ("--no-networks",), 1100),
+        ("both networks", both_networks(), 1500),
+    ):
+        cost = measured("index", audio, "--archive", folder / title, "--workers", 1, *networks)
+        what = f"largest process on a {hours}-hour recording, {title}"
+        yield at_most(
+            what, cost.megabytes, target, "{:,.0f} MB", f" ({cost.cpu_seconds:.0f} CPU s)"
+        )
 
 
 def scaling(folder: Path) -> Rows:
@@ -192,7 +203,7 @@ def feeding(folder: Path, workers: int = 200, files: int = 10_000) -> Rows:
     yield Row(what, f"{each * 1000:.1f} ms")
 
 
-PARTS = {part.__name__: part for part in (day, scaling, files, rerun, feeding, kills)}
+PARTS = {part.__name__: part for part in (day, memory, scaling, files, rerun, feeding, kills)}
 
 
 def rows(*names: str) -> Rows:
