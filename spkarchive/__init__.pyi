@@ -46,6 +46,8 @@ def attach(
     timezone: str | None = None,
     date_order: Literal["dmy", "mdy"] | None = None,
     path: str | None = None,
+    since: datetime.date | str | None = None,
+    until: datetime.date | str | None = None,
     progress: Progress = ...,
 ) -> AttachReport:
     """Add a schedule, a list of people or transcripts. A file replaces what it said before.
@@ -59,6 +61,8 @@ def attach(
         date_order: Whether 01/02/2024 starts with the day or the month, if the file does not show
             that.
         path: The schedule is only for shows whose id or path holds this text.
+        since: The first day of the rows that give days of the week, such as Mon-Fri, and no date.
+        until: Their last day.
     """
 
 def campaign(

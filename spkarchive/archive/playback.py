@@ -3,8 +3,10 @@
 All that plays or copies a show's sound reads it through `Playback`.
 """
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
@@ -41,13 +43,17 @@ class Playback:
 
     def stretch(self, show: Show, start: float, end: float) -> Chunk:
         """At the file's own rate and with its channels. Times are seconds."""
-        samples, rate = _reader(show).stretch(start, end, show.seconds, show.losses)
+        lead = _invented_seconds(show)
+        first, last = max(start - lead, 0), max(end - lead, 0)
+        samples, rate = _reader(show).stretch(first, last, show.seconds - lead, show.losses)
+        if start < lead:
+            samples = np.pad(samples, ((0, 0), (round((min(end, lead) - start) * rate), 0)))
         return Chunk(self._silenced(show, samples, start, rate), rate)
 
     def blocks(self, show: Show) -> Iterator[np.ndarray]:
         """The whole show, as `AudioReader.blocks` gives it."""
-        position = 0
-        for block in _reader(show).blocks():
+        position, lead = 0, round(_invented_seconds(show) * SAMPLE_RATE)
+        for block in chain([np.zeros(lead, np.float32)] if lead else [], _reader(show).blocks()):
             yield self._silenced(show, block, position / SAMPLE_RATE, SAMPLE_RATE)
             position += len(block)
 
@@ -65,6 +71,15 @@ class Playback:
 @lru_cache(maxsize=1024)
 def _still_holds(location: str, identity: Identity, _size_and_time: object) -> bool:
     return still_holds(location, identity)
+
+
+def _invented_seconds(show: Show) -> float:
+    """The silence that format 1 put before a file whose clock starts late, as if it were lost."""
+    if not (lost := re.match(r"([\d.]+) s lost at 0:00:00\.0", show.losses)):
+        return 0
+    reader = _reader(show)
+    reader.excerpts([(0, 0)])
+    return 0 if any("lost at 0:00:00.0" in loss for loss in reader.losses) else float(lost[1])
 
 
 def _reader(show: Show) -> AudioReader:

@@ -1,5 +1,6 @@
 """`attach`: each is one edit, so it holds at once, also during a run, and can be undone."""
 
+from datetime import date
 from typing import Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -19,7 +20,7 @@ from spkarchive.station.attaching_words import add_transcripts
 from spkarchive.station.proposals import proposed_names
 from spkarchive.wording import Printable, counted, printable
 
-_SCHEDULE_SETTINGS = ("timezone", "date_order", "path")
+_SCHEDULE_SETTINGS = ("timezone", "date_order", "path", "since", "until")
 
 
 class AttachJob(Job):
@@ -28,7 +29,7 @@ class AttachJob(Job):
     ACTIONS = {
         "schedule": Action(
             "Give turns their programme, from CSV or XLSX with a title, a start, and an end or a "
-            "length; and optionally a date, station, presenter and guests.",
+            "length; and optionally a date or days of the week, station, presenter and guests.",
             ("files",),
             flags=_SCHEDULE_SETTINGS,
         ),
@@ -55,6 +56,10 @@ class AttachJob(Job):
     """Whether 01/02/2024 starts with the day or the month, if the file does not show that."""
     path: str | None = None
     """The schedule is only for shows whose id or path holds this text."""
+    since: date | None = None
+    """The first day of the rows that give days of the week, such as Mon-Fri, and no date."""
+    until: date | None = None
+    """Their last day."""
 
     @field_validator("timezone")
     @classmethod
@@ -142,7 +147,9 @@ def run(job: AttachJob, progress: Progress = SILENT) -> AttachReport:
     attachment, edit = Attachment(labels, job.action), None
     try:
         if job.action == "schedule":
-            add_schedules(attachment, job.files, job.date_order, job.timezone, job.path)
+            add_schedules(
+                attachment, job.files, job.date_order, job.timezone, job.path, job.since, job.until
+            )
         elif job.action == "people":
             add_people(attachment, job.files, progress)
         else:

@@ -13,8 +13,7 @@ from spkarchive.reports import Entry, FileProblem, Report, problem_lines
 from spkarchive.settings import Job
 from spkarchive.storage.files import sizes_in
 from spkarchive.storage.lease import is_held
-from spkarchive.storage.model_choice import HOW_TO_GET, describe_networks
-from spkarchive.storage.networks import PUBLISHED, Role
+from spkarchive.storage.networks import HOW_TO_GET, PUBLISHED, Role, describe_networks
 from spkarchive.wording import Printable, counted, duration, pace
 
 

@@ -11,11 +11,12 @@ from spkarchive.archive.labels import LabelledTurns, Labels
 from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.models.classes import GENDERS
 from spkarchive.core.people import UNNAMED, voice_id
+from spkarchive.core.recognition.gender import UNKNOWN
 from spkarchive.exports.listing import SUGGESTIONS, Listing, ListingOptions, day, shown_name
 from spkarchive.formats.dates import Moment, local_time
 from spkarchive.formats.spreadsheets import csv_text
 from spkarchive.identities.doubts import doubtful_suggestions, voice_pairs
-from spkarchive.identities.gender import UNKNOWN, voice_genders
+from spkarchive.identities.gender import voice_genders
 from spkarchive.identities.queries import Voice, by_airtime, describe_voices, open_labels
 from spkarchive.identities.samples import samples_of
 from spkarchive.progress import SILENT, Progress

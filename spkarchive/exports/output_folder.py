@@ -79,6 +79,10 @@ class OutputFolder:
         self._folders.add(path.parent)
         return str(path)
 
+    def is_unchanged(self, name: str) -> bool:
+        """Whether the file of this name is as `write` left it."""
+        return self._is_listed(_hash(name, read_bytes(f"{self.location}/{name}") or b""))
+
     def is_result(self, path: Path) -> bool:
         """Whether a file in a local folder is as `record` last saw it."""
         return self._is_listed(_hash_of_file(path))

@@ -1,7 +1,7 @@
 """Reads a programme schedule as stations keep it, in CSV or XLSX."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
@@ -16,6 +16,7 @@ from spkarchive.formats.text import parse_seconds
 
 DateOrder = Literal["dmy", "mdy"]
 
+WEEKLY_DAY = date(2001, 1, 1)
 MAX_PROGRAMME = timedelta(days=7)
 MAX_PAST_MIDNIGHT = timedelta(hours=12)
 """An end before the start is on the next day, if the programme is then at most this long."""
@@ -45,7 +46,17 @@ _HEADINGS = {
         "ende",
     ),
     "length": ("length", "duration", "dur", "minutes", "mins", "duree", "dauer"),
-    "date": ("date", "start date", "air date", "broadcast date", "datum", "day", "jour"),
+    "date": (
+        "date",
+        "start date",
+        "air date",
+        "broadcast date",
+        "datum",
+        "day",
+        "days",
+        "weekday",
+        "jour",
+    ),
     "end date": ("end date",),
     "station": ("station", "channel", "service", "network"),
     "presenters": ("presenter", "presenters", "host", "hosts", "presented by", "presentateur"),
@@ -71,6 +82,13 @@ _SERIAL = re.compile(r"(?:[1-5]\d{4}|0(?=[.,]\d{3}|[.,]\d$))(?:[.,]\d+)?")
 """Days since `_SERIAL_EPOCH`, as a spreadsheet shows a date or time without its format."""
 _SERIAL_EPOCH = datetime(1899, 12, 30)
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s*")
+_DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_DAY_GROUPS = {
+    "daily": "mon-sun",
+    "every day": "mon-sun",
+    "weekday": "mon-fri",
+    "weekend": "sat-sun",
+}
 _LENGTH = re.compile(
     r"(?:pt)?(?:([\d.]+)\s*h(?:ours?|rs?)?)?\s*(?:([\d.]+)\s*(?:m|mn|mins?|minutes?|'|$))?"
     r"\s*(?:([\d.]+)\s*s(?:ecs?|econds?)?)?"
@@ -88,6 +106,8 @@ class Programme(NamedTuple):
     station: str
     names: list[str]
     """Its presenters and guests."""
+    weekdays: Sequence[int] = ()
+    """If it airs every week, its days, with 0 for Monday. Its times are then as on `WEEKLY_DAY`."""
 
 
 def read_schedule(
@@ -122,7 +142,8 @@ def _is_minutes_long(row: SheetRow) -> bool:
 class _Days:
     """A row without a date has that of the row above, or the next one after midnight.
 
-    Where stations are listed one after another under one date, each starts on that date.
+    Where stations are listed one after another under one date, each starts on that date. Days of
+    the week make a row weekly, as long as the sheet has given no date.
     """
 
     def __init__(self, order: DateOrder, zone: str) -> None:
@@ -132,22 +153,33 @@ class _Days:
         self._given: date | None = None
         self._stations: set[str] = set()
         """Those listed since a date was last given."""
+        self._is_dated = False
+        self.weekdays: list[int] = []
 
     def _give(self, day: date | None) -> None:
         self._day = self._given = day
         self._latest, self._stations = timedelta(), set()
+        self._is_dated, self.weekdays = self._is_dated or day is not None, []
+
+    def _give_weekdays(self, text: str) -> bool:
+        """Whether the text names days of the week, and nothing else."""
+        if (weekdays := _weekdays(text)) and not self._is_dated:
+            self._give(WEEKLY_DAY)
+            self._is_dated, self.weekdays = False, weekdays
+        return bool(weekdays)
 
     def take_heading(self, row: SheetRow) -> bool:
         """Whether the row holds nothing but the date of those below it."""
         texts = [*row.cells.values(), *row.others.values()]
         with suppress(ValueError):
             if len(texts) == 1:
-                self._give(_date(texts[0], self.order))
+                if self._is_dated or not self._give_weekdays(texts[0]):
+                    self._give(_date(texts[0], self.order))
                 return True
         return False
 
     def start_of(self, row: SheetRow) -> datetime:
-        if "date" in row.cells and _WEEKDAY.sub("", row.cells["date"].lower()):
+        if "date" in row.cells and not self._give_weekdays(row.cells["date"]):
             self._give(None)  # If it is bad, so are those below.
             self._give(_date(row.cells["date"], self.order))
         day, clock, zone = _moment(row.cells["start"], self.order)
@@ -156,7 +188,9 @@ class _Days:
         elif (station := row.cells.get("station")) and station not in self._stations:
             self._day, self._latest = self._given, timedelta()
         if self._day is None:
-            raise ValueError("the date is missing; write it in the start, or in a column date")
+            raise ValueError(
+                "the date is missing; write it in the start, or in a column date or day"
+            )
         if self._latest - clock > timedelta(hours=1):  # Not just the clocks going back.
             self._day += timedelta(days=1)
         self._stations.add(row.cells.get("station", ""))
@@ -189,7 +223,21 @@ def _programme(row: SheetRow, sheet: Sheet, days: _Days) -> Programme:
     listed += [cell for heading, cell in row.others.items() if _MORE_NAMES.fullmatch(heading)]
     names = [name for cell in listed for name in names_in(_REMARK.sub(" ", cell))]
     title, station = (plain_name(cells.get(key, "")) for key in ("title", "station"))
-    return Programme(title, start, end, cells.get("recording", ""), station, names)
+    weekdays = () if "recording" in cells else days.weekdays
+    return Programme(title, start, end, cells.get("recording", ""), station, names, weekdays)
+
+
+def _weekdays(text: str) -> list[int]:
+    """From `Tuesdays`, `Mon-Fri`, `Sat & Sun` or `daily`. Empty for any other text."""
+    plain = text.lower().strip()
+    plain, days = _DAY_GROUPS.get(plain.removesuffix("s"), plain), set()
+    for part in re.split(r"[,;/&+]|\band\b", plain):
+        words = [word.strip(" .").removesuffix("s") for word in re.split(r"[-\u2013]|\bto\b", part)]
+        ends = [n for word in words for n, day in enumerate(_DAY_NAMES) if day.startswith(word)]
+        if len(ends) != len(words):
+            return []
+        days.update((ends[0] + n) % 7 for n in range((ends[-1] - ends[0]) % 7 + 1))
+    return sorted(days)
 
 
 def _range(cells: dict[str, str]) -> tuple[str, str] | None:

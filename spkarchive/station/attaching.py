@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -155,6 +156,8 @@ def add_schedules(
     order: DateOrder | None,
     zone: str | None,
     only: str | None,
+    since: date | None,
+    until: date | None,
 ) -> None:
     """Rows that match no show are kept, since their shows may be indexed later."""
     labels = attachment.labels
@@ -162,15 +165,19 @@ def add_schedules(
     timeline = Timeline(labels, zone)
     if only and len(timeline) and not timeline.with_path(only).any():
         raise UserError(f"no show's id or path holds {only!r}")
-    finder = ShowFinder(labels.archive)
+    finder, days = (
+        ShowFinder(labels.archive),
+        [day.isoformat() if day else None for day in (since, until)],
+    )
     for file, _ in files_at(attachment, paths, TABLE_SUFFIXES):
         with attachment.reading(file):
             rows = list(read_schedule(file, order, attachment.refuse))
             times = programme_times([row for _, row in rows], timeline.zone)
             for number in np.flatnonzero(times[:, 1] <= times[:, 0])[::-1].tolist():
                 attachment.refuse(rows.pop(number)[0], "the end is not after the start")
-            schedule = Schedule([_in_show(row, finder) for _, row in rows], only)
-            placed = Programmes([schedule], timeline).placed[0]
+            schedule = Schedule([_in_show(row, finder) for _, row in rows], only, *days)
+            dated, sources = schedule.dated(timeline)
+            placed = np.array(sources, int)[Programmes([dated], timeline).placed[0]]
             for number in np.setdiff1d(np.arange(len(rows)), placed).tolist():
                 where, row = rows[number]
                 attachment.leave_unmatched(where, _why_unmatched(row, timeline))
@@ -193,7 +200,10 @@ def _why_unmatched(row: Programme, timeline: Timeline) -> str:
     if len(timeline) and not timeline.timed.any():
         return f"{row.title}: no show has a time of day; see `spkarchive fix dates`"
     station = f" whose path names {row.station}" if row.station else ""
-    return f"{row.title}: no show{station} was on air at {str(row.start).replace('T', ' ')}"
+    when = (
+        f"{str(row.start)[11:16]} on its days" if row.weekdays else str(row.start).replace("T", " ")
+    )
+    return f"{row.title}: no show{station} was on air at {when}"
 
 
 def add_people(attachment: Attachment, paths: Sequence[str], progress: Progress) -> None:

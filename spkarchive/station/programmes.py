@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime, tzinfo
+from datetime import date, datetime, tzinfo
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,11 +13,12 @@ import numpy as np
 from spkarchive.core.features.frames import ranges
 from spkarchive.core.words import terms
 from spkarchive.errors import UserError
-from spkarchive.formats.schedules import Programme
+from spkarchive.formats.schedules import WEEKLY_DAY, Programme
 from spkarchive.station.timeline import Stretches, Timeline, instant
 
 MAX_OPEN_SECONDS = 12 * 3600
 """A programme without an end lasts until the next one of its station, but no longer than this."""
+_DAY_SECONDS = 86400
 
 
 class Schedule(NamedTuple):
@@ -26,14 +27,49 @@ class Schedule(NamedTuple):
     rows: list[Programme]
     path: str | None
     """It is only for the shows that `--path` chooses by this text."""
+    since: str | None = None
+    until: str | None = None
+    """The first and last day of its weekly rows, in ISO 8601."""
 
     @classmethod
     def of(cls, document: dict[str, Any]) -> "Schedule":
         rows = [Programme(**row) for row in document["rows"]]
-        return cls(rows, document["path"])
+        return cls(**document | {"rows": rows})
 
     def document(self) -> dict[str, Any]:
         return self._asdict() | {"rows": [row._asdict() for row in self.rows]}
+
+    def dated(self, timeline: Timeline) -> tuple["Schedule", list[int]]:
+        """With each weekly row once for each of its days on which a show aired, or near one.
+
+        Also gives the row that each new one is from.
+        """
+        weekly = [n for n, row in enumerate(self.rows) if row.weekdays]
+        sources = [n for n, row in enumerate(self.rows) if not row.weekdays]
+        rows = [self.rows[n] for n in sources]
+        for day in _days_around(timeline) if weekly else ():
+            if (self.since or "") <= day.isoformat() <= (self.until or "9"):
+                today = [n for n in weekly if day.weekday() in self.rows[n].weekdays]
+                rows += [_on_day(self.rows[n], day) for n in today]
+                sources += today
+        return self._replace(rows=rows), sources
+
+
+def _days_around(timeline: Timeline) -> list[date]:
+    """From two days before each airing, since a row may run on that long, to the day after it."""
+    first = timeline.start[timeline.timed] // _DAY_SECONDS - 2
+    last = (timeline.start + timeline.seconds)[timeline.timed] // _DAY_SECONDS + 1
+    days = ranges(first.astype(int), (last - first + 1).astype(int))
+    return np.unique(days).astype("datetime64[D]").tolist()
+
+
+def _on_day(row: Programme, day: date) -> Programme:
+    def moved(time: Any) -> Any:
+        if not isinstance(time, str):
+            return time
+        return (datetime.fromisoformat(time) + (day - WEEKLY_DAY)).isoformat()
+
+    return row._replace(start=moved(row.start), end=moved(row.end), weekdays=())
 
 
 def programme_times(rows: Sequence[Programme], zone: tzinfo | None) -> np.ndarray:
@@ -77,6 +113,7 @@ class Programmes:
     """The rows of all schedules, end to end, placed on a timeline."""
 
     def __init__(self, schedules: Sequence[Schedule], timeline: Timeline) -> None:
+        schedules = [schedule.dated(timeline)[0] for schedule in schedules]
         self._schedules, self._timeline = schedules, timeline
         self._stations: dict[str, np.ndarray] = {}
         self.rows = [row for schedule in schedules for row in schedule.rows]

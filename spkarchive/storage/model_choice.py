@@ -9,9 +9,14 @@ from spkarchive.locations import Location
 from spkarchive.progress import Progress
 from spkarchive.settings import Settings
 from spkarchive.storage.models import EmbeddingSource, with_networks
-from spkarchive.storage.networks import PUBLISHED, Role, Unavailable, fetch_network
-
-HOW_TO_GET = "`spkarchive networks --download`"
+from spkarchive.storage.networks import (
+    HOW_TO_GET,
+    PUBLISHED,
+    Role,
+    Unavailable,
+    describe_networks,
+    fetch_network,
+)
 
 
 class NetworkOptions(Settings):
@@ -48,12 +53,6 @@ class NetworkOptions(Settings):
 def networks_in(model: Model) -> list[Role]:
     held: dict[Role, object] = {"segmentation": model.segmentation, "embedding": model.network}
     return [role for role, network in held.items() if network]
-
-
-def describe_networks(roles: list[Role]) -> str:
-    if not roles:
-        return "the papers' methods, without networks"
-    return f"the {roles[0]} network alone" if len(roles) == 1 else "both networks"
 
 
 def apply_networks(

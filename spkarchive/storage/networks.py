@@ -13,6 +13,7 @@ Role = Literal["segmentation", "embedding"]
 FOLDER_VARIABLE = "SPKARCHIVE_NETWORKS"
 """Names a folder that holds the networks. When it is set, nothing is downloaded."""
 HUB_TIMEOUT_SECONDS = 4
+HOW_TO_GET = "`spkarchive networks --download`"
 
 _log = logging.getLogger(__name__)
 
@@ -83,6 +84,12 @@ def find_network(role: Role) -> Path:
             raise Unavailable("not downloaded yet")
         path = Path(cached)
     return _checked(published, path)
+
+
+def describe_networks(roles: list[Role]) -> str:
+    if not roles:
+        return "the papers' methods, without networks"
+    return f"the {roles[0]} network alone" if len(roles) == 1 else "both networks"
 
 
 def fetch_network(role: Role, progress: Progress) -> Path:

@@ -9,14 +9,21 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+import numpy as np
 import pytest
-from archive_helpers import Station, contents, describe, record, results_in
+import soxr
+from archive_helpers import Station, contents, describe, record, results_in, speech
+from audio_forms import encode, find, remux
 from file_faults import Fault, Killed, faulty
 from generate import layouts
 from make_format_fixture import SAMPLE, write_start
+from tiny_network import write_network
 
 import spkarchive
+from spkarchive.archive.labels import Labels
 from spkarchive.archive.manifest import VERSION
+from spkarchive.archive.playback import Playback
+from spkarchive.formats.audio import declared_length
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 EVERY_FIXTURE = sorted(path.stem for path in FIXTURES.glob("format-*.zip"))
@@ -142,3 +149,24 @@ def test_the_present_formats_have_a_fixture(tmp_path):
     stores += [describe(str(model))["attributes"] for model in tmp_path.glob("*/models/*")]
     assert {"model", "features", "summary", "table", "ledger"} <= {s["kind"] for s in stores}
     assert all(store["format_version"] == layouts()[store["kind"]].version for store in stores)
+
+
+def test_a_show_that_format_1_read_at_other_times_keeps_them(cli, tmp_path, monkeypatch):
+    """Format 1 took a clock that starts late for lost audio."""
+    station, lead = Station(cli, None, tmp_path), 20
+    (station.audio / "a.mka").write_bytes(
+        remux(encode(speech(6, 12), "nut", "mp2"), "matroska", lead)
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr(declared_length, "lost_opening", lambda _, opening, *__: opening)
+        station.index()
+    [turn] = station.report("find", "v0001", "--clips", tmp_path / "clips")["turns"]
+    assert turn["start"] >= lead
+    show, playback = station.shows()["a"], Playback(Labels.open(str(station.archive)))
+    heard = np.concatenate(list(playback.blocks(show)))
+    assert find(heard, speech(6, 12), 3)[0] == pytest.approx(lead, abs=0.1)
+    part = soxr.resample(playback.stretch(show, lead - 2, lead + 8).samples[0], 32000, 16000)
+    assert find(part, speech(6, 12), 3)[0] == pytest.approx(2, abs=0.1)
+    station.index("--redo", "--embedding", write_network(tmp_path / "n.onnx"))
+    assert station.shows()["a"].seconds == show.seconds
+    assert station.report("find", "v0001")["turns"][0]["start"] >= lead

@@ -215,3 +215,13 @@ def test_attaching_again_keeps_the_stations_time_zone(logger, tmp_path):
     assert "line 2: the end is not after" in desk.refusal(
         "attach", "schedule", tmp_path / "odd.csv"
     )
+
+
+def test_a_weekly_schedule_is_attached_for_its_season(logger, tmp_path):
+    desk = logger.copy(tmp_path)
+    grid = "day,start,length,title\nSun,0:00,60,Vigil\nTue,12:00,60,Noon\n"
+    report = attach(desk, "schedule", tmp_path / "grid.csv", grid, "--until", "2024-03-31")
+    assert [row["cause"] for row in report["unmatched"]] == [
+        "Noon: no show was on air at 12:00 on its days"
+    ]
+    assert {turn["show"] for turn in desk.turns("--programme", "Vigil")} == {"2024-03-31_000000"}

@@ -5,9 +5,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from station_helpers import write
 
 from spkarchive.archive.catalog import ShowFile
-from spkarchive.formats.schedules import Programme
+from spkarchive.formats.schedules import Programme, read_schedule
 from spkarchive.station.programmes import Programmes, Schedule
 from spkarchive.station.timeline import NONE, Timeline, cut
 
@@ -101,3 +102,24 @@ def test_cutting_keeps_every_frame_once():
     for number, (start, end) in enumerate(spans.tolist()):
         points = [start, *(edge for edge in edges.tolist() if start < edge < end), end]
         assert pieces[owners == number].tolist() == np.c_[points[:-1], points[1:]].tolist()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "days,start,end,title\nMon-Fri,23:00,0:30,a\n,0:30,0:45,b\nSat & Sun,0:45,1:00,c\n",
+        "time,title,length\nWeekdays,,\n23:00,a,90\n00:30,b,15\nSat to Sundays,,\n0:45,c,15\n",
+    ],
+)
+def test_a_weekly_schedule_holds_on_its_days_in_winter_and_summer(tmp_path, text):
+    rows = [row for _, row in read_schedule(write(tmp_path / "s.csv", text), None, pytest.fail)]
+    timeline = timeline_of(*(f"2024-{day}_0000" for day in ("01-06", "07-01", "07-02", "07-07")))
+    night, rest = "a" * 30 + "b" * 15, "." * 45
+    assert by_minute(timeline, rows) == [
+        night + "c" * 15,
+        "." * 60,
+        night + "." * 15,
+        rest + "c" * 15,
+    ]
+    summer, _ = Schedule(rows, None, since="2024-07-01", until="2024-07-06").dated(timeline)
+    assert by_minute(timeline, summer.rows) == ["." * 60, "." * 60, night + "." * 15, "." * 60]
