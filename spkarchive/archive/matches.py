@@ -74,7 +74,7 @@ class Matches:
     def read(cls, root: str, voiceprints: bool = False) -> Self:
         """An empty one if no name has been tracked."""
 
-        def load(location: str) -> Self:
+        def load(location: str) -> Any:
             with Store(location, MATCHES) as store:
                 results = store.load(
                     *(v.name for v in _RESULTS if v.name in store or not v.optional)

@@ -5,6 +5,7 @@ passages. An FTS5 index finds the passages that hold a phrase. A database is bui
 memory, so it works from S3 and from read-only disks, and erasing leaves no free pages behind.
 """
 
+import math
 import sqlite3
 import zlib
 from bisect import bisect_left
@@ -26,12 +27,12 @@ from spkarchive.storage.files import key_of
 WORDS_PER_FILE = 1_000_000
 """About 100 hours of talk, and 10 MB."""
 SHOWS_PER_FILE = 1000
-PASSAGE_WORDS = 150
-"""A passage runs on from here to the end of a sentence."""
+PASSAGE_WORDS = 64
+"""A passage runs on from here to the end of a sentence. A search unpacks one for each hit."""
 READING_THREADS = 4
 MAX_PHRASE_TERMS = 100
-MAX_FOUND_PASSAGES = 50_000
-"""Of the commonest word, these hold some 300,000 sentences, whose report takes 1 GB."""
+MAX_FOUND_PASSAGES = 100_000
+"""Of the commonest word, these hold some 280,000 sentences, whose report takes 1 GB."""
 INDEXED_TERMS = 8
 """The index holds this much of the next passage too, and is asked for this much of a phrase."""
 NO_WORDS = "the archive has no words: `spkarchive attach transcripts` adds some"
@@ -138,9 +139,9 @@ class Transcripts:
     def _passages_with(
         self, phrase: Sequence[str], name: str, shows: Sequence[str]
     ) -> list[tuple[str, list[bytes]]]:
-        """Each passage of a file in which the phrase may start; with the next, where it may end."""
+        """Each passage of a file in which the phrase may start; with those where it may end."""
         query = '"' + " ".join(phrase[:INDEXED_TERMS]) + '"'  # No term holds a quote.
-        reach, passages = 1 if len(phrase) == 1 else 2, []
+        reach, passages = 1 + math.ceil((len(phrase) - 1) / PASSAGE_WORDS), []
         with _opened(read_file(self._root, name)[1]) as database:
             rows = database.execute("SELECT rowid FROM search WHERE search MATCH ?", (query,))
             found = sorted(row for (row,) in rows)

@@ -120,7 +120,7 @@ def _save(
     """A file in the way is replaced only if it is one of the `results`."""
     stem, earlier = path.stem, []
     with writing(str(path)):
-        while path.exists() and not (results and results.is_result(path)):
+        while path.exists() and not (results and results.is_unchanged(path.name)):
             earlier.append(path)
             path = path.with_stem(f"{stem}~{len(earlier) + 1}")
         with commit(str(path), durable=False) as file:
@@ -128,7 +128,7 @@ def _save(
         if same := next((one for one in earlier if filecmp.cmp(one, path, shallow=False)), None):
             path.unlink()
         if results:
-            results.record(same or path)
+            results.record((same or path).name)
     return str(same or path)
 
 

@@ -8,15 +8,25 @@ import hashlib
 import os
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 from spkarchive.errors import UserError
 from spkarchive.formats.paths import output_path
 from spkarchive.locations import is_url
-from spkarchive.storage.files import UNFINISHED, read_bytes, size_of, write_bytes, writing
+from spkarchive.storage.files import (
+    UNFINISHED,
+    MissingStore,
+    locate,
+    read_bytes,
+    reading,
+    size_of,
+    write_bytes,
+    writing,
+)
 
 RECORD = ".spkarchive-written"
 KEPT = "spkarchive has no record of writing it, or it was changed since"
@@ -63,12 +73,10 @@ class OutputFolder:
         ]
         olds = [read_bytes(location) for _, location, _ in files]
         for (name, location, new), old in zip(files, olds, strict=True):
-            if not (
-                self._overwrite or old in (None, new) or self._is_listed(_hash(name, old or b""))
-            ):
+            if not (self._overwrite or old in (None, new) or self.is_unchanged(name)):
                 raise SomeonesWork(location)
         for (name, location, new), old in zip(files, olds, strict=True):
-            self._list(_hash(name, new))
+            self._list(_hash(name, [new]))
             if old != new:
                 write_bytes(location, new, durable=False)
 
@@ -80,16 +88,18 @@ class OutputFolder:
         return str(path)
 
     def is_unchanged(self, name: str) -> bool:
-        """Whether the file of this name is as `write` left it."""
-        return self._is_listed(_hash(name, read_bytes(f"{self.location}/{name}") or b""))
+        """Whether the file of this name is as `write` left it, or as `record` saw it."""
+        return self._is_listed(self._hash_of_file(name))
 
-    def is_result(self, path: Path) -> bool:
-        """Whether a file in a local folder is as `record` last saw it."""
-        return self._is_listed(_hash_of_file(path))
+    def record(self, name: str) -> None:
+        """List a file that was too large to pass to `write`."""
+        self._list(self._hash_of_file(name))
 
-    def record(self, path: Path) -> None:
-        """List a file in a local folder that was too large to pass to `write`."""
-        self._list(_hash_of_file(path))
+    def _hash_of_file(self, name: str) -> bytes:
+        fs, path = locate(location := f"{self.location}/{name}")
+        with suppress(MissingStore), reading(location), fs.open(path, "rb") as file:
+            return _hash(name, iter(partial(file.read, 1 << 20), b""))
+        return _hash(name, [])
 
     def _is_listed(self, digest: bytes) -> bool:
         if is_url(self.location):
@@ -108,10 +118,8 @@ class OutputFolder:
             record.write(b"\n" + digest)
 
 
-def _hash(name: str, content: bytes) -> bytes:
-    return hashlib.sha256(os.fsencode(name) + b"\0" + content).hexdigest()[:32].encode()
-
-
-def _hash_of_file(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return _hash(path.name, hashlib.file_digest(file, "sha256").digest())
+def _hash(name: str, blocks: Iterable[bytes]) -> bytes:
+    digest = hashlib.sha256(os.fsencode(name) + b"\0")
+    for block in blocks:
+        digest.update(block)
+    return digest.hexdigest()[:32].encode()

@@ -230,7 +230,7 @@ def _programme(row: SheetRow, sheet: Sheet, days: _Days) -> Programme:
 def _weekdays(text: str) -> list[int]:
     """From `Tuesdays`, `Mon-Fri`, `Sat & Sun` or `daily`. Empty for any other text."""
     plain = text.lower().strip()
-    plain, days = _DAY_GROUPS.get(plain.removesuffix("s"), plain), set()
+    plain, days = _DAY_GROUPS.get(plain.removesuffix("s"), plain), set[int]()
     for part in re.split(r"[,;/&+]|\band\b", plain):
         words = [word.strip(" .").removesuffix("s") for word in re.split(r"[-\u2013]|\bto\b", part)]
         ends = [n for word in words for n, day in enumerate(_DAY_NAMES) if day.startswith(word)]

@@ -106,7 +106,14 @@ def plan_forgetting(
     else:
         name = proposed.get(person.voice, people.label(person)) if person.voice else who
     voices = [voice for voice, other in proposed.items() if person_key(other) == person_key(name)]
-    edits = [edit for edit in labels.edits if edit.name and name_key(edit.name) == name_key(name)]
+    aliases = aliases_of(name, stored_people(root, labels.edits)) | {person_key(name)}
+
+    def is_theirs(other: str) -> bool:
+        """An alias that is enrolled has speech of its own, and needs its own `forget`."""
+        is_alias = people.index_of(other) == UNNAMED and person_key(other) in aliases
+        return is_alias or name_key(other) == name_key(name)
+
+    edits = [edit for edit in labels.edits if edit.name and is_theirs(edit.name)]
     turns = _speech_of(labels, person.name, [person.voice, *voices], edits)
     plan = ForgetPlan(labels, name, person.voice, turns, edits, is_listed(root, labels.edits, name))
     stopped = any(edit.action == "forget" and person.voice in edit.voices for edit in labels.edits)

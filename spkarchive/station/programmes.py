@@ -33,8 +33,7 @@ class Schedule(NamedTuple):
 
     @classmethod
     def of(cls, document: dict[str, Any]) -> "Schedule":
-        rows = [Programme(**row) for row in document["rows"]]
-        return cls(**document | {"rows": rows})
+        return cls(**document)._replace(rows=[Programme(**row) for row in document["rows"]])
 
     def document(self) -> dict[str, Any]:
         return self._asdict() | {"rows": [row._asdict() for row in self.rows]}

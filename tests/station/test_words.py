@@ -9,7 +9,7 @@ import fsspec
 import numpy as np
 import pandas as pd
 import pytest
-from people_helpers import Desk
+from people_helpers import Desk, everything_in
 from scoring_helpers import validate
 from station_helpers import attach, write
 
@@ -237,10 +237,11 @@ def test_the_aliases_of_a_forgotten_person_are_forgotten_too(logger, tmp_path, l
     attach(desk, "schedule", tmp_path / "1.csv", schedule(1, "Zoe Quill; ZOZO; The Chair"))
     if listed_first:
         attach(desk, "people", tmp_path / "people.csv", people)
+        desk("fix", "not", "Zozo", "--voice", "v0001")
     desk("forget", "Zoe Quill", "--yes")
     if not listed_first:
         attach(desk, "people", tmp_path / "people.csv", people)
-    assert "zozo" not in stored_text(desk)
+    assert "zozo" not in stored_text(desk) and b"Zozo" not in everything_in(desk.archive)
     attach(desk, "schedule", tmp_path / "2.csv", schedule(2, "Zozo"))
     attach(desk, "people", tmp_path / "2.tsv", "name\taliases\nZozo\tQuilly\n")
     attach(desk, "people", tmp_path / "3.csv", "name,aliases\nDee Dunn,Zozo\nQuilly,\n")
