@@ -11,7 +11,7 @@ from spkarchive.formats.nist import format_rttm
 from spkarchive.formats.paths import TakenIds, clean_id, unique_id
 from spkarchive.formats.spreadsheets import csv_text
 from spkarchive.locations import is_url
-from spkarchive.storage.files import read_bytes, remove, sizes_in
+from spkarchive.storage.files import remove, sizes_in
 from spkarchive.tuning.shows import AnnotatedShow
 from spkarchive.wording import FigureTable, printable
 
@@ -64,10 +64,9 @@ class CampaignFolder(OutputFolder):
             self.write(f"{folder}/{stem}", {s: text.encode() for s, text in texts.items()})
         current = {stem + suffix for stem, texts in files.items() for suffix in texts}
         for name in sizes_in(f"{self.location}/{folder}").keys() - current:
-            location = f"{self.location}/{folder}/{name}"
-            if self._is_listed(f"{folder}/{name}", read_bytes(location) or b""):
-                remove(location)
-                for parent in () if is_url(location) else Path(name).parents[:-1]:
+            if self.is_unchanged(f"{folder}/{name}"):
+                remove(f"{self.location}/{folder}/{name}")
+                for parent in () if is_url(self.location) else Path(name).parents[:-1]:
                     with suppress(OSError):  # It holds other files.
                         Path(self.location, folder, parent).rmdir()
 
