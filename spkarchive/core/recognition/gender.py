@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from spkarchive.core.features.frames import TELEPHONE
 from spkarchive.core.models.classes import COMMON, GENDERS, space_of
-from spkarchive.core.models.mixture import Mixture
-from spkarchive.core.models.model import Model
 from spkarchive.core.models.statistics import Statistics
 from spkarchive.core.people import NO_VOICE
-from spkarchive.core.recognition.scorer import unit, weighted
-from spkarchive.core.recognition.voiceprint import Voiceprint
+
+if TYPE_CHECKING:  # These bring numba and SciPy, which commands that only read can do without.
+    from spkarchive.core.models.mixture import Mixture
+    from spkarchive.core.models.model import Model
+    from spkarchive.core.recognition.voiceprint import Voiceprint
 
 UNKNOWN = -1
 FULL_WEIGHT_SECONDS = 60
@@ -21,8 +23,10 @@ _RIDGE = 3.0
 _DRAWN_FRAMES = 20_000
 
 
-def gender_scores(voiceprints: Sequence[Voiceprint], model: Model) -> np.ndarray:
+def gender_scores(voiceprints: Sequence["Voiceprint"], model: "Model") -> np.ndarray:
     """About -1 for a woman and 1 for a man; 0 without speech."""
+    from spkarchive.core.recognition.scorer import unit, weighted
+
     ubm = model.ubms[COMMON]
     statistics = Statistics.stack([v.statistics[COMMON] for v in voiceprints], ubm.means.shape)
     centre, direction = _discriminant(model)
@@ -44,12 +48,14 @@ def guessed_genders(of_voices: np.ndarray, own: np.ndarray | int = 0) -> np.ndar
 
 
 @lru_cache(maxsize=2)
-def _discriminant(model: Model) -> tuple[np.ndarray, np.ndarray]:
+def _discriminant(model: "Model") -> tuple[np.ndarray, np.ndarray]:
     """The impostors' mean supervector, and a ridge regression of their gender on the rest.
 
     A model keeps no labels of its impostors. Each takes the gender of the nearer of two
     supervectors: those of frames drawn from the female and the male UBM.
     """
+    from spkarchive.core.recognition.scorer import unit, weighted
+
     ubm = model.ubms[COMMON]
     drawn = [_draw(model.ubms[space_of(gender, TELEPHONE)]) for gender in range(len(GENDERS))]
     female, male = weighted(Statistics.stack([*map(ubm.statistics, drawn)], ubm.means.shape), ubm)
@@ -60,7 +66,7 @@ def _discriminant(model: Model) -> tuple[np.ndarray, np.ndarray]:
     return centre, np.linalg.solve(gram, labels) @ vectors
 
 
-def _draw(mixture: Mixture) -> np.ndarray:
+def _draw(mixture: "Mixture") -> np.ndarray:
     """From the one generator whose numbers NumPy promises never to change."""
     rng = np.random.RandomState(0)
     gaussians = np.repeat(
