@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -39,6 +40,9 @@ from spkarchive.storage.files import writing
 
 SPOOL_MEMORY_BYTES = 16 << 20
 
+Runners = tuple[ExcerptEmbedder | None, WindowScanner | None]
+"""The means to run a model's networks on a show."""
+
 
 class Spool:
     """A show's samples, for the networks to read stretches of.
@@ -69,15 +73,40 @@ class Spool:
         stored = np.frombuffer(self._file.read(4 * count), np.float32)
         return np.pad(stored, (0, count - len(stored)))
 
-    def embedder(self, network: EmbeddingNetwork) -> ExcerptEmbedder:
-        return ExcerptEmbedder.fresh(network.size, lambda *span: network.embed(self.samples(*span)))
+    def runners(self, model: Model) -> Runners:
+        """For one diarization of the show."""
+        embedder = scanner = None
+        if network := model.network:
+            embedder = ExcerptEmbedder.fresh(network.size, partial(self._embed, network))
+        if model.segmentation:
+            scanner = WindowScanner(
+                LocalActivity.nothing(), partial(self._scan, model.segmentation)
+            )
+        return embedder, scanner
 
-    def scanner(self, network: SegmentationNetwork) -> WindowScanner:
-        def run(starts: list[int]) -> np.ndarray:
-            windows = [self.samples(start, start + WINDOW_BLOCKS) for start in starts]
-            return network.local_speakers(np.stack(windows))
+    def _embed(self, network: EmbeddingNetwork, start: int, end: int) -> np.ndarray:
+        return network.embed(self.samples(start, end))
 
-        return WindowScanner(LocalActivity.nothing(), run)
+    def _scan(self, network: SegmentationNetwork, starts: list[int]) -> np.ndarray:
+        windows = [self.samples(start, start + WINDOW_BLOCKS) for start in starts]
+        return network.local_speakers(np.stack(windows))
+
+
+class _SharedSpool(Spool):
+    """For several diarizations of one show: no network is run twice on the same input."""
+
+    def __init__(self) -> None:
+        self._outputs: dict[tuple[object, ...], np.ndarray] = {}
+
+    def _embed(self, network: EmbeddingNetwork, start: int, end: int) -> np.ndarray:
+        if (key := (network.key, start, end)) not in self._outputs:
+            self._outputs[key] = super()._embed(network, start, end)
+        return self._outputs[key]
+
+    def _scan(self, network: SegmentationNetwork, starts: list[int]) -> np.ndarray:
+        if (key := (network.key, *starts)) not in self._outputs:
+            self._outputs[key] = super()._scan(network, starts)
+        return self._outputs[key]
 
 
 class Decoded(NamedTuple):
@@ -157,7 +186,8 @@ def decoding(
     stored: Decoded | None = None,
 ) -> Iterator[tuple[Decoded, Callable[[GivenTurns | None], Diarization]]]:
     """A show's features, and a function that diarizes it while its samples are kept."""
-    with _opened(location, model, options, channel, track, stored) as (decoded, embedder, scanner):
+    with _opened(location, model, options, channel, track, stored, Spool()) as (decoded, runners):
+        embedder, scanner = runners(model)
 
         def diarize_decoded(given: GivenTurns | None) -> Diarization:
             turns = given and given.fitted(len(decoded.features), bool(decoded.losses))
@@ -172,20 +202,26 @@ def decoding(
 
 def diarize_variants(
     location: str,
-    variants: Sequence[tuple[Model, DiarizerOptions]],
+    groups: Sequence[Sequence[tuple[Model, DiarizerOptions]]],
     channel: int | None,
     track: int | None,
     segments: GivenTurns | None,
     stored: Decoded,
 ) -> list[Turns]:
-    """The turns of `diarize_audio` for each of some variants that differ only from CLR on."""
-    model, options = variants[0]
-    with _opened(location, model, options, channel, track, stored) as (decoded, embedder, scanner):
+    """The turns of `diarize_audio` for each variant of each group, from one reading of the show.
+
+    The variants of a group differ only from CLR clustering on.
+    """
+    found, spool = [], _SharedSpool()
+    with _opened(location, *groups[0][0], channel, track, stored, spool) as (decoded, runners):
         turns = segments and segments.fitted(len(decoded.features), bool(decoded.losses))
         if turns is not None and not len(turns):
-            return [turns] * len(variants)
-        segmenter = _segmenter(decoded, model, turns, scanner)
-        return turns_by_variant(decoded.features, variants, embedder, segmenter)
+            return [turns for variants in groups for _ in variants]
+        for variants in groups:
+            embedder, scanner = runners(model := variants[0][0])
+            segmenter = _segmenter(decoded, model, turns, scanner)
+            found += turns_by_variant(decoded.features, variants, embedder, segmenter)
+    return found
 
 
 @contextmanager
@@ -196,17 +232,18 @@ def _opened(
     channel: int | None,
     track: int | None,
     stored: Decoded | None,
-) -> Iterator[tuple[Decoded, ExcerptEmbedder | None, WindowScanner | None]]:
-    """A show's features, with the means to run the model's networks on it."""
+    spool: Spool,
+) -> Iterator[tuple[Decoded, Callable[[Model], Runners]]]:
+    """A show's features, and a function that gives a model's `Runners` for it."""
     if stored and not needs_audio(options, model, stored):
         embedder = ExcerptEmbedder(stored.excerpts, None) if stored.excerpts else None
-        yield stored, embedder, WindowScanner(stored.windows) if stored.windows else None
+        scanner = WindowScanner(stored.windows) if stored.windows else None
+        yield stored, lambda _: (embedder, scanner)
         return
-    with Spool() as spool:
+    with spool:
         kept = spool if model.network or model.segmentation else None
         decoded = decode(location, channel, track, options.for_interviews, kept, model.parameters)
-        embedder = spool.embedder(model.network) if model.network else None
-        yield decoded, embedder, spool.scanner(model.segmentation) if model.segmentation else None
+        yield decoded, spool.runners
 
 
 def _segmenter(

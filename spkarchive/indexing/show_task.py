@@ -51,6 +51,7 @@ from spkarchive.storage.lease import Claim
 from spkarchive.storage.models import load_model
 from spkarchive.storage.zarr_store import Store
 
+_SAME_TIMES_SECONDS = 0.5
 _NO_AUDIO = "the audio is no longer there, and "
 
 
@@ -170,9 +171,18 @@ class Indexer:
             stored = _without_networks(stored, model)
             if needs_audio(options, model, stored):
                 raise UserError(f"{_NO_AUDIO}its method cannot work from the stored features")
-        decoded, found = diarize_audio(
-            show.location, model, options, *reading_in(show.choices), given_turns(turns), stored
+        diarize = partial(
+            diarize_audio,
+            show.location,
+            model,
+            options,
+            *reading_in(show.choices),
+            given_turns(turns),
         )
+        decoded, found = diarize(stored)
+        if stored and abs(decoded.seconds - stored.seconds) > _SAME_TIMES_SECONDS:
+            # Format 1 read some files at other times, and the show's edits and erasures hold those.
+            decoded, found = diarize(_without_networks(stored, model))
         if stored is None:
             draft = draft._replace(sound=decoded.sound)
         if draft.features_key != show.features_key:
