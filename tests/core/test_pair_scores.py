@@ -19,7 +19,7 @@ from spkarchive.core.recognition.fusion import NETWORK_BIAS, Fusion, Term, fuse
 from spkarchive.core.recognition.scorer import EmbeddingScorer, unit
 from spkarchive.storage.models import load_model
 
-NO_CHANGES = np.zeros((0, 4))
+NO_CHANGES = np.zeros((0, 5))
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +47,8 @@ def test_scores_after_merges_are_those_of_the_merged_clusters(rule, pieces, fusi
     rng = np.random.default_rng(0)
     if rule is EmbeddedPairScores:
         pieces, fusion = embedded(pieces, rng.normal(0.3, 1, (6, 50)), fusion)
-    changes = np.c_[rng.integers(0, 6, (40, 2)), rng.random(40), rng.integers(0, 2, 40)]
+    changes = np.c_[rng.integers(0, 6, (40, 2)), rng.random((40, 3))]
+    changes[::3, -1] = np.nan
     clusters = Clusters(pieces, changes)
     stepwise = rule(clusters, fusion)
     stepwise.merge([[0, 1], [2, 5]])

@@ -48,11 +48,13 @@ class PairScores:
         self._speakers = list(clusters.speakers)
         self._voiceprints = [one.voiceprint for one in self._speakers]
         self._wholes = _CrossScores(fusion, self._voiceprints, self._voiceprints)
-        self._changes = np.zeros((3, count, count), np.float32)
-        """How often two clusters follow each other: in all, within a phrase, and at a pause."""
+        self._changes = np.zeros((5, count, count), np.float32)
+        """How often two clusters follow each other: in all, within a phrase, at a pause, where
+        the segmentation network finds a change, and where it finds none."""
         ends, kinds = clusters.changes[:, :2].astype(int), clusters.changes[:, 2:]
+        counted = np.nan_to_num(np.c_[np.ones(len(kinds)), kinds, 1 - kinds[:, -1]])
         for a, b in (ends.T, ends.T[::-1]):
-            np.add.at(self._changes.T, (a, b), np.c_[np.ones(len(kinds)), kinds])
+            np.add.at(self._changes.T, (a, b), counted)
 
     def scores(self) -> np.ndarray:
         """(left, left)"""
@@ -118,7 +120,7 @@ class EmbeddedPairScores(PairScores):
         by_statistics = normalise_pairs(super().scores(), cosines, self.RIDGE)
         weight = self._term.weight * np.outer(embedded, embedded)
         share = weight / (weight + self.STATISTICS_WEIGHT * self._of_left(self._wholes.weights))
-        changes, mid_phrase, at_pause = self._of_left(self._changes)
+        changes, mid_phrase, at_pause, _, _ = self._of_left(self._changes)
         return (
             share * (by_network - self._term.bias)
             + (1 - share) * by_statistics
@@ -142,7 +144,9 @@ class HalvesPairScores(PairScores):
     INTERLEAVED, TURN_TAKING = 1.45, 0.6
     """Clusters that alternate are one person if they sound the same, and otherwise two."""
     MID_PHRASE = 0.6
-    """Changes between the two without a pause, and which the network does not find."""
+    """Changes between the two without a pause or a dip in the energy."""
+    CONFIRMED, DENIED = 0.4, 0.2
+    """Changes that the network finds, and those it does not. It misses more than it invents."""
     BACKGROUND = 0.5
     """Another background lowers one person's score, and makes them sound different."""
     OTHER_GENDER = 0.13
@@ -195,7 +199,7 @@ class HalvesPairScores(PairScores):
         same_space, genders = spaces == spaces[:, None], spaces // len(BANDS)
         own = np.maximum((halves.diagonal() + halves.diagonal()[:, None]) / 2, self.MIN_OWN_SCORE)
         ratio = np.maximum(halves, 0) / own - self.EVEN_HALVES_RATIO
-        changes, mid_phrase, _ = self._of_left(self._changes)
+        changes, mid_phrase, _, confirmed, denied = self._of_left(self._changes)
         alternation = np.log(np.maximum(changes, 1))
         return (
             super().scores()
@@ -203,6 +207,8 @@ class HalvesPairScores(PairScores):
             - self.COHORT * self._cohort_offsets(halves, apart * same_space)
             + (self.INTERLEAVED * (1 - apart) - self.TURN_TAKING * apart) * alternation
             + self.MID_PHRASE * np.log1p(mid_phrase)
+            + self.DENIED * np.log1p(denied)
+            - self.CONFIRMED * np.log1p(confirmed)
             + self.BACKGROUND * background * np.where(same_space, 1, self.ACROSS_SPACES)
             + self.BREVITY * _brevity(seconds, self.BRIEF_SECONDS)
             + self.OTHER_GENDER * (genders != genders[:, None])

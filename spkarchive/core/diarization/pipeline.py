@@ -8,6 +8,7 @@ from operator import add
 
 import numpy as np
 
+from spkarchive.core.diarization import bic
 from spkarchive.core.diarization.clustering import Merge, cluster, merges
 from spkarchive.core.diarization.excerpts import IDENTITY_EXCERPTS, ExcerptEmbedder
 from spkarchive.core.diarization.pair_scores import stopping_rule
@@ -106,7 +107,7 @@ def clr_cluster(
     `orders` keeps the merges, for variants of the model that differ only in a threshold.
     """
     if model.parameters.last_stage == "bic":
-        return np.arange(len(clusters.speakers))
+        return _bic_cluster(clusters, model.parameters.cluster_penalty, options)
     tuning = model.tuning if clusters.have_embeddings else model.plain_tuning
     method = tuning.method if options.for_interviews else options.method or tuning.method
     decision = tuning.clustering[f"{method}/{options.scoring}"]
@@ -120,6 +121,17 @@ def clr_cluster(
         key = repr((scorers, decision.svm_weight))
         orders[key], order = tee(orders.get(key, order))
     return cluster(clusters, fusion, rule, threshold, options.fewest, options.most, order)
+
+
+def _bic_cluster(clusters: Clusters, penalty: float, options: DiarizerOptions) -> np.ndarray:
+    """In place of CLR: BIC across the parts of a long show, and down to the most speakers."""
+    if not clusters.speakers:
+        return np.zeros(0, int)
+    gaussians = np.array([speaker.gaussians[0] for speaker in clusters.speakers])
+    owners = bic.cluster_many(gaussians, penalty, options.fewest)
+    if options.most and owners.max() >= options.most:
+        owners = bic.cluster_many(bic.pooled(gaussians, owners), np.inf, options.most)[owners]
+    return owners
 
 
 def summarize(features: np.ndarray, model: Model, turns: Turns) -> Diarization:

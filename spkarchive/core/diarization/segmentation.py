@@ -70,9 +70,9 @@ class Segmentation:
         return self.speakers
 
     def changes(self) -> np.ndarray:
-        """(changes, 4), as in `Clusters`."""
+        """(changes, 5), as in `Clusters`."""
         before, after, _, at_pause = _changes_in(self.evidence)
-        return np.c_[before, after, np.zeros(len(after)), at_pause]
+        return np.c_[before, after, np.zeros(len(after)), at_pause, np.full(len(after), np.nan)]
 
     def turns(self, owners: np.ndarray) -> Turns:
         """The turns, given each cluster's speaker."""
@@ -101,6 +101,8 @@ class Resegmented(Segmentation):
     """(blocks,): the block of which each is a repeat, or itself."""
     penalties: np.ndarray
     """float32 (blocks,): the price of a change of speaker, where one person speaks."""
+    network_changes: np.ndarray
+    """float32 (blocks,): the network's probability of a change there, or NaN."""
 
     @property
     def evidence(self) -> np.ndarray:
@@ -108,7 +110,8 @@ class Resegmented(Segmentation):
 
     def changes(self) -> np.ndarray:
         before, after, blocks, at_pause = _changes_in(self.evidence)
-        return np.c_[before, after, self.penalties[blocks] / PENALTY, at_pause]
+        mid_phrase = self.penalties[blocks] / PENALTY
+        return np.c_[before, after, mid_phrase, at_pause, self.network_changes[blocks]]
 
     def turns(self, owners: np.ndarray) -> Turns:
         speakers, pieces = np.append(owners, NOBODY)[self.speakers], [np.zeros((0, 3), np.int32)]
@@ -162,7 +165,7 @@ def segment(
     count, fingerprint = len(features) // BLOCK, audio_fingerprint(features)
     sources = first_copies(fingerprint, count)
     speakers, kinds = np.full(count, NOBODY, np.int32), np.full(count, SILENCE, np.int8)
-    penalties = np.zeros(count, np.float32)
+    penalties, changes = np.zeros(count, np.float32), np.full(count, np.nan, np.float32)
     for first, last, part in _parts(features):
         activity, here = detect_activity(part, model), np.arange(first, last)
         kinds[here] = activity.kinds
@@ -181,9 +184,10 @@ def segment(
         speakers[here], kinds[here] = _numbered_on(own, speakers), sounds
         speakers[here], kinds[here] = speakers[sources[here]], kinds[sources[here]]
         if len(alone := np.flatnonzero(speakers[here] != NOBODY)):
-            penalties[first + alone] = change_penalties(part, alone, cues.changes(alone))
+            changes[first + alone] = cues.changes(alone)
+            penalties[first + alone] = change_penalties(part, alone, changes[first + alone])
     return Resegmented(
-        speakers, kinds, features, scanner, sources, penalties, fingerprint=fingerprint
+        speakers, kinds, features, scanner, sources, penalties, changes, fingerprint=fingerprint
     )
 
 

@@ -113,8 +113,9 @@ class Clusters(NamedTuple):
 
     speakers: Sequence[Speaker]
     changes: np.ndarray
-    """(changes, 4): the cluster before, the one after, the probability that the change lies
-    within one person's phrase, and whether there is a pause."""
+    """(changes, 5): the cluster before, the one after, the probability that the change lies
+    within one person's phrase, whether there is a pause, and the segmentation network's
+    probability of a change, or NaN."""
 
     @property
     def have_embeddings(self) -> bool:
@@ -124,7 +125,7 @@ class Clusters(NamedTuple):
         """With the clusters of each owner added up. Those of the owner -1 are left out."""
         speakers = [reduce(add, (self.speakers[i] for i in rows)) for rows in rows_by_label(owners)]
         changes = np.c_[owners[self.changes[:, :2].astype(int)], self.changes[:, 2:]]
-        return Clusters(speakers, changes[changes.min(axis=1) >= 0])
+        return Clusters(speakers, changes[changes[:, :2].min(axis=1) >= 0])
 
 
 def speech_of(features: np.ndarray, blocks: np.ndarray) -> np.ndarray:
