@@ -19,7 +19,7 @@ WORKER_ENVIRONMENT = {
     "MKL_NUM_THREADS": "1",
     # With Dask's 64 kB, glibc hands every temporary array back to the kernel. Arrays of a whole
     # show do go back, or they would leave holes that add a sixth to a worker's memory.
-    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(24 << 20),
     "MALLOC_MMAP_THRESHOLD_": str(4 << 20),
 }
 _PRELOADED = [
