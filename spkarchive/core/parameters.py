@@ -97,7 +97,7 @@ class BackendParameters(Settings):
     scorer_plug_weight: float = Field(default=0.5, ge=0, le=1)
     """Its share of the score."""
     last_stage: Literal["bic", "clr", "embedding"] = "clr"
-    """Stop at the BIC clusters; merge them by all scorers; or score by the embedding alone."""
+    """Cluster by BIC alone; merge BIC's clusters by all scorers; or by the embedding alone."""
     clustering_threshold: Threshold | None = None
     """The score from which two clusters of a show are merged; by default, as tuned."""
     linking_threshold: Threshold | None = None
@@ -162,6 +162,8 @@ def checked_value(name: str, value: Any) -> Any:
         close = get_close_matches(name, Parameters.model_fields, n=1)
         advice = f"did you mean {close[0]}?" if close else "docs/reference/parameters.md lists them"
         raise ValueError(f"there is no parameter {name!r}; {advice}")
+    if isinstance(value, str) and not name.endswith("_plug"):
+        value = value.lower()
     try:
         adapter: TypeAdapter = TypeAdapter(field.rebuild_annotation())
         return adapter.validate_python(field.default if value == "default" else value)

@@ -1,8 +1,10 @@
 """Who spoke when, by every system: the paper's Table 2 and Figure 1."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -34,21 +36,31 @@ FROM_CLUSTERING_ON = (
     *("map_factor", "map_iterations", "top_gaussians", "nap_rank", "svm_cost", "svm_impostors"),
 )
 """The parameters that no stage before CLR clustering reads."""
+MOST_GROUPS_PER_TASK = 8
+"""More would leave workers idle in a long sweep on few shows."""
 
 
-class Diarizer(NamedTuple):
+@dataclass(frozen=True)
+class Diarizer:
     model: Model
     options: DiarizerOptions
     reference_segments: bool
     sets: list[str]
 
-    @property
+    @cached_property
     def first_stages(self) -> str:
         """Equal for diarizers that do the same before CLR clustering."""
         parameters = self.model.parameters.model_dump(exclude=set(FROM_CLUSTERING_ON))
         method = set() if self.options.for_interviews else {"method"}
         options = self.options.model_dump(exclude=method)
         return key_of(self.model.trained_key, parameters, options, self.reference_segments)
+
+    def reading(self, show: AnnotatedShow) -> str:
+        """Equal for diarizers whose networks can run on one reading of the show's audio."""
+        model = self.model
+        if show.summary or self.options.for_interviews or not (model.network or model.segmentation):
+            return self.first_stages
+        return key_of(model.parameters.front_end, self.reference_segments)
 
     def inputs(self, show: AnnotatedShow) -> list[object]:
         segments = self.reference_segments and ascii(show.reference.turns)
@@ -57,8 +69,10 @@ class Diarizer(NamedTuple):
 
 class _Task(NamedTuple):
     show: AnnotatedShow
-    diarizers: list[int]
-    """They share their first stages."""
+    groups: list[list[int]]
+    """Numbers of diarizers. Those of a group share their first stages."""
+    set_name: str
+    row: int
 
     def __str__(self) -> str:
         return self.show.audio
@@ -68,9 +82,6 @@ def diarize_all(
     diarizers: Sequence[Diarizer], sets: Sets, work: Work
 ) -> list[dict[str, Hypotheses]]:
     """Each diarizer's turns by set. Each show's are stored as soon as they are found."""
-    groups, tasks, places = defaultdict(list), [], []
-    for number, diarizer in enumerate(diarizers):
-        groups[diarizer.first_stages].append(number)
     found = [
         {
             name: [work.read(list[Turn], "turns", one.inputs(s)) for s in sets.plain[name]]
@@ -78,21 +89,19 @@ def diarize_all(
         }
         for one in diarizers
     ]
+    tasks: list[_Task] = []
     for name, shows in sets.plain.items():
-        for row in range(len(shows)):
-            for group in groups.values():
-                if missing := [
-                    n for n in group if name in found[n] and found[n][name][row] is None
-                ]:
-                    model = diarizers[missing[0]].model
-                    tasks.append(_Task(sets.to_diarize(name, model)[row], missing))
-                    places.append((name, row))
+        for row, show in enumerate(shows):
+            missing = [n for n, own in enumerate(found) if name in own and own[name][row] is None]
+            for groups in _grouped(diarizers, missing, show):
+                ready = sets.to_diarize(name, diarizers[groups[0][0]].model)[row]
+                tasks.append(_Task(ready, groups, name, row))
     if tasks:
         work.progress.stage("Diarizing", len(tasks))
         results = sets.context.pool.map(partial(_diarize, diarizers), tasks, ordered=True)
-        for (name, row), task, hypotheses in zip(places, tasks, results, strict=True):
-            for number, turns in zip(task.diarizers, hypotheses, strict=True):
-                found[number][name][row] = turns
+        for task, hypotheses in zip(tasks, results, strict=True):
+            for number, turns in zip(chain(*task.groups), hypotheses, strict=True):
+                found[number][task.set_name][task.row] = turns
                 work.write(list[Turn], "turns", diarizers[number].inputs(task.show), turns)
             work.progress.advance(1, task.show.seconds * len(hypotheses))
     return [
@@ -100,14 +109,26 @@ def diarize_all(
     ]
 
 
+def _grouped(
+    diarizers: Sequence[Diarizer], numbers: list[int], show: AnnotatedShow
+) -> Iterator[list[list[int]]]:
+    """The `groups` of each of a show's tasks."""
+    readings: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for number in numbers:
+        readings[diarizers[number].reading(show)][diarizers[number].first_stages].append(number)
+    for by_first_stages in readings.values():
+        groups = list(by_first_stages.values())
+        for first in range(0, len(groups), MOST_GROUPS_PER_TASK):
+            yield groups[first : first + MOST_GROUPS_PER_TASK]
+
+
 def _diarize(diarizers: Sequence[Diarizer], task: _Task) -> list[list[Turn]]:
-    show, chosen = task.show, [diarizers[number] for number in task.diarizers]
-    model, reference_segments = chosen[0].model, chosen[0].reference_segments
-    given = GivenTurns(in_frames(show.reference.turns), False) if reference_segments else None
-    stored = show.stored(model)
-    variants = [(one.model, one.options) for one in chosen]
+    show, first = task.show, diarizers[task.groups[0][0]]
+    given = GivenTurns(in_frames(show.reference.turns), False) if first.reference_segments else None
+    groups = [[(diarizers[n].model, diarizers[n].options) for n in group] for group in task.groups]
+    stored = show.stored(first.model)
     try:
-        found = diarize_variants(show.audio, variants, show.channel, show.track, given, stored)
+        found = diarize_variants(show.audio, groups, show.channel, show.track, given, stored)
     except UserError as error:
         raise UserError(f"{show.audio}: {str(error).removeprefix(f'{show.audio}: ')}") from None
     return [labelled_turns(turns, show.seconds) for turns in found]

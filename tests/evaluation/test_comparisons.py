@@ -11,6 +11,7 @@ import pytest
 from matplotlib.figure import Figure
 from scipy import stats
 from scoring_helpers import REPOSITORY
+from tiny_network import write_network
 from training_helpers import write_listed_corpus
 
 import spkarchive
@@ -79,7 +80,35 @@ def test_each_point_of_a_sweep_is_what_diarize_gives(report, job, sample, tmp_pa
         assert found[system].der == pytest.approx(spkarchive.score_der(**scoring).der)
         exact = spkarchive.score_der(**scoring, collar=0)
         assert found[system].der_no_collar == pytest.approx(exact.der)
-    assert found["sweep, clustering_threshold=50"].der == found["bic"].der
+    assert found["sweep, clustering_threshold=50"].der >= found["bic"].der > found["default"].der
+
+
+def test_bic_alone_keeps_to_the_number_of_speakers(sample, tmp_path):
+    show, parameters = sample / "shows/interview.opus", ["last_stage=BIC"]
+    spkarchive.diarize(audio=[show], output=tmp_path, model_parameters=parameters, speakers=2)
+    assert spkarchive.score_der(reference=show.with_suffix(".rttm"), hypothesis=tmp_path).der < 0.05
+
+
+def test_systems_that_share_a_run_of_the_networks_find_what_each_does_alone(
+    job, segmentation_network, tmp_path
+):
+    networks = {
+        "segmentation": segmentation_network,
+        "embedding": write_network(tmp_path / "a.onnx"),
+    }
+    spkarchive.campaign(
+        output=tmp_path,
+        evaluation=job["sets"]["talk"],
+        systems={"a": networks | {"model_parameters": {"cluster_penalty": [9, 0.5]}}},
+        progress=(stages := Stages()),
+    )
+    assert stages.totals["Diarizing"] == 1
+    show = job["sets"]["talk"]["audio"] / "interview.opus"
+    spkarchive.diarize(
+        audio=[show], output=tmp_path, model_parameters=["cluster_penalty=0.5"], **networks
+    )
+    [shared] = tmp_path.glob("turns/*0.5/eval/*")
+    assert shared.read_text() == (tmp_path / "interview.rttm").read_text()
 
 
 def test_systems_are_tested_against_the_baseline_and_split_into_groups(report):
