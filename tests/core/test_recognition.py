@@ -17,10 +17,17 @@ from spkarchive.core.models.model import Calibrated
 from spkarchive.core.models.statistics import Statistics
 from spkarchive.core.recognition import search
 from spkarchive.core.recognition.backend import Backend
+from spkarchive.core.recognition.calibration import name_scores, pair_scores
 from spkarchive.core.recognition.confidence import confidences, crowd_penalty, log_odds, reliability
 from spkarchive.core.recognition.hashing import hamming_similarity, sign_hashes, signs_of
 from spkarchive.core.recognition.linking import Linker, link_all, score_shows
-from spkarchive.core.recognition.normalisation import Part
+from spkarchive.core.recognition.normalisation import (
+    SUPERVECTORS,
+    Comparison,
+    Part,
+    normalise_pairs,
+    normalise_tests,
+)
 from spkarchive.core.recognition.speakers import Speakers
 from spkarchive.core.recognition.voiceprint import Voiceprint
 from spkarchive.core.turns import Turns, shared_frames
@@ -111,6 +118,7 @@ def test_scores_do_not_depend_on_where_or_when_a_show_is_scored(model, phone_in)
     )
     for ours, theirs in zip(here, there, strict=True):
         np.testing.assert_array_equal(ours.comparison.raw, theirs.comparison.raw)
+        np.testing.assert_array_equal(ours.scores, theirs.scores)
 
 
 def test_two_hosts_are_not_normalised_away(model, simulate):
@@ -175,25 +183,72 @@ def test_a_shortlist_finds_what_a_scan_finds(model, simulate, monkeypatch):
         assert most - 40 < len(set(read)) <= most
 
 
-@pytest.mark.parametrize("twicing", [False, True])
-def test_normalisation_is_a_ridge_regression_on_the_cohort(twicing):
+def unit_vectors(count):
+    vectors = np.random.default_rng(0).standard_normal((count, 30)) + 1
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def ridge_weights(vector, cohort):
     from sklearn.linear_model import Ridge
 
-    rng = np.random.default_rng(0)
-    vectors = rng.standard_normal((14, 30)) + 1
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    models, test, cohort = vectors[:2], vectors[2], vectors[3:]
+    return Ridge(0.2, fit_intercept=False).fit(cohort.T, vector).coef_
 
-    def explained(vector, others):
-        return Ridge(0.2, fit_intercept=False).fit(others.T, vector).coef_ @ others
 
-    own = np.array([c - explained(c, np.delete(cohort, n, 0)) for n, c in enumerate(cohort)])
-    weights = Ridge(0.2, fit_intercept=False).fit(cohort.T, test).coef_
-    left = test - weights @ (cohort + twicing * own)
-    expected = models @ left / (1 - explained(test, cohort) @ test)
-    part = Part(models @ vectors.T, np.ones((2, 14)), vectors @ vectors.T, 0.2, twicing)
-    found = part.normalised(np.arange(2), np.array([2]), np.arange(3, 14))
-    np.testing.assert_allclose(found[:, 0], expected)
+@pytest.mark.parametrize("twicing", [False, True])
+def test_normalisation_is_a_ridge_regression_on_the_cohort(twicing):
+    models, people = np.split(unit_vectors(14), [2])
+    weights = np.array(
+        [np.insert(ridge_weights(y, np.delete(people, n, 0)), n, 0) for n, y in enumerate(people)]
+    )
+    explained = weights @ people
+    left = people - weights @ (people + twicing * (people - explained))
+    expected = models @ left.T / (1 - (explained * people).sum(axis=1))
+    scores = models @ people.T
+    found = normalise_tests(scores, people @ people.T, 0.2, twicing, scores)
+    np.testing.assert_allclose(found, expected, atol=1e-7)
+
+
+def test_a_pair_is_normalised_by_everybody_else():
+    people = unit_vectors(7)
+    scores = people @ people.T + np.random.default_rng(1).normal(0, 0.1, (7, 7))
+    left, variances = np.zeros((2, 7, 7))
+    for x, y in np.ndindex(7, 7):
+        cohort = np.setdiff1d(range(7), [x, y])
+        weights = ridge_weights(people[y], people[cohort])
+        left[x, y] = scores[x, y] - weights @ scores[x, cohort]
+        variances[x, y] = 1 - weights @ people[cohort] @ people[y]
+    expected = (left + left.T) / (variances + variances.T)
+    np.testing.assert_allclose(normalise_pairs(scores, people @ people.T, 0.2), expected, atol=1e-7)
+
+
+def test_the_shows_own_audio_in_a_name_does_not_hide_the_other_shows(model, simulate):
+    enrolled = simulate(7)
+    shows = [[enrolled], *([simulate(7), simulate(10 + n)] for n in range(4))]
+    speakers, backend = linked(shows, model), Backend(model, decision=DECISION)
+    speakers.voices[0] = 0  # As if too brief to join the voice.
+    hits = search.search([enrolled], speakers, np.arange(9), backend)
+    assert hits.speakers.tolist() == [0, 1, 3, 5, 7]
+
+
+def test_the_threshold_follows_what_one_person_scores_in_the_archive():
+    def between(own):
+        """The score of 0.3 between two of 20 people, who each score `own` on themselves."""
+        scores = np.eye(20) * own
+        scores[0, 1] = scores[1, 0] = 0.3
+        part = Part(scores, np.ones((20, 20)), np.eye(20), SUPERVECTORS)
+        return pair_scores(Comparison([part], np.zeros((20, 20))), np.full(20, 4))[0, 1]
+
+    assert between(0.3) > DECISION.threshold + 0.05 > DECISION.threshold > between(0.7)
+    assert between(0.7) == pytest.approx(between(1.0))
+
+
+def test_a_score_counts_less_where_strangers_spread_widely():
+    def on_first(spread):
+        scores = np.r_[0.35, np.resize([spread, -spread], 30)][None]
+        part = Part(scores, np.ones((1, 31)), np.eye(31), SUPERVECTORS)
+        return name_scores(Comparison([part], np.zeros((1, 31))))[0]
+
+    assert on_first(0.01) == on_first(0.07) > DECISION.threshold > on_first(0.15)
 
 
 def test_hamming_similarity_counts_the_signs_that_agree(model, simulate):

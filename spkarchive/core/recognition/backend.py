@@ -19,20 +19,21 @@ from spkarchive.core.recognition.fusion import (
     Term,
     fuse,
 )
-from spkarchive.core.recognition.normalisation import Comparison, Part
+from spkarchive.core.recognition.impostor_svms import reliability
+from spkarchive.core.recognition.normalisation import EMBEDDINGS, SUPERVECTORS, Comparison, Part
 from spkarchive.core.recognition.scorer import EmbeddingScorer, SpaceScorer
 from spkarchive.core.recognition.voiceprint import Voiceprint, min_seconds
 
 Task = Literal["tracking", "linking"]
 
-LINKING_MARGIN = 0.02
+LINKING_MARGIN = 0.045
 """Above tracking's threshold. A later speaker can mend a missed link, but not a wrong one."""
-NARROWBAND_BONUS = 0.06
+NARROWBAND_BONUS = 0.04
 """Added where speech is by telephone, since one person then scores lower."""
 EMBEDDING_BIAS = 0.2
 """Taken off normalised cosines, so that they suit the same threshold as the other scores."""
-SUPERVECTOR_RIDGE, EMBEDDING_RIDGE = 0.2, 1.0
-"""Of cohort normalisation. Supervectors need little, since their own noise acts as one."""
+COSINE_SCALE = 2.4
+"""Brings the cosine of two supervectors to the scale of the GMM and SVM scores."""
 EMBEDDING_NOISE_SECONDS = 1.0
 """With this much speech, half of an embedding's squared length is noise."""
 EMBEDDED_SECONDS = 18.0
@@ -59,8 +60,12 @@ class PreparedSpeakers:
         return np.array([voiceprint.seconds() for voiceprint in self.voiceprints])
 
     @cached_property
+    def spaces(self) -> np.ndarray:
+        return np.array([voiceprint.main_space() for voiceprint in self.voiceprints], int)
+
+    @cached_property
     def by_telephone(self) -> np.ndarray:
-        return np.array([band_of(v.main_space()) == TELEPHONE for v in self.voiceprints], bool)
+        return np.array([band_of(space) == TELEPHONE for space in self.spaces.tolist()], bool)
 
     @cached_property
     def embedded(self) -> np.ndarray:
@@ -80,16 +85,13 @@ class PreparedSpeakers:
     @cached_property
     def directions(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
         """By space: the speakers who are in it, and their supervectors as unit vectors."""
-        spaces, found = np.array([v.main_space() for v in self.voiceprints], int), {}
         scorers = (term.scorer for term in self.backend.statistical.terms)
-        for space, scorer in {
-            s.space.index: s for s in scorers if isinstance(s, SpaceScorer)
-        }.items():
-            if len(
-                rows := np.flatnonzero(((spaces == space) | (space == COMMON)) & (self.seconds > 0))
-            ):
+        by_space, found = {s.space.index: s for s in scorers if isinstance(s, SpaceScorer)}, {}
+        for space, scorer in by_space.items():
+            rows = np.flatnonzero(((self.spaces == space) | (space == COMMON)) & (self.seconds > 0))
+            if len(rows):
                 statistics = scorer.statistics([self.voiceprints[row] for row in rows.tolist()])
-                found[space] = rows, scorer.space.directions(statistics)
+                found[space] = rows, scorer.space.whitened(statistics)
         return found
 
     @cached_property
@@ -186,17 +188,41 @@ class Backend:
         offsets = np.hstack([piece.offsets for piece in pieces])
         return Comparison(parts, offsets, self.model.parameters.cohort_normalisation)
 
+    def compare_all(self, pool: PreparedSpeakers) -> Comparison:
+        """A pool against itself. Supervectors are scored by their cosines, which need no model."""
+        shared = np.where(
+            pool.spaces[:, None] == pool.spaces, 1, COMMON_WEIGHT / (1 + COMMON_WEIGHT)
+        )
+        trust = reliability(np.maximum(pool.seconds, 1))
+        scores = (COSINE_SCALE * pool.own_cosines / shared / np.outer(trust, trust)).astype("f4")
+        weights = self.statistical.weights(pool.tests)
+        supervectors, *embeddings = (fused := self._fused(scores, weights, pool, pool)).parts
+        parts = [
+            supervectors._replace(cosines=pool.own_cosines),
+            *(part._replace(cosines=part.scores) for part in embeddings),
+        ]
+        return Comparison(parts, fused.offsets, self.model.parameters.cohort_normalisation)
+
     def _unnormalised(self, models: PreparedSpeakers, tests: PreparedSpeakers) -> Comparison:
-        """Without the cosines among the tests, so that only its `raw` scores can be read."""
         scores, weights = self.statistical.weighted_score(models.models, tests.tests)
+        return self._fused(scores, weights, models, tests)
+
+    def _fused(
+        self,
+        scores: np.ndarray,
+        weights: np.ndarray,
+        models: PreparedSpeakers,
+        tests: PreparedSpeakers,
+    ) -> Comparison:
+        """Adds the embeddings to the supervectors' `scores`. The parts have no cosines yet."""
         embedded = np.outer(models.embedded, tests.embedded)
         network = embedded * np.float32(self.embedding.weight if self.embedding else 0)
         share, unknown = network / (network + weights), np.zeros(0)
-        parts = [Part(scores, 1 - share, unknown, SUPERVECTOR_RIDGE, twicing=True)]
+        parts = [Part(scores, 1 - share, unknown, SUPERVECTORS)]
         if self.embedding:
             gain = np.outer(_embedding_gain(models.seconds), _embedding_gain(tests.seconds))
             cosines = models.embeddings @ tests.embeddings.T
-            parts.append(Part(cosines, share * gain, unknown, EMBEDDING_RIDGE, twicing=False))
+            parts.append(Part(cosines, share * gain, unknown, EMBEDDINGS))
         offsets = -EMBEDDING_BIAS * share - self._unembedded_cost * ~embedded
         if self.scoring == "statistics":
             ours, theirs = models.by_telephone[:, None], tests.by_telephone

@@ -75,6 +75,11 @@ class Fusion:
             weights += here
         return total / weights, weights
 
+    def weights(self, speakers: ScorerInputs) -> np.ndarray:
+        """(speakers, speakers): the summed weight of the scorers that apply to each pair."""
+        weights = np.array([term.weight for term in self.terms], np.float32)
+        return speakers.shares.T * weights @ speakers.shares + np.float32(1e-12)
+
     def _prepare(self, voiceprints: Sequence[Voiceprint], step: Callable) -> ScorerInputs:
         shares = np.array([[t.scorer.share(v) for v in voiceprints] for t in self.terms], "f4")
         rows = {}
@@ -102,6 +107,8 @@ def fuse(model: Model, svm_weight: float, scoring: Scoring = "statistics") -> Fu
         if model.parameters.last_stage == "embedding":  # The others score speakers without one.
             terms = [term._replace(weight=term.weight * 1e-4) for term in terms]
         terms.append(Term(scorer, weight, NETWORK_BIAS))
+    if not (model.parameters.cmllr_weight or model.parameters.scorer_plug):
+        return Fusion(terms)
     built_in = (1 + COMMON_WEIGHT) / (1 - NETWORK_SHARE * bool(model.network))
     return Fusion([*terms, *(Term(s, built_in * weight) for s, weight in extra_scorers(model))])
 

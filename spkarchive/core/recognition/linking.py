@@ -1,13 +1,14 @@
 """Gives the speakers of show after show their voices.
 
 Scoring does not depend on which voices the earlier speakers got, so shows can be scored in any
-order, on any machine. The decisions are cheap, and are made in order.
+order, on any machine. The decisions are made in order, by agglomerative clustering: a show's
+speakers join voices, and those voices may then merge with others.
 
 A voice is compared by the mean score of its speakers. Summing their statistics instead would let
-a voice drift towards its channel, and then swallow every caller on that line.
+a voice drift towards its channel, and then match every caller on that line.
 """
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
@@ -16,6 +17,7 @@ import numpy as np
 
 from spkarchive.core.people import MAX_CONFIDENCE, NO_VOICE
 from spkarchive.core.recognition.backend import Backend
+from spkarchive.core.recognition.calibration import pair_scores
 from spkarchive.core.recognition.confidence import (
     confidences,
     crowd_penalty,
@@ -23,7 +25,7 @@ from spkarchive.core.recognition.confidence import (
     reliability,
 )
 from spkarchive.core.recognition.hashing import nearest_rows
-from spkarchive.core.recognition.normalisation import Cohort, Comparison, told_apart
+from spkarchive.core.recognition.normalisation import COHORT_SIZE, Comparison, averaging
 from spkarchive.core.recognition.speakers import Map, Speakers
 from spkarchive.core.recognition.voiceprint import Voiceprint
 
@@ -32,25 +34,35 @@ NEIGHBOURS = 8
 """The earlier speakers that are scored for a speaker because their sign hashes are nearest."""
 LATEST = 160
 """The earlier speakers that are scored for every show, since they are like it in its sound."""
+METHOD_SHARE = 0.5
+"""Of a new speaker's supervector score. The cosine has the rest, and all of it between voices."""
 CANDIDATES = 5
-"""The voices whose scores are normalised for a speaker."""
-NEAR_MISS = 0.15
-"""A voice whose raw score is further below the threshold is no candidate."""
-SAME_SHOW_COST = 0.1
-"""Taken off the score of a voice that the diarizer has kept apart from the speaker."""
-HALF_KNOWN_PEOPLE = 6
-"""A cohort of so many people is taken to leave half as much again of what it took off a score."""
-MERGE_RATIO = 0.6
-"""Two voices that a speaker passes for are one if they are this share as alike as the best pair."""
+"""The voices that count as rivals for a speaker."""
+SAME_SHOW_COST = 0.15
+"""Taken off the score of two people whom the diarizer has kept apart in one show."""
 
 
 class Scored(NamedTuple):
-    """Some speakers of one show, the longest first, against a pool that includes them."""
+    """Some speakers of one show, the longest first, and a pool that includes them."""
 
     rows: np.ndarray
     pool: np.ndarray
     """Rows, in rising order."""
+    positions: np.ndarray
+    """(pool,): where each is in `comparison`, which the shows of one task share."""
     comparison: Comparison
+    """The task's pool against itself."""
+    scores: np.ndarray
+    """(rows, the task's pool): of the supervectors, by the back end's method."""
+
+    def among(self, chosen: np.ndarray) -> Comparison:
+        """Some of the pool against themselves. `chosen` is a mask, and includes all of `rows`."""
+        positions, own = self.positions[chosen], self.pool[chosen].searchsorted(self.rows)
+        comparison = self.comparison.only(positions, positions)
+        scores = comparison.parts[0].scores
+        scores[own] += METHOD_SHARE * (self.scores[:, positions] - scores[own])
+        scores[:, own] = scores[own].T
+        return comparison
 
 
 class Link(NamedTuple):
@@ -70,15 +82,21 @@ class ShowScorer:
     linked: np.ndarray
     """Which rows had a voice when the run began."""
 
-    def __call__(self, groups: list[np.ndarray]) -> tuple[Scored, list[np.ndarray]]:
-        """All groups of rows against all their pools, which mostly overlap; and each one's pool."""
+    def __call__(self, groups: list[np.ndarray]) -> list[Scored]:
+        """Scores all groups of rows together, since their pools mostly overlap."""
         source, backend, rows = self.speakers.source, self.backend, np.concatenate(groups)
         voiceprints = source.voiceprints(rows.tolist())
         remaining = iter(voiceprints)
         pools = [self._pool(group, list(islice(remaining, len(group)))) for group in groups]
         pool = np.unique(np.concatenate(pools))
         tests = backend.prepare(source.voiceprints(pool.tolist()))
-        return Scored(rows, pool, backend.compare(backend.prepare(voiceprints), [tests])), pools
+        comparison = backend.compare_all(tests)
+        scores = backend.statistical.score(backend.prepare(voiceprints).models, tests.tests)
+        by_group = np.split(scores, np.cumsum([len(group) for group in groups[:-1]], dtype=int))
+        return [
+            Scored(group, own, pool.searchsorted(own), comparison, its_scores)
+            for group, own, its_scores in zip(groups, pools, by_group, strict=True)
+        ]
 
     def _pool(self, rows: np.ndarray, voiceprints: list[Voiceprint]) -> np.ndarray:
         """The rows that some speakers of one show are scored against."""
@@ -101,7 +119,7 @@ def score_shows(
     backend: Backend,
     trusted: np.ndarray | bool = True,
     map_: Map = map,
-) -> Iterable[Scored]:
+) -> Iterator[Scored]:
     """The rows in `waiting`, in order. Only `trusted` speakers may stand for their voice."""
     eligible = speakers.stored & ~speakers.repeated & trusted
     eligible &= speakers.seconds >= backend.min_seconds.to_start_a_voice
@@ -113,12 +131,18 @@ def score_shows(
             if not tasks or sum(map(len, tasks[-1])) + len(group) > SPEAKERS_PER_TASK:
                 tasks.append([])
             tasks[-1].append(group)
-    results = map_(ShowScorer(backend, speakers, eligible, speakers.voices > NO_VOICE), tasks)
-    for groups, (scored, pools) in zip(tasks, results, strict=True):
-        first = 0
-        for rows, pool in zip(groups, pools, strict=True):
-            models = slice(first, first := first + len(rows))
-            yield Scored(rows, pool, scored.comparison.only(models, scored.pool.searchsorted(pool)))
+    for scored in map_(ShowScorer(backend, speakers, eligible, speakers.voices > NO_VOICE), tasks):
+        yield from scored
+
+
+class _Pairs(NamedTuple):
+    """The people of a pool, and their scores with each other."""
+
+    people: np.ndarray
+    """As from `Speakers.people`."""
+    scores: np.ndarray
+    """(people, people): -inf for two who may not be joined."""
+    log_odds: np.ndarray
 
 
 class Linker:
@@ -142,120 +166,143 @@ class Linker:
         self._appearances = np.pad(known, (0, next_voice + len(speakers.voices) - len(known)))
         self._voices = int(np.count_nonzero(known))
 
-    def link(self, scored: Scored) -> Iterator[tuple[int, Link]]:
-        """Decides each of the scored rows, and gives it with its link."""
-        speakers = self._speakers
-        for model, row in enumerate(scored.rows.tolist()):
-            link = self._decide(scored, model)
-            speakers.voices[row], speakers.confidences[row] = link.voice, link.confidence
-            self._appearances[link.voice] += not speakers.repeated[row]
-            yield row, link
+    def link(self, scored: Scored) -> list[tuple[int, Link]]:
+        """Decides the scored rows, and gives each with its link.
 
-    def _decide(self, scored: Scored, model: int) -> Link:
-        speakers, row, pool = self._speakers, scored.rows[model], scored.pool
-        people = speakers.people(pool)
-        others = np.flatnonzero((pool != row) & ~speakers.repeated[pool])
-        cohort = Cohort(
-            scored.comparison,
-            np.array([model]),
-            others,
-            people,
-            speakers.shows[pool],
+        In each round, all people are joined who are each other's best match and pass.
+        """
+        refused: list[tuple[int, int]] = []
+        offers: dict[int, dict[int, float]] = {}
+        joined: dict[int, int] = {}
+        while True:
+            pairs = self._pairs(scored, refused)
+            for row in scored.rows.tolist():
+                if row not in joined:
+                    offers[row] = _offers(pairs, -1 - row)
+            if not (matches := _mutual_best(pairs.scores, self._decision.threshold)):
+                break
+            for match in matches:
+                person, voice = pairs.people[list(match)].tolist()
+                if person < 0:
+                    joined[-1 - person] = voice
+                    self._assign(-1 - person, voice)
+                elif self._may_merge(person, voice):
+                    self._merge(person, voice, pairs.log_odds[match])
+                else:
+                    refused.append((person, voice))
+        rows = scored.rows.tolist()
+        return [(row, self._conclude(row, joined.get(row), offers[row])) for row in rows]
+
+    def _pairs(self, scored: Scored, refused: list[tuple[int, int]]) -> _Pairs:
+        speakers, chosen = self._speakers, self._nearest(scored)
+        rows = scored.pool[chosen]
+        people, means = averaging(speakers.people(rows), self._weights(rows))
+        members, shows = (means > 0).astype(np.float32), speakers.shows[rows]
+        attends = (members @ (shows[:, None] == np.unique(shows)) > 0).astype(np.float32)
+        meetings = attends @ attends.T
+        comparison = scored.among(chosen).between_means(means, shows)
+        scores = pair_scores(comparison, meetings.diagonal())
+        appearances = self._appearances[np.maximum(people, NO_VOICE)] * (people > NO_VOICE)
+        scores = scores - crowd_penalty(self._voices, np.maximum.outer(appearances, appearances))
+        scores -= SAME_SHOW_COST * (meetings > 0)
+        seconds = members @ speakers.seconds[rows]
+        odds = log_odds(scores, self._decision, seconds[:, None], seconds)
+
+        is_new = np.isin(people, speakers.people(scored.rows))
+        is_known = (people > NO_VOICE) & (members @ (shows != speakers.shows[scored.rows[0]]) > 0)
+        allowed = np.outer(is_new, is_known) & (meetings < 2) & ~np.eye(len(people), dtype=bool)
+        allowed |= allowed.T
+        for pair in refused:
+            allowed[np.ix_(*[np.isin(people, pair)] * 2)] = False
+        return _Pairs(people, np.where(allowed, scores, -np.inf), odds)
+
+    def _nearest(self, scored: Scored) -> np.ndarray:
+        """(pool,): the speakers of the scored rows' people, and of the people nearest to each."""
+        people, own = self._speakers.people(scored.pool), scored.pool.searchsorted(scored.rows)
+        labels, means = averaging(people, self._weights(scored.pool))
+        raw = scored.comparison.raw[scored.positions[own]][:, scored.positions] @ means.T
+        nearest = labels[np.argsort(-raw, kind="stable")[:, : 1 + COHORT_SIZE]]
+        return np.isin(people, np.r_[people[own], nearest.ravel()])
+
+    def _weights(self, rows: np.ndarray) -> np.ndarray:
+        """Of speakers in the mean of their voice. A repeat counts only while it is alone."""
+        return np.where(
+            self._speakers.repeated[rows], 1e-6, reliability(self._speakers.seconds[rows])
         )
-        candidates = self._candidates(scored, model)
-        unknown = HALF_KNOWN_PEOPLE / (HALF_KNOWN_PEOPLE + len(np.unique(people)))
-        scores = {}
-        for voice, members in candidates.items():
-            normalised = cohort.scores(members, voice)[0]
-            taken_off = np.maximum(scored.comparison.raw[model, members] - normalised, 0)
-            scores[voice] = self._score(row, voice, pool[members], normalised - unknown * taken_off)
-        ranked = sorted(scores, key=lambda voice: -scores[voice])
-        odds = [
-            log_odds(
-                scores[voice],
-                self._decision,
-                speakers.seconds[row],
-                speakers.seconds[pool[candidates[voice]]].sum(),
-            )
-            for voice in ranked
-        ]
-        rivals = dict(zip(ranked, odds, strict=True))
-        if not ranked or scores[ranked[0]] < self._decision.threshold:
-            return self._new_voice(row, rivals)
-        best = voice = ranked[0]
-        own = rivals.pop(best)
-        least = max(self._decision.threshold, MERGE_RATIO * scores[best])
-        for rival in ranked[1:]:
-            if scores[rival] >= least and self._may_merge(voice, rival, scores[rival]):
-                pair = candidates[best], candidates[rival]
-                if _alike(scored, model, *pair, cohort.but(rival, *cohort.maybe_the_same(0, best))):
-                    voice = self._merge(voice, rival)
-                    del rivals[rival]
-        sure = confidences(np.array([own, *rivals.values()]), np.zeros(1 + len(rivals), int))[0]
-        return Link(voice, float(sure), *_best_rival(rivals))
 
-    def _candidates(self, scored: Scored, model: int) -> dict[int, np.ndarray]:
-        """The voices of the highest raw scores, each with its speakers' positions in the pool."""
-        speakers, pool = self._speakers, scored.pool
-        elsewhere = speakers.shows[pool] != speakers.shows[scored.rows[model]]
-        positions = np.flatnonzero(elsewhere & (speakers.voices[pool] > NO_VOICE))
-        voices, owners = np.unique(speakers.voices[pool[positions]], return_inverse=True)
-        means = np.bincount(owners, scored.comparison.raw[model, positions]) / np.bincount(owners)
-        best = np.argsort(-means, kind="stable")[:CANDIDATES]
-        best = best[means[best] >= self._decision.threshold - NEAR_MISS]
-        return {int(voices[owner]): positions[owners == owner] for owner in best}
+    def _assign(self, row: int, voice: int) -> None:
+        self._speakers.voices[row] = voice
+        self._appearances[voice] += not self._speakers.repeated[row]
 
-    def _score(self, row: int, voice: int, members: np.ndarray, scores: np.ndarray) -> float:
+    def _conclude(self, row: int, joined: int | None, offers: dict[int, float]) -> Link:
+        """Starts a voice for a speaker who `joined` none. `offers` are log-odds by voice."""
         speakers = self._speakers
-        mean = np.average(scores, weights=reliability(speakers.seconds[members]))
-        present = voice in speakers.voices[speakers.in_show(speakers.shows[row])]
-        penalty = crowd_penalty(self._voices, self._appearances[voice])
-        return float(mean - penalty - SAME_SHOW_COST * present)
+        if joined is None:
+            if speakers.seconds[row] < self._founding:
+                speakers.voices[row], speakers.confidences[row] = NO_VOICE, 0
+                return Link(NO_VOICE, 0.0)
+            self._assign(row, self.next_voice)
+            self.next_voice, self._voices = self.next_voice + 1, self._voices + 1
+        voice = int(speakers.voices[row])
+        rivals = {v: odds for v, odds in offers.items() if self._current(v) != voice}
+        confidence = MAX_CONFIDENCE
+        if joined is not None:
+            odds = np.array([offers[joined], *rivals.values()])
+            confidence = float(confidences(odds, np.zeros(len(odds), int))[0])
+        speakers.confidences[row] = confidence
+        return Link(voice, confidence, *_best_rival(rivals))
 
-    def _new_voice(self, row: int, rivals: dict[int, np.ndarray]) -> Link:
-        if self._speakers.seconds[row] < self._founding:
-            return Link(NO_VOICE, 0.0)
-        self.next_voice += 1
-        self._voices += 1
-        return Link(self.next_voice - 1, MAX_CONFIDENCE, *_best_rival(rivals))
+    def _current(self, voice: int) -> int:
+        while voice in self.merged:
+            voice = self.merged[voice]
+        return voice
 
-    def _may_merge(self, voice: int, other: int, score: float) -> bool:
+    def _may_merge(self, voice: int, other: int) -> bool:
+        """By the whole archive, of which the pool shows only a part."""
         if self._is_edited(voice) and self._is_edited(other):
             return False
         ours, theirs = (self._speakers.shows[self._speakers.voices == v] for v in (voice, other))
-        score -= SAME_SHOW_COST * bool(np.isin(ours, theirs).any())
-        return score >= self._decision.threshold and not told_apart(ours, theirs)
+        return len(np.intersect1d(ours, theirs)) < 2
 
     def _is_edited(self, voice: int) -> bool:
         return voice in self._edited or voice in self._merged_edited
 
-    def _merge(self, voice: int, other: int) -> int:
-        kept, gone = sorted((voice, other))
+    def _merge(self, kept: int, gone: int, odds: float) -> None:
+        """`kept` is the older voice. The other's speakers are no surer than the merge."""
+        speakers, moved = self._speakers, self._speakers.voices == gone
         self.merged[gone] = kept
         if self._is_edited(gone):
             self._merged_edited.add(kept)
-        self._speakers.voices[self._speakers.voices == gone] = kept
+        speakers.voices[moved] = kept
+        speakers.confidences[moved] = speakers.confidences[moved].clip(0, _probability(odds))
         self._appearances[kept] += self._appearances[gone]
         self._voices -= 1
-        return kept
 
 
-def _alike(
-    scored: Scored, model: int, best: np.ndarray, rival: np.ndarray, cohort: np.ndarray
-) -> bool:
-    """Whether two voices resemble each other too. The speaker may be a mix of two people."""
-    speaker = np.searchsorted(scored.pool, scored.rows[model])
-    models = np.r_[speaker, rival[:NEIGHBOURS]]
-    cosines = scored.comparison.of_cosines(models)
-    own, *theirs = cosines.normalised(np.arange(len(models)), best, cohort).mean(axis=1)
-    return bool(np.mean(theirs) >= MERGE_RATIO * own)
+def _mutual_best(scores: np.ndarray, threshold: float) -> list[tuple[int, int]]:
+    """The pairs of rows, the lower first, that pass and are each other's best match."""
+    best, rows = scores.argmax(axis=1), np.arange(len(scores))
+    mutual = (best[best] == rows) & (rows < best) & (scores[rows, best] >= threshold)
+    return list(zip(rows[mutual].tolist(), best[mutual].tolist(), strict=True))
 
 
-def _best_rival(rivals: dict[int, np.ndarray]) -> tuple[int, float]:
+def _offers(pairs: _Pairs, person: int) -> dict[int, float]:
+    """The log-odds of a person's best voices, the best first."""
+    row = pairs.people.searchsorted(person)
+    best = np.argsort(-pairs.scores[row], kind="stable")[:CANDIDATES]
+    best = best[np.isfinite(pairs.scores[row, best])]
+    return dict(zip(pairs.people[best].tolist(), pairs.log_odds[row, best].tolist(), strict=True))
+
+
+def _best_rival(rivals: dict[int, float]) -> tuple[int, float]:
     """From log-odds by voice, the best first."""
     for voice, odds in rivals.items():
-        return voice, float(confidences(np.array([odds]))[0])
+        return voice, _probability(odds)
     return NO_VOICE, 0.0
+
+
+def _probability(odds: float) -> float:
+    return float(confidences(np.array([odds]))[0])
 
 
 def score_all(speakers: Speakers, backend: Backend) -> list[Scored]:
@@ -269,4 +316,4 @@ def link_all(speakers: Speakers, backend: Backend, scored: Sequence[Scored] | No
     speakers.voices[:] = NO_VOICE
     linker = Linker(speakers, backend)
     for some in score_all(speakers, backend) if scored is None else scored:
-        list(linker.link(some))
+        linker.link(some)

@@ -12,6 +12,7 @@ from spkarchive.core.models.statistics import RELEVANCE, Impostors, Statistics
 from spkarchive.core.parameters import DEFAULTS, Parameters
 from spkarchive.core.recognition.voiceprint import Voiceprint
 
+IMPOSTOR_RIDGE = 1.0
 SAME_PERSON = 6.0
 """Robust standard deviations by which an impostor must stand out to be the person themselves."""
 
@@ -75,6 +76,25 @@ class Space:
     def directions(self, statistics: Statistics) -> np.ndarray:
         """Unit vectors from the impostors' mean to each of `vectors`."""
         return unit(self.vectors(statistics) - self._centre)
+
+    def whitened(self, statistics: Statistics) -> np.ndarray:
+        """`directions` less their ridge regression on the impostors', again of unit length.
+
+        Their cosines are about 0 for any two people, even of one gender.
+        """
+        vectors, (impostors, precision) = self.directions(statistics), self._impostor_regression
+        cosines = vectors @ impostors.T
+        return unit(vectors - (cosines * non_targets(cosines)) @ precision @ impostors)
+
+    @cached_property
+    def impostor_directions(self) -> np.ndarray:
+        return self.directions(self.impostors)
+
+    @cached_property
+    def _impostor_regression(self) -> tuple[np.ndarray, np.ndarray]:
+        vectors = self.impostor_directions
+        ridge = IMPOSTOR_RIDGE * np.eye(len(vectors), dtype=np.float32)
+        return vectors, np.linalg.inv(vectors @ vectors.T + ridge)
 
     @cached_property
     def _centre(self) -> np.ndarray:

@@ -9,9 +9,10 @@ import numpy as np
 
 from spkarchive.core.people import NO_VOICE
 from spkarchive.core.recognition.backend import Backend, PreparedSpeakers
+from spkarchive.core.recognition.calibration import MAX_GAIN, name_scores
 from spkarchive.core.recognition.confidence import crowd_penalty, log_odds, reliability
 from spkarchive.core.recognition.hashing import hamming_similarity, row_similarity
-from spkarchive.core.recognition.normalisation import MAX_GAIN, Cohort
+from spkarchive.core.recognition.normalisation import COHORT_SIZE, Comparison, averaging
 from spkarchive.core.recognition.speakers import Map, Speakers
 from spkarchive.core.recognition.voiceprint import Voiceprint
 
@@ -27,10 +28,8 @@ SHOW_COHORT = 4
 """The speakers of a speaker's own show who may normalise their score."""
 MIN_HAMMING_SIMILARITY = 3.0
 """Standard deviations. A less similar speaker of the show would get no weight, so is not read."""
-VOICE_WEIGHT = 0.5
+VOICE_WEIGHT = 0.6
 """The most that a speaker's score takes from the other speakers of their voice."""
-SUPERVECTOR_LOSS = 0.03
-"""Given back, since similar strangers explain this much of a true score even on a clean channel."""
 YOUNG_ARCHIVE = 2048
 """Up to so many speakers the cohort follows every change. Later it is renewed as they double."""
 MIN_COHORT_SECONDS = 3.0
@@ -146,15 +145,20 @@ class _Searcher:
 
     def _hits(self, models: PreparedSpeakers, rows: np.ndarray) -> Hits:
         """Only the speakers whose raw scores could pass are read again, with their shows'."""
-        least = self.backend.decision.threshold - MAX_GAIN
         passed = np.concatenate(
             [
-                batch[self.backend.scores(self._read(batch), models).max(axis=1) >= least]
+                batch[
+                    self.backend.scores(self._read(batch), models).max(axis=1) >= self._least(batch)
+                ]
                 for batch in _batches(rows, _BATCH)
             ]
         )
         batches = _batches(passed, _BATCH // 2)
         return Hits.joined([self._normalised(models, batch) for batch in batches])
+
+    def _least(self, rows: np.ndarray) -> np.ndarray:
+        """The raw scores below which these speakers cannot pass."""
+        return self.backend.decision.threshold + self._penalties[rows] - MAX_GAIN
 
     def _normalised(self, models: PreparedSpeakers, rows: np.ndarray) -> Hits:
         speakers, decision = self.speakers, self.backend.decision
@@ -162,28 +166,40 @@ class _Searcher:
         more = np.setdiff1d(np.concatenate(wanted), self._cohort_rows)
         pool = np.r_[self._cohort_rows, more]
         comparison = self.backend.compare(models, [self._cohort, self._read(more)])
-        people, shows, order = speakers.people(pool), speakers.shows[pool], np.argsort(pool)
-        weights, found = reliability(speakers.seconds[pool]), [np.zeros((0, 3))]
-        supervectors = comparison.parts[0].weights
+        order, found = np.argsort(pool), []
         for own in wanted:
             positions = order[np.searchsorted(pool, own, sorter=order)]
-            tested, members = positions[0], np.union1d(range(len(self._cohort_rows)), positions)
-            members = members.astype(int)
-            same = members[(people[members] == people[tested]) & (members != tested)]
-            share = VOICE_WEIGHT * weights[same].sum() / (weights[same].sum() + weights[tested])
-            mix = np.r_[1 - share, share * weights[same] / weights[same].sum()]
-            raw = comparison.raw[:, tested]
-            if len(near := np.flatnonzero(raw >= decision.threshold - MAX_GAIN)):
-                cohort = Cohort(comparison, near, members, people, shows)
-                mixed = cohort.scores(np.r_[tested, same], people[tested]) @ mix
-                mixed += SUPERVECTOR_LOSS * comparison.normalise * supervectors[near, tested]
-                capped = np.minimum(mixed, raw[near] + MAX_GAIN)
-                found.append(np.c_[np.full(len(near), own[0]), near, capped])
-        hit, model_of, scores = np.vstack(found).T
-        hit, model_of = hit.astype(int), model_of.astype(int)
-        scores -= self._penalties[np.maximum(speakers.voices[hit], NO_VOICE)]
-        odds = log_odds(scores, decision, speakers.seconds[hit], models.seconds[model_of])
-        return Hits(*(c[scores >= decision.threshold] for c in (hit, model_of, scores, odds)))
+            near = np.flatnonzero(comparison.raw[:, positions[0]] >= self._least(own[0]))
+            members = np.union1d(np.arange(len(self._cohort_rows)), positions)
+            members, means = self._with_cohort(comparison, pool, members, positions[0])
+            scores = name_scores(comparison.only(near, members).against_means(means))
+            scores = np.minimum(scores, comparison.raw[near, positions[0]] + MAX_GAIN)
+            scores = scores - self._penalties[own[0]]
+            odds = log_odds(scores, decision, speakers.seconds[own[0]], models.seconds[near])
+            columns = np.full(len(near), own[0]), near, scores, odds
+            found.append(Hits(*(column[scores >= decision.threshold] for column in columns)))
+        return Hits.joined(found)
+
+    def _with_cohort(
+        self, comparison: Comparison, pool: np.ndarray, members: np.ndarray, tested: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Those of `members` that score `tested`, and the matrix (people, those) of their means.
+
+        The first person is the tested speaker, with some of the rest of their voice. The others
+        are people, the nearest first. `members` and `tested` index the pool.
+        """
+        people, weights = self.speakers.people(pool[members]), self._weights[pool[members]]
+        is_tested = members == tested
+        same = people == people[is_tested]
+        own = np.where(same & ~is_tested, VOICE_WEIGHT * weights / weights[same].sum(), 0)
+        own[is_tested] = 1 - own.sum()
+        _, owners = np.unique(people, return_inverse=True)
+        cosines = own[same] @ comparison.parts[-1].cosines[members[same]][:, members]
+        alike = np.bincount(owners, weights * cosines) / np.bincount(owners, weights)
+        alike[owners[is_tested]] = np.inf
+        ranks = np.argsort(np.argsort(-alike, kind="stable"))[owners]
+        kept = ranks <= COHORT_SIZE
+        return members[kept], averaging(ranks[kept], np.where(same, own, weights)[kept])[1]
 
     def _show_cohort(self, row: int) -> np.ndarray:
         """The other speakers of the row's show who are most like it."""
@@ -214,7 +230,12 @@ class _Searcher:
         return self._read(self._cohort_rows)
 
     @cached_property
+    def _weights(self) -> np.ndarray:
+        return reliability(np.maximum(self.speakers.seconds, 0.1))
+
+    @cached_property
     def _penalties(self) -> np.ndarray:
-        """By voice."""
+        """By speaker."""
         appearances = self.speakers.appearances()
-        return crowd_penalty(int(np.count_nonzero(appearances)), appearances)
+        by_voice = crowd_penalty(int(np.count_nonzero(appearances)), appearances)
+        return by_voice[np.maximum(self.speakers.voices, NO_VOICE)]

@@ -30,7 +30,7 @@ class SvmScorer(SpaceScorer):
 
     @cached_property
     def _svms(self) -> ImpostorSvms:
-        return ImpostorSvms(self.space.directions(self.space.impostors), self.space.parameters)
+        return ImpostorSvms(self.space.impostor_directions, self.space.parameters)
 
 
 def _reliability(statistics: Statistics) -> np.ndarray:
