@@ -28,12 +28,15 @@ Task = Literal["tracking", "linking"]
 
 LINKING_MARGIN = 0.045
 """Above tracking's threshold. A later speaker can mend a missed link, but not a wrong one."""
-NARROWBAND_BONUS = 0.04
-"""Added where speech is by telephone, since one person then scores lower."""
+CROSS_BAND_BONUS, EMBEDDED_CROSS_BAND_BONUS, TELEPHONE_BONUS = 0.05, 0.09, 0.04
+"""Added to the scores of supervectors and of embeddings where one side is by telephone, and to
+the former where both are, since one person then scores lower."""
 EMBEDDING_BIAS = 0.2
 """Taken off normalised cosines, so that they suit the same threshold as the other scores."""
 COSINE_SCALE = 2.4
 """Brings the cosine of two supervectors to the scale of the GMM and SVM scores."""
+COSINE_TELEPHONE_BIAS = 0.2
+"""What one line adds to that score. A cohort of callers replaces it with their own."""
 EMBEDDING_NOISE_SECONDS = 1.0
 """With this much speech, half of an embedding's squared length is noise."""
 EMBEDDED_SECONDS = 18.0
@@ -190,11 +193,10 @@ class Backend:
 
     def compare_all(self, pool: PreparedSpeakers) -> Comparison:
         """A pool against itself. Supervectors are scored by their cosines, which need no model."""
-        shared = np.where(
-            pool.spaces[:, None] == pool.spaces, 1, COMMON_WEIGHT / (1 + COMMON_WEIGHT)
-        )
-        trust = reliability(np.maximum(pool.seconds, 1))
-        scores = (COSINE_SCALE * pool.own_cosines / shared / np.outer(trust, trust)).astype("f4")
+        matched, trust = pool.spaces[:, None] == pool.spaces, reliability(pool.seconds.clip(1))
+        cosines = pool.own_cosines / np.where(matched, 1, COMMON_WEIGHT / (1 + COMMON_WEIGHT))
+        bias = COSINE_TELEPHONE_BIAS * (matched & pool.by_telephone)
+        scores = (COSINE_SCALE * cosines / np.outer(trust, trust) - bias).astype(np.float32)
         weights = self.statistical.weights(pool.tests)
         supervectors, *embeddings = (fused := self._fused(scores, weights, pool, pool)).parts
         parts = [
@@ -226,7 +228,8 @@ class Backend:
         offsets = -EMBEDDING_BIAS * share - self._unembedded_cost * ~embedded
         if self.scoring == "statistics":
             ours, theirs = models.by_telephone[:, None], tests.by_telephone
-            offsets += NARROWBAND_BONUS * ((ours != theirs) + (ours & theirs) * (1 - share))
+            across = CROSS_BAND_BONUS * (1 - share) + EMBEDDED_CROSS_BAND_BONUS * share
+            offsets += (ours != theirs) * across + (ours & theirs) * (1 - share) * TELEPHONE_BONUS
         return Comparison(parts, offsets)
 
 

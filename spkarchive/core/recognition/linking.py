@@ -34,7 +34,7 @@ NEIGHBOURS = 8
 """The earlier speakers that are scored for a speaker because their sign hashes are nearest."""
 LATEST = 160
 """The earlier speakers that are scored for every show, since they are like it in its sound."""
-METHOD_SHARE = 0.5
+METHOD_SHARE = 0.6
 """Of a new speaker's supervector score. The cosine has the rest, and all of it between voices."""
 CANDIDATES = 5
 """The voices that count as rivals for a speaker."""

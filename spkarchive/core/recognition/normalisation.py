@@ -33,12 +33,18 @@ class VectorKind(NamedTuple):
     so one pass leaves a third of what a small cohort shares."""
     look_alike_score: float
     """A raw score that a shared channel seldom gives."""
+    max_shared: float
+    """Normalisation takes off no more than it would if this share of every vector were common."""
     spread: float
     """The root mean square of the nearest strangers' normalised scores, among diverse people."""
 
 
-SUPERVECTORS = VectorKind(ridge=0.2, twicing=True, look_alike_score=0.55, spread=0.075)
-EMBEDDINGS = VectorKind(ridge=0.35, twicing=False, look_alike_score=0.7, spread=0.11)
+SUPERVECTORS = VectorKind(
+    ridge=0.2, twicing=True, look_alike_score=0.55, max_shared=1, spread=0.075
+)
+EMBEDDINGS = VectorKind(
+    ridge=0.35, twicing=False, look_alike_score=0.7, max_shared=0.5, spread=0.11
+)
 
 
 def normalise_pairs(
@@ -184,5 +190,10 @@ class Comparison:
         for scores, weights, cosines, kind in self.parts:
             others = scores * (1 - np.eye(len(scores))) if pairs else scores
             cohort = without_look_alikes(others, kind.look_alike_score)
-            fused = fused + weights * normalise(scores, cosines, kind.ridge, kind.twicing, cohort)
+            normalised = normalise(scores, cosines, kind.ridge, kind.twicing, cohort)
+            if kind.max_shared < 1:
+                normalised = np.maximum(
+                    normalised, (scores - kind.max_shared) / (1 - kind.max_shared)
+                )
+            fused = fused + weights * normalised
         return fused
