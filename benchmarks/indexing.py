@@ -100,5 +100,5 @@ def rows() -> Iterator[Row]:
         yield from against_peers(
             folder, "both networks, studio", studio, both, studio[0], senko=10, sherpa=20
         )
-        yield from of_codecs(folder, radio[:2])
+        yield from of_codecs(folder, radio[:3])
         yield from memory(folder)
