@@ -95,3 +95,10 @@ def test_functions_describe_and_check_their_settings():
 def test_importing_the_package_and_its_command_line_loads_nothing_heavy():
     code = "import sys, spkarchive.cli.app; print(*{'numpy', 'pydantic', 'dask'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
+
+
+def test_commands_that_only_read_load_neither_numba_nor_scipy():
+    """Loading those takes longer than most answers do."""
+    modules = [f"spkarchive.commands.{name}" for name in ("find", "voices", "status", "export")]
+    code = f"import sys, {', '.join(modules)}; print(*{{'numba', 'scipy'}} & {{*sys.modules}})"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []

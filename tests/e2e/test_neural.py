@@ -42,8 +42,8 @@ def test_a_pure_speaker_is_embedded_for_seconds_and_only_once():
     embedder, played = exact_embedder(np.zeros(3000, int))
     blocks = np.r_[0:8, 100:400, 2000:2600]
     assert not embedder.split_by_person(blocks, short_show=False).any()
-    np.testing.assert_allclose(embedder.embedding(blocks), [6, 0, 0, 0])
-    assert len(played) == len(set(played)) == 60
+    np.testing.assert_allclose(embedder.embedding(blocks), [12, 0, 0, 0])
+    assert len(played) == len(set(played)) == 120
     assert set(played) < set(blocks[8:])
     assert min(played) < 400 < 2000 < max(played)
 

@@ -229,14 +229,17 @@ def test_a_new_report_drops_a_forgotten_person_and_nothing_else(cli, station, tm
     archive = shutil.copytree(station / "archive", tmp_path / "archive")
     pages = shutil.copytree(station / "pages", tmp_path / "pages")
     (pages / "people/notes.html").write_text("mine")
-    spkarchive.forget(archive=archive, name=NAME, yes=True)
     served = ("--audio-root", station, "--audio-url", "https://radio.example/audio/")
+    cli("report", "--archive", archive, "-o", pages, *served)
+    link = '"https://radio.example/audio/a%20b/2024-04-01.opus"'
+    assert any(link in page.read_text() for page in pages.rglob("*.html"))
+    spkarchive.forget(archive=archive, name=NAME, yes=True)
     result = cli("report", "--archive", archive, "-o", pages, *served, "--json")
     validate(json.loads(result.stdout), "reports/report")
     texts = [page.read_text() for page in pages.rglob("*.html")]
     assert "mine" in texts
     assert not any("Hélène" in text for text in texts)
-    assert any('"https://radio.example/audio/a%20b/2024-04-01.opus"' in text for text in texts)
+    assert not any(link in text for text in texts)  # It holds her speech.
 
 
 def test_a_reused_file_name_does_not_play_another_show(sample, cluster, tmp_path):
