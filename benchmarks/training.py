@@ -10,13 +10,14 @@ from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
 from benchmarks.costs import measured, timed
-from benchmarks.material import RADIO, wavs
+from benchmarks.material import RADIO
 from benchmarks.rows import Row, at_least, at_most
 from spkarchive.core.features.warping import speaker_features
 from spkarchive.core.models import mixture
 from spkarchive.indexing.diarizing import decode
 from spkarchive.storage.models import load_model
 
+SHOWS = sorted(RADIO.glob("*/shows/*.opus"))
 SIZES = (64, 128, 512, 2048)
 PAIRS = 10_000_000
 """Of a frame and a Gaussian, in one iteration. scikit-learn holds them all at once."""
@@ -45,7 +46,7 @@ def iteration(gaussians: int, speech: np.ndarray) -> Row:
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         ubm = step()
         ours = min(timed(step)[1] for _ in range(7))
-        five, one = (min(theirs(count) for _ in range(2)) for count in (5, 1))
+        five, one = (min(theirs(count) for _ in range(3)) for count in (5, 1))
         peer = (five - one) / 4
     what = f"one EM iteration, {gaussians} Gaussians, one core"
     more = f" scikit-learn in float32 ({len(frames) / ours:,.0f} frames/s)"
@@ -53,13 +54,13 @@ def iteration(gaussians: int, speech: np.ndarray) -> Row:
 
 
 def iterations() -> Iterator[Row]:
-    speech = speaker_features(decode(str(wavs("dev")[0]), None, None).features[:, 0])
+    speech = speaker_features(decode(str(SHOWS[0]), None, None).features[:, 0])
     return (iteration(gaussians, speech) for gaussians in SIZES)
 
 
 def by_corpus(folder: Path, small: int = 2, large: int = 16) -> Row:
     command = ("train", "--no-networks", "--workers", 1, "-o", folder / "shows.zip")
-    few, many = (measured(*command, *wavs("dev", "eval")[:count]) for count in (small, large))
+    few, many = (measured(*command, *SHOWS[:count]) for count in (small, large))
     more = f" ({few.megabytes:.0f} MB, {many.megabytes:.0f} MB)"
     what = f"`train` on {large} unlabelled shows against {small}: largest process"
     return at_most(what, many.megabytes / few.megabytes, 1.3, "{:.2f} times", more)
