@@ -20,7 +20,7 @@ MOST_ITEMS = 16
 FEWEST_BATCHES = 64
 """Items are batched only as far as this many batches remain, so that workers finish together."""
 LAST_BATCHES_PER_THREAD = 4
-"""To the same end, these run with the largest first, unless there is a time to stop."""
+"""To the same end, these run with the largest first, if `any_order` will do."""
 
 
 @dataclass(frozen=True)
@@ -91,10 +91,11 @@ def attempt_batched(
     items: Sequence[Item],
     size: Callable[[Item], int],
     until: float = math.inf,
+    any_order: bool = False,
 ) -> Iterator[tuple[Item, Result | Crash]]:
     """As `Pool.attempt`. `size` gives an item's bytes, and `function` must be safe to repeat."""
     batches = list(_batches(items, size))
-    if until == math.inf and (threads := pool.threads()) > 1:
+    if any_order and (threads := pool.threads()) > 1:
         tail = slice(-LAST_BATCHES_PER_THREAD * threads, None)
         batches[tail] = sorted(batches[tail], key=lambda batch: -sum(map(size, batch)))
     for batch, results in pool.attempt(partial(_each, function), batches, until=until):

@@ -68,8 +68,8 @@ class Spool:
 
     def samples(self, start: int, end: int) -> np.ndarray:
         """Of the blocks from `start` to before `end`, with zeros past the end of the show."""
-        count = (end - start) * BLOCK_SAMPLES
-        self._file.seek(4 * start * BLOCK_SAMPLES)
+        count = int(end - start) * BLOCK_SAMPLES
+        self._file.seek(4 * int(start) * BLOCK_SAMPLES)  # An int32 would overflow after 9 hours.
         stored = np.frombuffer(self._file.read(4 * count), np.float32)
         return np.pad(stored, (0, count - len(stored)))
 

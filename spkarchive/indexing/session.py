@@ -133,8 +133,9 @@ class Session(ExitStack):
         self._expect(total_bytes, self._bytes_per_second if reads_audio else None)
         self.commit()
         pool, began = self._cluster(len(items)), time.monotonic()
+        any_order = not (self.job.stop_at or self.job.newest_first)
         for item, result in self._committing(
-            attempt_batched(pool, function, items, size, self.stop)
+            attempt_batched(pool, function, items, size, self.stop, any_order)
         ):
             if self._expected_end is None:
                 self._committed = -math.inf  # So that `status` has an estimate at once.

@@ -84,10 +84,10 @@ def test_small_items_share_tasks_but_not_a_crash():
     assert [100] in pool.tasks and list(range(10, 20)) in pool.tasks
 
 
-def test_the_last_items_run_largest_first_unless_there_is_a_time_to_stop(monkeypatch):
+def test_the_last_items_run_largest_first_if_any_order_will_do(monkeypatch):
     monkeypatch.setattr(pool := InProcessPool(), "threads", lambda: 2)
-    for until, order in ((math.inf, [0, 1, *range(9, 1, -1)]), (2.0**40, list(range(10)))):
-        assert [n for n, _ in attempt_batched(pool, abs, range(10), int, until)] == order
+    for free, order in ((True, [0, 1, *range(9, 1, -1)]), (False, list(range(10)))):
+        assert [n for n, _ in attempt_batched(pool, abs, range(10), int, any_order=free)] == order
 
 
 def test_a_bad_address_is_a_clear_error():
