@@ -172,6 +172,12 @@ def test_joined_files_that_would_be_read_by_half_are_refused(name, reading):
         reading(2 * form(name))
 
 
+def test_a_flac_dump_that_starts_inside_a_frame_is_read(reading):
+    samples, _ = reading(sndfile(np.c_[speech(), -speech() / 2], "FLAC", rate=48000)[10_000:])
+    assert len(samples) / RATE == pytest.approx(11.8, abs=0.2)
+    assert find(samples, speech(), 6)[1] > 0.99
+
+
 def test_aac_in_wav_without_frame_headers_is_refused_by_name(reading):
     with pytest.raises(UserError, match="AAC in WAV without frame headers"):
         reading(encode(speech(), "wav", "aac"))

@@ -66,7 +66,7 @@ def open_audio(file: Window) -> Any:
             "it is an MP4 file without its index: it was cut short, or is still being written"
         )
     # FFmpeg's detection relies on the file's extension when a stream is often interrupted.
-    for format in BARE:
+    for format in (*BARE, "flac"):
         with suppress(av.FFmpegError):
             if _decodes_as(file, format):
                 return open_container(file, format)
@@ -83,7 +83,8 @@ def _decodes_as(file: Window, format: str) -> bool:
         for packet in container.demux():
             with suppress(av.FFmpegError):
                 sizes += [packet.size for _ in packet.decode()]
-    return len(sizes) >= 10 and sum(sizes) > trial.size / 2
+    # The frames of FLAC are long, and have a CRC.
+    return len(sizes) >= (2 if format == "flac" else 10) and sum(sizes) > trial.size / 2
 
 
 def choose_tracks(container: Any, track: int | None, damage: Damage) -> list[Any]:
