@@ -7,13 +7,33 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import spkarchive
-from benchmarks.identity import cross_show, method, turns_of
-from benchmarks.material import RADIO, wavs
+from benchmarks.material import NETWORK, RADIO, wavs
 from benchmarks.rows import Row, at_most
 from spkarchive.formats.annotations import read_annotations
 from spkarchive.formats.spreadsheets import SpeakerRow, read_speakers
+from spkarchive.progress import SILENT
+from spkarchive.storage.networks import fetch_network
 
 TRAIN = RADIO / "train"
+
+
+def method(networks: bool) -> dict:
+    """The settings of `index`. Both networks are named, so that a missing one is an error."""
+    if not networks:
+        return {"networks": False}
+    return {"segmentation": fetch_network("segmentation", SILENT), "embedding": NETWORK}
+
+
+def cross_show_der(archive: Path, references: Path) -> float:
+    """In percent, of those of the archive's shows that have a reference."""
+    with tempfile.TemporaryDirectory() as folder:
+        spkarchive.export(archive=archive, output=folder, labels="voice")
+        shows = read_annotations(references)
+        for turns in Path(folder).rglob("*.rttm"):
+            if turns.stem not in shows:
+                turns.unlink()
+        found = spkarchive.score_der(reference=references, hypothesis=folder, cross_show=True)
+    return 100 * found.der
 
 
 def crowded(archive: Path, others: list[SpeakerRow], **settings) -> Path:
@@ -61,7 +81,7 @@ def rows() -> Iterator[Row]:
             alone, settings = folder / f"{title} alone", method(networks)
             spkarchive.index(audio=wavs("eval"), archive=alone, **settings)
             archives = alone, crowded(folder / title, speech, **settings)
-            before, after = (cross_show(turns_of(a), RADIO / "eval")[1] for a in archives)
+            before, after = (cross_show_der(a, RADIO / "eval/shows") for a in archives)
             what = f"{title}: cross-show DER that radio/eval gains among 440 other people"
             yield at_most(what, after - before, 2, "{:.1f} points", f" (from {before:.1f} %)")
         merged = with_strangers(folder, speech)

@@ -5,7 +5,6 @@ import numpy as np
 from spkarchive.archive.labels import NOBODY, LabelledTurns, Labels
 from spkarchive.archive.tables import read_tables
 from spkarchive.core.people import NO_VOICE
-from spkarchive.core.recognition.gender import UNKNOWN as UNKNOWN
 from spkarchive.core.recognition.gender import guessed_genders, voice_scores
 
 

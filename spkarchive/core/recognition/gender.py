@@ -19,18 +19,18 @@ if TYPE_CHECKING:  # These bring numba and SciPy, which commands that only read 
 UNKNOWN = -1
 FULL_WEIGHT_SECONDS = 60
 """More speech in one show says no more about a voice, since the show's channel stays the same."""
+OCCUPANCY_WEIGHT = 4.0
+"""Beside 1 for the supervector. Which Gaussians a speaker uses depends less on the channel."""
 _RIDGE = 3.0
 _DRAWN_FRAMES = 20_000
 
 
 def gender_scores(voiceprints: Sequence["Voiceprint"], model: "Model") -> np.ndarray:
     """About -1 for a woman and 1 for a man; 0 without speech."""
-    from spkarchive.core.recognition.scorer import unit, weighted
-
-    ubm = model.ubms[COMMON]
-    statistics = Statistics.stack([v.statistics[COMMON] for v in voiceprints], ubm.means.shape)
+    shape = model.ubms[COMMON].means.shape
+    statistics = Statistics.stack([v.statistics[COMMON] for v in voiceprints], shape)
     centre, direction = _discriminant(model)
-    return unit(weighted(statistics, ubm) - centre) @ direction * statistics.counts.any(axis=1)
+    return _features(statistics, model, centre) @ direction * statistics.counts.any(axis=1)
 
 
 def voice_scores(
@@ -47,23 +47,36 @@ def guessed_genders(of_voices: np.ndarray, own: np.ndarray | int = 0) -> np.ndar
     return np.where(scores == 0, UNKNOWN, scores > 0).astype(np.int8)
 
 
+def _features(statistics: Statistics, model: "Model", centre: Statistics) -> np.ndarray:
+    """The supervector's direction, and the roots of the Gaussians' shares of the frames."""
+    from spkarchive.core.recognition.scorer import unit, weighted
+
+    ubm = model.ubms[COMMON]
+    directions = unit(weighted(statistics, ubm) - weighted(centre, ubm))
+    shares = unit(np.sqrt(statistics.counts)) - unit(np.sqrt(centre.counts))
+    return np.hstack([directions, OCCUPANCY_WEIGHT * shares])
+
+
 @lru_cache(maxsize=2)
-def _discriminant(model: "Model") -> tuple[np.ndarray, np.ndarray]:
-    """The impostors' mean supervector, and a ridge regression of their gender on the rest.
+def _discriminant(model: "Model") -> tuple[Statistics, np.ndarray]:
+    """The impostors' mean, and a ridge regression of their gender on their `_features`.
 
     A model keeps no labels of its impostors. Each takes the gender of the nearer of two
     supervectors: those of frames drawn from the female and the male UBM.
     """
     from spkarchive.core.recognition.scorer import unit, weighted
 
-    ubm = model.ubms[COMMON]
+    ubm, impostors = model.ubms[COMMON], model.impostors[COMMON].statistics()
     drawn = [_draw(model.ubms[space_of(gender, TELEPHONE)]) for gender in range(len(GENDERS))]
     female, male = weighted(Statistics.stack([*map(ubm.statistics, drawn)], ubm.means.shape), ubm)
-    impostors = weighted(model.impostors[COMMON].statistics(), ubm)
-    labels = np.sign((impostors - (female + male) / 2) @ (male - female))
-    vectors = unit(impostors - (centre := impostors.mean(axis=0)))
-    gram = vectors @ vectors.T + _RIDGE * np.eye(len(vectors), dtype=np.float32)
-    return centre, np.linalg.solve(gram, labels) @ vectors
+    labels = np.sign((weighted(impostors, ubm) - (female + male) / 2) @ (male - female))
+    centre = Statistics.from_supervectors(
+        unit(np.sqrt(impostors.counts)).mean(axis=0, keepdims=True) ** 2,
+        impostors.supervectors().mean(axis=0, keepdims=True),
+    )
+    features = _features(impostors, model, centre)
+    gram = features @ features.T + _RIDGE * np.eye(len(features), dtype=np.float32)
+    return centre, np.linalg.solve(gram, labels) @ features
 
 
 def _draw(mixture: "Mixture") -> np.ndarray:
