@@ -122,6 +122,7 @@ class Resegmented(Segmentation):
             present, labels = np.unique(own[alone], return_inverse=True)
             moments = bic.block_moments(part, np.arange(last - first))
             fit = _speaker_fit(moments, alone, self.speakers[first:last][alone], labels)
+            del moments  # Or two parts' moments are held at once, at a worker's peak of memory.
             moved = decode(fit[alone], self.penalties[first + alone])
             moved = np.where(np.isin(labels, moved), moved, labels)  # No speaker may vanish.
             own[alone] = moved if len(np.unique(moved)) == len(present) else labels
