@@ -17,11 +17,12 @@ from typing import Any, Literal, NamedTuple
 
 from spkarchive.archive.edits import Edit, name_digest, new_id
 from spkarchive.core.words import person_key
+from spkarchive.locations import is_url
 from spkarchive.storage.files import (
     DamagedStore,
+    MissingStore,
     locate,
-    reaching,
-    read_bytes,
+    reading,
     remove,
     sizes_in,
     write_bytes,
@@ -33,6 +34,7 @@ ATTACHED_FOLDER = "attached"
 FOLDERS = (ATTACHED_FOLDER, f"spare/{ATTACHED_FOLDER}")
 _FILE = re.compile(r"[0-9a-f]{12}\.\d+\.zip")
 _HEADER, _DATA = "header.json", "data"
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, RuntimeError)
 
 
@@ -108,25 +110,31 @@ def read_file(root: str, name: str) -> tuple[Header, bytes]:
 
 def read_copy(location: str) -> tuple[Header, bytes] | None:
     """None if the file is missing or damaged."""
-    content = read_bytes(location)
-    try:
-        with zipfile.ZipFile(io.BytesIO(content or b"")) as file:
-            return Header(**json.loads(file.read(_HEADER))), file.read(_DATA)
-    except _DAMAGE:
-        return None
+    members = _members(location, _HEADER, _DATA)
+    return (Header(**json.loads(members[0])), members[1]) if members else None
 
 
 def read_header(location: str) -> Header | None:
     """Reads only the end of the file. None if that is missing or damaged."""
+    members = _members(location, _HEADER)
+    return Header(**json.loads(members[0])) if members else None
+
+
+def _members(location: str, *names: str) -> list[bytes]:
+    """Each checked against its CRC. Empty if the file is missing or damaged."""
     fs, path = locate(location)
-    try:
-        with reaching(location), fs.open(path, "rb", block_size=1 << 16) as file:
-            try:
-                return Header(**json.loads(zipfile.ZipFile(file).read(_HEADER)))
-            except _DAMAGE:
-                return None
-    except OSError:  # Such as a damaged offset. Reading it whole tells that from a failing disk.
-        return (found := read_copy(location)) and found[0]
+    in_one_request = _DATA in names and is_url(location)
+    with (
+        suppress(MissingStore),
+        reading(location),
+        io.BytesIO(fs.cat_file(path)) if in_one_request else fs.open(path, "rb", 1 << 16) as file,
+        suppress(*_DAMAGE),
+        zipfile.ZipFile(file) as zipped,
+    ):
+        # A damaged offset or method raises an OSError, which would look like one of the disk.
+        if all(m.header_offset >= 0 and m.compress_type in _METHODS for m in zipped.infolist()):
+            return list(map(zipped.read, names))
+    return []
 
 
 def read_documents(root: str, edits: Sequence[Edit], kind: Kind) -> list[dict[str, Any]]:
