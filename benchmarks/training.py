@@ -45,8 +45,8 @@ def iteration(gaussians: int, speech: np.ndarray) -> Row:
 
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         ubm = step()
-        ours = min(timed(step)[1] for _ in range(7))
-        five, one = (min(theirs(count) for _ in range(3)) for count in (5, 1))
+        rounds = [(timed(step)[1], theirs(5), theirs(1)) for _ in range(7)]
+        ours, five, one = np.min(rounds, axis=0)
         peer = (five - one) / 4
     what = f"one EM iteration, {gaussians} Gaussians, one core"
     more = f" scikit-learn in float32 ({len(frames) / ours:,.0f} frames/s)"

@@ -62,10 +62,15 @@ class Mixture:
         return Statistics(sums[:, 0].astype(np.float32), centred.astype(np.float32))
 
     def _densities(self, frames: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
-        """Per chunk: powers, densities (gaussians, frames) over their peak, log peak, their sum."""
+        """Per chunk: powers, densities (gaussians, frames) over their peak, log peak, their sum.
+
+        Each chunk overwrites the last one's densities, since fresh pages would cost a quarter more.
+        """
+        buffer = np.empty(len(self.weights) * min(len(frames), _CHUNK), np.float32)
         for first in range(0, len(frames), _CHUNK):
             expanded = powers(np.ascontiguousarray(frames[first : first + _CHUNK], np.float32))
-            densities = self.projection @ expanded.T
+            densities = buffer[: len(self.weights) * len(expanded)].reshape(-1, len(expanded))
+            np.matmul(self.projection, expanded.T, out=densities)
             peak = _lower_to_peak(densities)
             np.exp(densities, out=densities)
             yield expanded, densities, peak, densities.sum(axis=0)
