@@ -3,6 +3,8 @@ import itertools
 import math
 import operator
 import socket
+import subprocess
+import sys
 import threading
 from contextlib import closing
 from functools import partial
@@ -88,6 +90,14 @@ def test_the_last_items_run_largest_first_if_any_order_will_do(monkeypatch):
     monkeypatch.setattr(pool := InProcessPool(), "threads", lambda: 2)
     for free, order in ((True, [0, 1, *range(9, 1, -1)]), (False, list(range(10)))):
         assert [n for n, _ in attempt_batched(pool, abs, range(10), int, any_order=free)] == order
+
+
+def test_a_script_on_standard_input_can_start_workers():
+    script = (
+        "from spkarchive.compute.startup import ClusterOptions, open_pool\n"
+        "with open_pool(ClusterOptions(workers=1)) as pool: print(*pool.map(abs, [-7]))"
+    )
+    assert subprocess.check_output([sys.executable, "-"], input=script, text=True) == "7\n"
 
 
 def test_a_bad_address_is_a_clear_error():

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -62,6 +63,9 @@ def local_cluster(
         settings["distributed.worker.multiprocessing-method"] = "forkserver"
         distributed.utils._forkserver_preload_set = True  # Or Dask imports pandas, to preload it.
     with ExitStack() as stack:
+        if (main := vars(sys.modules["__main__"])).get("__file__") == "<stdin>":
+            # A spawned worker would try to run that file again.
+            stack.callback(main.update, __file__=main.pop("__file__"))
         stack.enter_context(dask.config.set(settings))
         scratch = stack.enter_context(
             tempfile.TemporaryDirectory(prefix="spkarchive-", ignore_cleanup_errors=True)
