@@ -27,7 +27,7 @@ from spkarchive.core.recognition.voiceprint import Voiceprint, min_seconds
 Task = Literal["tracking", "linking"]
 
 LINKING_MARGIN = 0.045
-"""Above tracking's threshold. A later speaker can mend a missed link, but not a wrong one."""
+"""Above tracking's threshold. A later show can mend a missed link, but not a wrong one."""
 CROSS_BAND_BONUS, EMBEDDED_CROSS_BAND_BONUS, TELEPHONE_BONUS = 0.05, 0.09, 0.04
 """Added to the scores of supervectors and of embeddings where one side is by telephone, and to
 the former where both are, since one person then scores lower."""

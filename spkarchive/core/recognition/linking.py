@@ -69,7 +69,7 @@ class Link(NamedTuple):
     voice: int
     confidence: float
     rival: int = NO_VOICE
-    """The likeliest other voice."""
+    """The voice that is likeliest to be the same person as `voice`."""
     rival_confidence: float = 0.0
 
 
@@ -139,10 +139,18 @@ class _Pairs(NamedTuple):
     """The people of a pool, and their scores with each other."""
 
     people: np.ndarray
-    """As from `Speakers.people`."""
+    """As from `Speakers.people`, in rising order."""
     scores: np.ndarray
     """(people, people): -inf for two who may not be joined."""
     log_odds: np.ndarray
+    """(people, people): -inf unless the second is another voice, with speech in another show."""
+
+    def likeliest(self, person: int) -> dict[int, float]:
+        """The log-odds of the voices that a person may be, the best first."""
+        odds = self.log_odds[self.people.searchsorted(person)]
+        best = np.argsort(-odds, kind="stable")[:CANDIDATES]
+        best = best[np.isfinite(odds[best])]
+        return dict(zip(self.people[best].tolist(), odds[best].tolist(), strict=True))
 
 
 class Linker:
@@ -178,20 +186,27 @@ class Linker:
             pairs = self._pairs(scored, refused)
             for row in scored.rows.tolist():
                 if row not in joined:
-                    offers[row] = _offers(pairs, -1 - row)
+                    offers[row] = pairs.likeliest(-1 - row)
             if not (matches := _mutual_best(pairs.scores, self._decision.threshold)):
                 break
             for match in matches:
                 person, voice = pairs.people[list(match)].tolist()
                 if person < 0:
                     joined[-1 - person] = voice
+                    offers[-1 - person][voice] = pairs.log_odds[match]
                     self._assign(-1 - person, voice)
                 elif self._may_merge(person, voice):
-                    self._merge(person, voice, pairs.log_odds[match])
+                    self._merge(person, voice, pairs.log_odds[np.ix_(match, match)].max())
                 else:
                     refused.append((person, voice))
-        rows = scored.rows.tolist()
-        return [(row, self._conclude(row, joined.get(row), offers[row])) for row in rows]
+        links = []
+        for row, person in zip(
+            scored.rows.tolist(), self._speakers.people(scored.rows).tolist(), strict=True
+        ):
+            voice, confidence = self._conclude(row, joined.get(row), offers[row])
+            rivals = pairs.likeliest(person) if voice != NO_VOICE else {}
+            links.append((row, Link(voice, confidence, *_best_rival(rivals))))
+        return links
 
     def _pairs(self, scored: Scored, refused: list[tuple[int, int]]) -> _Pairs:
         speakers, chosen = self._speakers, self._nearest(scored)
@@ -210,11 +225,14 @@ class Linker:
 
         is_new = np.isin(people, speakers.people(scored.rows))
         is_known = (people > NO_VOICE) & (members @ (shows != speakers.shows[scored.rows[0]]) > 0)
-        allowed = np.outer(is_new, is_known) & (meetings < 2) & ~np.eye(len(people), dtype=bool)
+        candidates = is_known & ~np.eye(len(people), dtype=bool)
+        allowed = is_new[:, None] & candidates & (meetings < 2)
         allowed |= allowed.T
         for pair in refused:
             allowed[np.ix_(*[np.isin(people, pair)] * 2)] = False
-        return _Pairs(people, np.where(allowed, scores, -np.inf), odds)
+        return _Pairs(
+            people, np.where(allowed, scores, -np.inf), np.where(candidates, odds, -np.inf)
+        )
 
     def _nearest(self, scored: Scored) -> np.ndarray:
         """(pool,): the speakers of the scored rows' people, and of the people nearest to each."""
@@ -234,23 +252,27 @@ class Linker:
         self._speakers.voices[row] = voice
         self._appearances[voice] += not self._speakers.repeated[row]
 
-    def _conclude(self, row: int, joined: int | None, offers: dict[int, float]) -> Link:
-        """Starts a voice for a speaker who `joined` none. `offers` are log-odds by voice."""
+    def _conclude(
+        self, row: int, joined: int | None, offers: dict[int, float]
+    ) -> tuple[int, float]:
+        """A speaker's voice and confidence. `offers` are the log-odds by voice before joining.
+
+        A speaker who `joined` no voice starts one, given enough speech.
+        """
         speakers = self._speakers
-        if joined is None:
-            if speakers.seconds[row] < self._founding:
-                speakers.voices[row], speakers.confidences[row] = NO_VOICE, 0
-                return Link(NO_VOICE, 0.0)
+        if joined is not None:
+            rivals = [
+                odds for v, odds in offers.items() if self._current(v) != speakers.voices[row]
+            ]
+            odds = np.array([offers[joined], *rivals])
+            speakers.confidences[row] = confidences(odds, np.zeros(len(odds), int))[0]
+        elif speakers.seconds[row] >= self._founding:
             self._assign(row, self.next_voice)
             self.next_voice, self._voices = self.next_voice + 1, self._voices + 1
-        voice = int(speakers.voices[row])
-        rivals = {v: odds for v, odds in offers.items() if self._current(v) != voice}
-        confidence = MAX_CONFIDENCE
-        if joined is not None:
-            odds = np.array([offers[joined], *rivals.values()])
-            confidence = float(confidences(odds, np.zeros(len(odds), int))[0])
-        speakers.confidences[row] = confidence
-        return Link(voice, confidence, *_best_rival(rivals))
+            speakers.confidences[row] = MAX_CONFIDENCE
+        else:
+            speakers.voices[row], speakers.confidences[row] = NO_VOICE, 0
+        return int(speakers.voices[row]), float(speakers.confidences[row])
 
     def _current(self, voice: int) -> int:
         while voice in self.merged:
@@ -284,14 +306,6 @@ def _mutual_best(scores: np.ndarray, threshold: float) -> list[tuple[int, int]]:
     best, rows = scores.argmax(axis=1), np.arange(len(scores))
     mutual = (best[best] == rows) & (rows < best) & (scores[rows, best] >= threshold)
     return list(zip(rows[mutual].tolist(), best[mutual].tolist(), strict=True))
-
-
-def _offers(pairs: _Pairs, person: int) -> dict[int, float]:
-    """The log-odds of a person's best voices, the best first."""
-    row = pairs.people.searchsorted(person)
-    best = np.argsort(-pairs.scores[row], kind="stable")[:CANDIDATES]
-    best = best[np.isfinite(pairs.scores[row, best])]
-    return dict(zip(pairs.people[best].tolist(), pairs.log_odds[row, best].tolist(), strict=True))
 
 
 def _best_rival(rivals: dict[int, float]) -> tuple[int, float]:

@@ -145,15 +145,10 @@ class _Searcher:
 
     def _hits(self, models: PreparedSpeakers, rows: np.ndarray) -> Hits:
         """Only the speakers whose raw scores could pass are read again, with their shows'."""
-        passed = np.concatenate(
-            [
-                batch[
-                    self.backend.scores(self._read(batch), models).max(axis=1) >= self._least(batch)
-                ]
-                for batch in _batches(rows, _BATCH)
-            ]
-        )
-        batches = _batches(passed, _BATCH // 2)
+        batches = _batches(rows, _BATCH)
+        best = [self.backend.scores(self._read(batch), models).max(axis=1) for batch in batches]
+        rows = np.concatenate(batches)
+        batches = _batches(rows[np.concatenate(best) >= self._least(rows)], _BATCH // 2)
         return Hits.joined([self._normalised(models, batch) for batch in batches])
 
     def _least(self, rows: np.ndarray) -> np.ndarray:
@@ -194,7 +189,9 @@ class _Searcher:
         own = np.where(same & ~is_tested, VOICE_WEIGHT * weights / weights[same].sum(), 0)
         own[is_tested] = 1 - own.sum()
         _, owners = np.unique(people, return_inverse=True)
-        cosines = own[same] @ comparison.parts[-1].cosines[members[same]][:, members]
+        cosines = sum(
+            own[same] @ part.cosines[members[same]][:, members] for part in comparison.parts
+        )
         alike = np.bincount(owners, weights * cosines) / np.bincount(owners, weights)
         alike[owners[is_tested]] = np.inf
         ranks = np.argsort(np.argsort(-alike, kind="stable"))[owners]
