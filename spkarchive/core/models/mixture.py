@@ -12,6 +12,9 @@ from spkarchive.core.models.statistics import Statistics
 _CHUNK = 512  # frames whose scores stay in the processor's cache
 _LANES = 16  # BLAS multiplies faster if a result's columns are a multiple of this
 
+_EXP2 = np.array([1.0000001, 0.69314695, 0.24022122, 0.055507427, 0.0096754694, 0.001326698], "f4")
+"""The polynomial of 2^x from -1/2 to 1/2, lowest power first. Its relative error is 1e-7."""
+
 VARIANCE_FLOOR = 0.01
 """As a share of the variance of all frames."""
 _SCATTER = 0.2  # standard deviations
@@ -71,9 +74,7 @@ class Mixture:
             expanded = powers(np.ascontiguousarray(frames[first : first + _CHUNK], np.float32))
             densities = buffer[: len(self.weights) * len(expanded)].reshape(-1, len(expanded))
             np.matmul(self.projection, expanded.T, out=densities)
-            peak = _lower_to_peak(densities)
-            np.exp(densities, out=densities)
-            yield expanded, densities, peak, densities.sum(axis=0)
+            yield expanded, densities, *_exponentiate(densities)
 
 
 @kernel
@@ -102,10 +103,13 @@ def _divided(rows: np.ndarray, divisors: np.ndarray, width: int, padded: int) ->
 
 
 @kernel
-def _lower_to_peak(scores: np.ndarray) -> np.ndarray:
-    """Subtract each column's maximum in place, and return the maxima."""
+def _exponentiate(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Replace each score by exp(score - its column's maximum). Gives the maxima and the sums.
+
+    numba cannot vectorise `np.exp`, and NumPy's would need two more passes over the scores.
+    """
     gaussians, frames = scores.shape
-    peak = scores[0].copy()
+    peak, total = scores[0].copy(), np.zeros(frames, np.float32)
     for g in range(1, gaussians):
         for t in range(frames):
             peak[t] = scores[g, t] if scores[g, t] > peak[t] else peak[t]
@@ -113,8 +117,14 @@ def _lower_to_peak(scores: np.ndarray) -> np.ndarray:
     for g in range(gaussians):
         for t in range(frames):
             score = scores[g, t] - peak[t]
-            scores[g, t] = score if score > floor else floor
-    return peak
+            power = (score if score > floor else floor) * np.float32(1 / np.log(2))
+            whole = np.rint(power)
+            x, c = power - whole, _EXP2
+            fraction = c[0] + x * (c[1] + x * (c[2] + x * (c[3] + x * (c[4] + x * c[5]))))
+            two_to_whole = np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+            scores[g, t] = density = fraction * two_to_whole
+            total[t] += density
+    return peak, total
 
 
 @dataclass(frozen=True)
