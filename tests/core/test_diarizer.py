@@ -272,6 +272,17 @@ def test_dev_keeps_its_der_with_both_networks(pattern, collar, most, shared, seg
     assert der_on(shared, pattern, model, collar) < most
 
 
+def test_a_panel_keeps_its_people_beside_another_programme(shared):
+    panel = shared / "talk" / "dev" / "panels" / "dev_panels4.opus"
+    magazine = samples_of(shared / "radio" / "dev" / "shows" / "dev_show8.opus")
+    samples = samples_of(panel)
+    turns = diarized(np.concatenate([samples, magazine])).turns
+    reference = read_annotations(panel.with_suffix(".rttm"))[panel.stem]
+    found = labelled_turns(turns, (len(samples) + len(magazine)) / RATE)
+    found = [turn for turn in found if turn.start < len(samples) / RATE]
+    assert diarization_errors(reference.turns, found, reference.uem).der < 0.1
+
+
 def test_rain_from_midway_leaves_two_people_two(shared):
     show = shared / "radio" / "dev" / "interviews" / "dev_interview2.opus"
     samples = samples_of(show)

@@ -60,7 +60,7 @@ def test_scores_after_merges_are_those_of_the_merged_clusters(rule, pieces, fusi
 @pytest.mark.parametrize("seed", range(3))
 def test_a_pairs_cohort_is_the_other_pairs_of_its_clusters(seed, pieces, fusion):
     values = np.triu(np.random.default_rng(seed).random((2, 6, 6)), 1)
-    scores, weights = values + values.transpose(0, 2, 1)
+    scores, weights = values[0] + values[0].T, values[1] + values[1].T ** 2
     rule = HalvesPairScores(Clusters(pieces, NO_CHANGES), fusion)
     found = rule._cohort_offsets(scores, weights)
     for pair in combinations(range(6), 2):

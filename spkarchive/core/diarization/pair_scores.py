@@ -7,10 +7,11 @@ does elsewhere. So the other two rules judge a pair by the rest of its show.
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from spkarchive.core.diarization import bic
 from spkarchive.core.diarization.speakers import Clusters
-from spkarchive.core.features.frames import BANDS
+from spkarchive.core.features.frames import BANDS, BLOCK_RATE
 from spkarchive.core.parameters import Parameters
 from spkarchive.core.recognition.fusion import Fusion
 from spkarchive.core.recognition.normalisation import normalise_pairs
@@ -140,7 +141,7 @@ class HalvesPairScores(PairScores):
     HALVES = 3.2
     """The score between the clusters' halves, as a share of that within each cluster."""
     COHORT = 3.1
-    """Less what the two score with other clusters that sound different from them."""
+    """Less what the two score with other people who may share their studio."""
     INTERLEAVED, TURN_TAKING = 1.45, 0.6
     """Clusters that alternate are one person if they sound the same, and otherwise two."""
     MID_PHRASE = 0.6
@@ -167,6 +168,10 @@ class HalvesPairScores(PairScores):
     """Of a cluster's two halves, below which their score is too noisy to divide by."""
     USUAL_COHORT_SCORE, PRIOR_PAIRS = 0.1, 2.0
     """What two people score in most shows, and for how many pairs that prior counts."""
+    OTHER_CHANNEL_WIDTH = 0.1
+    """With each such step under the usual score, a cluster counts 1 / e as much in a cohort."""
+    STEP_BLOCKS, NEARBY_STEPS = 30 * BLOCK_RATE, 3
+    """A long show holds several programmes, so only clusters this near in time are a cohort."""
 
     def __init__(self, clusters: Clusters, fusion: Fusion) -> None:
         super().__init__(clusters, fusion)
@@ -174,7 +179,10 @@ class HalvesPairScores(PairScores):
         self._gaussians = np.stack([one.gaussians for one in self._speakers], axis=1)
         self._costs = np.zeros((2, len(self.left), len(self.left)))
         """Of one Gaussian for both clusters of a pair; the diagonal has twice a cluster's own."""
+        steps = [one.blocks // self.STEP_BLOCKS for one in self._speakers]
+        self._present = np.zeros((len(steps), max(map(np.max, steps)) + 1), np.float32)
         for row in self.left.tolist():
+            self._present[row, steps[row]] = 1
             self._fit_gaussians(row, self.left[: row + 1])
 
     def _halves_of(self, rows: list[int]) -> list[list[Voiceprint]]:
@@ -189,6 +197,7 @@ class HalvesPairScores(PairScores):
         self._halves.replace(rows, *self._halves_of(rows))
         self._gaussians[:, rows] = np.stack([self._speakers[r].gaussians for r in rows], axis=1)
         for row in rows:
+            self._present[row, self._speakers[row].blocks // self.STEP_BLOCKS] = 1
             self._fit_gaussians(row, self.left)
 
     def scores(self) -> np.ndarray:
@@ -199,12 +208,14 @@ class HalvesPairScores(PairScores):
         same_space, genders = spaces == spaces[:, None], spaces // len(BANDS)
         own = np.maximum((halves.diagonal() + halves.diagonal()[:, None]) / 2, self.MIN_OWN_SCORE)
         ratio = np.maximum(halves, 0) / own - self.EVEN_HALVES_RATIO
+        cohort = apart * same_space * self._nearby()
+        cohort *= np.exp(np.minimum(halves - self.USUAL_COHORT_SCORE, 0) / self.OTHER_CHANNEL_WIDTH)
         changes, mid_phrase, _, confirmed, denied = self._of_left(self._changes)
         alternation = np.log(np.maximum(changes, 1))
         return (
             super().scores()
             + self.HALVES * ratio / (1 + self.HALF_TRUSTED_SECONDS / shared)
-            - self.COHORT * self._cohort_offsets(halves, apart * same_space)
+            - self.COHORT * self._cohort_offsets(halves, cohort)
             + (self.INTERLEAVED * (1 - apart) - self.TURN_TAKING * apart) * alternation
             + self.MID_PHRASE * np.log1p(mid_phrase)
             + self.DENIED * np.log1p(denied)
@@ -227,12 +238,18 @@ class HalvesPairScores(PairScores):
             np.clip(background - self.SAME_BACKGROUND_LOG_NATS, 0, 2),
         )
 
+    def _nearby(self) -> np.ndarray:
+        """For each pair, the share of the first one's steps that have the second nearby."""
+        present = self._present[self.left]
+        around = maximum_filter1d(present, 2 * self.NEARBY_STEPS + 1)
+        return present @ around.T / present.sum(axis=1, keepdims=True)
+
     def _cohort_offsets(self, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """For each pair, the weighted mean score of its two clusters' other pairs, less the usual
         such score, and shrunk towards 0. The diagonal of `weights` is 0."""
 
         def of_other_pairs(values: np.ndarray) -> np.ndarray:
-            return np.add.outer(sums := values.sum(axis=1), sums) - 2 * values
+            return np.add.outer(sums := values.sum(axis=1), sums) - values - values.T
 
         excess = of_other_pairs(weights * (scores - self.USUAL_COHORT_SCORE))
         return excess / (of_other_pairs(weights) + self.PRIOR_PAIRS)
