@@ -90,6 +90,8 @@ def _shows_of(name: str, given: EvaluationSet, progress: Progress) -> list[Annot
     patterns = given.only or ["*"]
     if not (shows := [s for s in shows if any(fnmatchcase(s.id, p) for p in patterns)]):
         raise UserError(f"set {name!r}: no show of {given.audio} matches {some(patterns)}")
+    if given.annotated and not labels_in(shows):
+        raise UserError(f"set {name!r}: nobody speaks in its references; give it annotated = false")
     if given.genders:
         _add_genders(shows, given.genders, progress)
     return shows

@@ -122,6 +122,13 @@ def test_a_mistake_in_the_sets_is_named(job, change, message):
         spkarchive.campaign(**job | change)
 
 
+def test_a_choice_of_shows_in_which_nobody_speaks_is_refused(sample, tmp_path):
+    shows = shutil.copytree(sample / "shows", tmp_path / "shows")
+    (shows / "morning.rttm").write_text("")
+    with pytest.raises(UserError, match="nobody speaks in its references"):
+        spkarchive.campaign(output=tmp_path, evaluation={"audio": shows, "only": ["morning"]})
+
+
 @pytest.fixture(scope="module")
 def clicks(tmp_path_factory):
     """One at the start, and one just before the end of each second, so also of each block."""
