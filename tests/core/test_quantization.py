@@ -8,7 +8,11 @@ from onnx import numpy_helper
 from spkarchive.core.models.embedding import EmbeddingNetwork
 from spkarchive.core.models.graph import Graph
 from spkarchive.core.models.onnx import last_output, open_session
-from spkarchive.core.models.quantization import _with_int8_convolutions, int8_session
+from spkarchive.core.models.quantization import (
+    _with_int8_convolutions,
+    faster_segmentation,
+    int8_session,
+)
 
 LIKE_CAMPP = """
 <ir_version: 8, opset_import: ["": 13]>
@@ -107,3 +111,32 @@ def test_a_network_that_rounding_would_change_runs_as_it_is():
 
 def test_a_graph_that_cannot_be_rewritten_gives_no_session():
     assert int8_session(b"no graph", banks(650), [banks(100)]) is None
+
+
+LIKE_SINCNET = """
+<ir_version: 8, opset_import: ["": 17]>
+small (float[batch, 1, samples] x) => (float[batch, 2, frames] y)
+<int64 axis = {AXIS}, int64 one = {1}, float[2, 1, 3] w = {1, -2, 3, 0.5, 4, -1},
+ float[2, 2, 1] v = {1, 2, -3, 4}, float[2] bias = {1, -1}> {
+    shape = Shape(x)
+    size = Gather(shape, axis)
+    is_one = Equal(size, one)
+    a = If(is_one) <
+        then_branch = yes () => (p) { p = Conv<kernel_shape = [3], strides = [2]>(x, w) },
+        else_branch = no () => (q) { q = Conv<kernel_shape = [3], strides = [2]>(x, w, bias) }>
+    b = Abs(a)
+    c = MaxPool<kernel_shape = [3], strides = [3], ceil_mode = 1>(b)
+    d = Conv<kernel_shape = [1], pads = [1, 0]>(c, v)
+    y = Conv<kernel_shape = [1]>(d, v, bias)
+}
+"""
+
+
+@pytest.mark.parametrize(("axis", "branches"), [(1, 0), (0, 1)])
+def test_convolutions_of_height_one_give_the_same_and_a_branch_on_the_batch_stays(axis, branches):
+    file = onnx.parser.parse_model(LIKE_SINCNET.replace("AXIS", str(axis))).SerializeToString()
+    batch = np.random.default_rng(0).standard_normal((3, 1, 100), np.float32)
+    rewritten = faster_segmentation(file, batch[:1])
+    assert len(Graph(rewritten).nodes("If")) == branches and Graph(rewritten).nodes("Squeeze")
+    old, new = (last_output(open_session(each), batch) for each in (file, rewritten))
+    assert new == pytest.approx(old, abs=1e-3)

@@ -20,7 +20,7 @@ WORKER_ENVIRONMENT = {
     # With Dask's 64 kB, glibc hands every temporary array back to the kernel. Arrays of a whole
     # show do go back, or they would leave holes that add a sixth to a worker's memory.
     "MALLOC_TRIM_THRESHOLD_": str(24 << 20),
-    "MALLOC_MMAP_THRESHOLD_": str(4 << 20),
+    "MALLOC_MMAP_THRESHOLD_": str(12 << 20),
 }
 _PRELOADED = [
     "spkarchive.compute.submission",

@@ -42,9 +42,9 @@ def block_moments(features: np.ndarray, blocks: np.ndarray) -> np.ndarray:
 
 @kernel
 def pooled(moments: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """float64 (labels, SIZE, SIZE): the sum of the moments that bear each label."""
+    """float64 (labels, SIZE, SIZE): the sum of the moments that bear each label; -1 is none."""
     sums = np.zeros((labels.max() + 1, SIZE, SIZE))
-    for b in range(len(labels)):
+    for b in np.flatnonzero(labels >= 0):
         for i in range(SIZE):
             for j in range(SIZE):
                 sums[labels[b], i, j] += moments[b, i, j]

@@ -26,8 +26,49 @@ _POINTWISE = ("Relu", "Sigmoid", "Tanh")
 _SWAP = [0, 2, 1]
 
 
-def with_int8_lstms(file: bytes) -> bytes:
+def faster_segmentation(file: bytes, window: np.ndarray) -> bytes:
+    """For inputs of the shape of `window`, in batches of any size."""
     graph = Graph(file)
+    _round_lstms(graph)
+    if graph.opset >= 13:  # Before it, Unsqueeze had another form.
+        _resolve_mono_branch(graph, window)
+        _convolve_as_images(graph)
+    return graph.file()
+
+
+def _resolve_mono_branch(graph: Graph, window: np.ndarray) -> None:
+    """pyannote's first convolution is in a branch that asks for the number of channels."""
+    for node in graph.nodes("If"):
+        branch, condition = attribute(node, "then_branch"), node.input[0]
+        equal = graph.source(condition, "Equal")
+        size = equal and graph.source(equal.input[0], "Gather")
+        if not (size and graph.source(size.input[0], "Shape")) or branch.initializer:
+            continue
+        if [inner.op_type for inner in branch.node] == ["Conv"] and len(node.output) == 1:
+            is_taken = graph.probe([condition])
+            if all(is_taken(window.repeat(batch, axis=0))[condition] for batch in (1, 2)):
+                (inner,) = branch.node
+                graph.replace(node.output[0], graph.add_like(inner, "Conv", *inner.input))
+
+
+def _convolve_as_images(graph: Graph) -> None:
+    """Give 1-D convolutions and pooling a height of 1, since the runtime's 2-D ones are faster."""
+    images, height = dict[str, str](), np.array([2])
+    for node in graph.nodes("Conv", "Abs", "MaxPool"):
+        image = images.get(graph.origin(node.input[0]))
+        sizes = {a.name: [1, *a.ints] for a in node.attribute if a.ints and a.name != "pads"}
+        applies = image if node.op_type == "Abs" else len(sizes.get("kernel_shape", [])) == 2
+        if not applies or len(node.output) > 1 or any(attribute(node, "pads", [])):
+            continue
+        others = {a.name: attribute(node, a.name) for a in node.attribute if not a.ints}
+        weights = [graph.add("Unsqueeze", name, height) for name in node.input[1:2]]
+        image = image or graph.add("Unsqueeze", node.input[0], height)
+        image = graph.add(node.op_type, image, *weights, *node.input[2:], **sizes, **others)
+        graph.replace(node.output[0], flat := graph.add("Squeeze", image, height))
+        images[flat] = image
+
+
+def _round_lstms(graph: Graph) -> None:
     for lstm in graph.nodes("LSTM"):
         matrices = [m for m in map(graph.value, lstm.input[1:3]) if m is not None]
         if len(matrices) < 2 or attribute(lstm, "layout") is not None:
@@ -38,7 +79,6 @@ def with_int8_lstms(file: bytes) -> bytes:
             steps, scale = _rounded(matrix)  # (directions, units, inputs)
             lstm.input[position] = graph.name_of(steps.transpose(0, 2, 1))
             lstm.input.extend(map(graph.name_of, (scale, np.zeros(scale.shape, np.int8))))
-    return graph.file()
 
 
 def int8_session(file: bytes, calibration: np.ndarray, checks: Sequence[np.ndarray]) -> Any:

@@ -18,6 +18,7 @@ POWERSET = ((), (0,), (1,), (2,), (0, 1), (0, 2), (1, 2))
 """The local speakers who are active in each of the network's classes."""
 
 _MEMBERS = np.array([[s in active for active in POWERSET] for s in range(LOCAL_SPEAKERS)], "f4")
+_SILENCE = np.zeros((1, 1, WINDOW_SAMPLES), np.float32)
 _LEVEL = np.float32(0.05)  # RMS of a usual recording: the network's normalisation has a floor
 
 
@@ -26,18 +27,18 @@ class SegmentationNetwork(OnnxNetwork):
 
     @cached_property
     def session(self) -> Any:
-        """Of the graph with 8-bit LSTMs, if the runtime takes that."""
-        from spkarchive.core.models.quantization import with_int8_lstms  # onnx is slow to import.
+        """Of the rewritten graph, if the runtime takes that."""
+        from spkarchive.core.models.quantization import faster_segmentation  # A slow import.
 
         with suppress(ValueError), runtime_errors():
-            return open_session(with_int8_lstms(self.onnx.tobytes()))
+            return open_session(faster_segmentation(self.onnx.tobytes(), _SILENCE))
         return open_session(self.onnx.tobytes())
 
     def check(self) -> None:
         """Raise ValueError for a file that is no such network."""
         with runtime_errors():
             session = open_session(self.onnx.tobytes())  # The driver need not rewrite it.
-            found = last_output(session, np.zeros((1, 1, WINDOW_SAMPLES), np.float32))
+            found = last_output(session, _SILENCE)
         if found.shape != (expected := (1, WINDOW_FRAMES, len(POWERSET))):
             raise ValueError(f"it gives the shape {found.shape} for 10 s, not {expected}")
 
