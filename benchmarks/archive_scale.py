@@ -58,25 +58,28 @@ class Station:
         from spkarchive.core.diarization.result import Diarization
         from spkarchive.core.models.classes import COMMON, space_of
 
-        rng, people = np.random.default_rng([2, hour]), people_of(hour)
+        people = people_of(hour)
         edges = np.linspace(0, 360_000, TURNS + 1, dtype=np.int32)
         turns = np.c_[edges[:-1], edges[1:] - 50, np.arange(TURNS, dtype=np.int32) % SPEAKERS]
         gender = np.where(people == JOHN, 1, people % 2)
         band = (people >= REGULARS) & (people % 3 == 0)
-        matched = self._statistics(people, space_of(gender, band), rng)
-        common = self._statistics(people, np.full(SPEAKERS, COMMON), rng)
+        matched = self._statistics(people, space_of(gender, band), hour)
+        common = self._statistics(people, np.full(SPEAKERS, COMMON), hour)
         music, embeddings = np.zeros((0, 2), np.int32), np.zeros((SPEAKERS, 0), np.float32)
         return Diarization(Turns.from_rows(turns), music, gender, band, matched, common, embeddings)
 
-    def _statistics(self, people, spaces, rng):
+    def _statistics(self, people, spaces, hour):
         from spkarchive.core.models.statistics import Statistics
 
         vectors = []
-        for person, space in zip(people.tolist(), spaces.tolist(), strict=True):
+        for number, (person, space) in enumerate(
+            zip(people.tolist(), spaces.tolist(), strict=True)
+        ):
             own = self.centres[space] + PERSON * self._noise(5 * person + space, space)
             if person == JOHN:
                 own = JOHNS_SHARE * self.john.statistics[space].supervectors()
-            vectors.append(own + SESSION * self._noise(rng.integers(1 << 21, 1 << 23), space))
+            session = (1 << 23) + 5 * (SPEAKERS * hour + number) + space  # No two are the same.
+            vectors.append(own + SESSION * self._noise(session, space))
         counts = np.array([11_750 * self.model.ubms[space].weights for space in spaces])
         return Statistics.from_supervectors(counts, np.array(vectors))
 

@@ -27,9 +27,9 @@ from spkarchive.storage.files import DamagedStore
 from spkarchive.storage.models import load_model
 
 SAME_SPEECH_SHARE = 2 / 3
-"""Of an old speaker's speech, for the new speaker who holds it to be the same person."""
+"""The share of an old speaker's speech that a new speaker needs to inherit their voice."""
 MIN_SHARED_FRAMES = 5 * FRAME_RATE
-"""That a new speaker must share with an old one, unless half of their speech is less."""
+"""The frames that a new speaker must share with an old one, unless half of their speech is less."""
 
 COMMIT_SECONDS = 60
 
@@ -85,7 +85,7 @@ def _reading(show: Show) -> str:
 
 
 def _add_readings(ledger: Ledger, archive: ArchiveWriter) -> bool:
-    """A ledger of format 1 has none. Says whether any was added."""
+    """Fills in the channels and tracks that a ledger of format 1 lacks, and says if any were."""
     unknown = np.flatnonzero(ledger.reading == "").tolist()
     for place in unknown:
         show = archive.shows.get(ledger.show[place])
@@ -166,7 +166,7 @@ def _keep_ids_resolving(ledger: Ledger, merged_into: dict[int, int], edits: Sequ
 def link(
     archive: ArchiveWriter, labels: Labels, stored: StoredSpeakers, map_: Map, until: float
 ) -> int:
-    """Gives the number of shows that still wait at the time `until`."""
+    """Links the waiting speakers until the time `until`, and gives the number of shows left."""
     ledger, people = labels.ledger, labels.people
     waiting = np.flatnonzero((ledger.voice == UNLINKED) & stored.stored)
     if not len(waiting):
@@ -181,7 +181,7 @@ def link(
         ledger.merged, ledger.next_voice[0] = np.r_[merged, more], linker.next_voice
         save(archive, ledger)
 
-    for scored in score_shows(speakers, waiting, backend, ~_disowned(labels), map_):
+    for scored in score_shows(speakers, waiting, backend, ~_reassigned_speakers(labels), map_):
         for row, found in linker.link(scored):
             ledger.rival[row], ledger.rival_confidence[row] = found.rival, found.rival_confidence
         if time.time() >= until:
@@ -193,7 +193,7 @@ def link(
     return len(np.unique(ledger.speaker_show[waiting[ledger.voice[waiting] == UNLINKED]]))
 
 
-def _disowned(labels: Labels) -> np.ndarray:
+def _reassigned_speakers(labels: Labels) -> np.ndarray:
     """The speakers of whom a person took most of the speech out of their voice."""
     ledger = labels.ledger
     turns = labels.turns_in(labels.edited_shows("assign", "not"), with_ignored=True)

@@ -34,7 +34,7 @@ from spkarchive.storage.models import load_model
 from spkarchive.wording import counted
 
 MIN_CLUSTER_TASKS = 4
-"""Fewer are done before a worker has read the model and the sign hashes."""
+"""Fewer tasks are done before a worker has read the model and the sign hashes."""
 
 
 class Found(NamedTuple):
@@ -73,9 +73,9 @@ def track(
 ) -> None:
     try:
         old = Matches.read(archive.root, voiceprints=True)
-        mend = False
+        damaged = False
     except DamagedStore:
-        old, mend = Matches(), True
+        old, damaged = Matches(), True
     options = options or TrackingOptions(**old.options)
     labels = Labels(archive, ledger, old, edits)
     names, name_keys, voiceprints = _names(labels, options, progress)
@@ -88,7 +88,7 @@ def track(
     new_names = np.array([pair not in known for pair in zip(names, name_keys, strict=True)], bool)
     settings = options.model_dump(exclude_defaults=True)
     unchanged = (names, settings) == (old.name.tolist(), old.options) and not new_names.any()
-    if unchanged and not (mend or (names and new_shows.any())):
+    if unchanged and not (damaged or (names and new_shows.any())):
         return
 
     parts = [_still_valid(labels, new_shows, usable, new_names)]

@@ -27,7 +27,7 @@ from spkarchive.core.recognition.voiceprint import Voiceprint, min_seconds
 Task = Literal["tracking", "linking"]
 
 LINKING_MARGIN = 0.045
-"""Above tracking's threshold. A later show can mend a missed link, but not a wrong one."""
+"""Added to tracking's threshold, since a later show can mend a missed link but not a wrong one."""
 CROSS_BAND_BONUS, EMBEDDED_CROSS_BAND_BONUS, TELEPHONE_BONUS = 0.05, 0.09, 0.04
 """Added to the scores of supervectors and of embeddings where one side is by telephone, and to
 the former where both are, since one person then scores lower."""
@@ -103,7 +103,7 @@ class PreparedSpeakers:
 
 
 def _cosines(ours: PreparedSpeakers, theirs: PreparedSpeakers) -> np.ndarray:
-    """Of supervectors that hold the common space and the speaker's own end to end."""
+    """The cosines of supervectors that hold the common space and the speaker's own end to end."""
     total = np.zeros((len(ours.voiceprints), len(theirs.voiceprints)), np.float32)
     for space in ours.directions.keys() & theirs.directions.keys():
         (rows, a), (columns, b) = ours.directions[space], theirs.directions[space]

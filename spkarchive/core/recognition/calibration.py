@@ -22,7 +22,7 @@ NEAREST_PEOPLE = 24
 PRIOR_STRANGERS = 6
 """The weight of the usual spread beside the measured one, in people."""
 MAX_DEVIATIONS = 2.5
-"""Of the usual spread. A higher score counts as this one, since it may be of one person."""
+"""Scores are capped at this multiple of the usual spread, since they may be of one person."""
 
 USUAL_OWN_SCORE, MAX_OWN_SCORE = 0.55, 0.7
 """Normalised scores of one person in two shows. Higher ones come from one sitting."""
@@ -31,11 +31,11 @@ OWN_SCORE_WEIGHT = 0.4
 MAX_TRIALS, PRIOR_TRIALS = 3, 2
 """The weights of a voice's own score at most, and of its neighbours', in further shows."""
 RIVAL_WEIGHT = 0.2
-"""Of the lead that another voice has on a name."""
+"""The share of another voice's lead on a name that is taken off a speaker's score."""
 
 
 def name_scores(comparison: Comparison) -> np.ndarray:
-    """(models,): on the first person of the pool. The cohort follows, the nearest first."""
+    """(models,): the scores on the pool's first person. The cohort follows, the nearest first."""
     if not comparison.normalise:
         return comparison.raw[:, 0]
     normalised = comparison.normalised()

@@ -7,7 +7,7 @@ from spkarchive.core.models.model import Calibrated
 from spkarchive.core.people import MAX_CONFIDENCE
 
 SMALL_CROWD = 100
-"""Voices or names. Thresholds are tuned among about so many people."""
+"""The number of voices or names among which thresholds are tuned."""
 CROWD_COST = 0.025
 """How much the best score of a stranger rises when the crowd grows by a factor of e."""
 HALF_SURE_SECONDS = 8.0
@@ -26,7 +26,7 @@ def crowd_penalty(voices: int, appearances: ArrayLike) -> np.ndarray:
 def log_odds(
     scores: ArrayLike, decision: Calibrated, seconds: ArrayLike, other_seconds: ArrayLike
 ) -> np.ndarray:
-    """That two stretches of speech are one person, against a stranger.
+    """The log-odds that two stretches of speech are one person rather than two.
 
     slope * (score - even) * t / (t + HALF_SURE_SECONDS), where t is the shorter one's length.
     """
@@ -35,6 +35,7 @@ def log_odds(
 
 
 def reliability(seconds: np.ndarray) -> np.ndarray:
+    """The weight, from 0 to 1, of a score on so much speech."""
     return seconds / (seconds + HALF_SURE_SECONDS)
 
 

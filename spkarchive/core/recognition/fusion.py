@@ -18,13 +18,13 @@ from spkarchive.core.recognition.svm import SvmScorer
 from spkarchive.core.recognition.voiceprint import Voiceprint
 
 COMMON_WEIGHT = 0.6
-"""Of the common space, beside 1 for the space of the speakers' own gender and band."""
+"""The common space's weight, beside 1 for the space of the speakers' own gender and band."""
 TELEPHONE_BIAS = 0.1
 """Taken off scores in a telephone space, where one line makes all callers somewhat alike."""
 NETWORK_SHARE = 0.75
-"""Of the score between two speakers of one gender and band."""
+"""The embeddings' share of the score between two speakers of one gender and band."""
 NETWORK_BIAS = 0.25
-"""Taken off its cosines, so that they suit about the same threshold as the other scores."""
+"""Taken off the embeddings' cosines, so that they suit the other scores' threshold."""
 
 
 class Term(NamedTuple):

@@ -20,7 +20,7 @@ UNKNOWN = -1
 FULL_WEIGHT_SECONDS = 60
 """More speech in one show says no more about a voice, since the show's channel stays the same."""
 OCCUPANCY_WEIGHT = 4.0
-"""Beside 1 for the supervector. Which Gaussians a speaker uses depends less on the channel."""
+"""The weight of the Gaussians' occupancy, which a channel disturbs less than the supervector."""
 _RIDGE = 3.0
 _DRAWN_FRAMES = 20_000
 

@@ -23,7 +23,7 @@ EMBEDDING_WEIGHT = 2.0
 
 
 class SignHashes(NamedTuple):
-    """Of speakers, who each have one matched space."""
+    """The sign hashes of some speakers, who each have one matched space."""
 
     spaces: np.ndarray
     """int8 (speakers,): NO_SPACE for a speaker who has no statistics."""

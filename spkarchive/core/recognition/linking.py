@@ -35,7 +35,7 @@ NEIGHBOURS = 8
 LATEST = 160
 """The earlier speakers that are scored for every show, since they are like it in its sound."""
 METHOD_SHARE = 0.6
-"""Of a new speaker's supervector score. The cosine has the rest, and all of it between voices."""
+"""The share of the back end's method in a new speaker's supervector score, beside the cosine."""
 CANDIDATES = 5
 """The voices that count as rivals for a speaker."""
 SAME_SHOW_COST = 0.15
@@ -243,7 +243,7 @@ class Linker:
         return np.isin(people, np.r_[people[own], nearest.ravel()])
 
     def _weights(self, rows: np.ndarray) -> np.ndarray:
-        """Of speakers in the mean of their voice. A repeat counts only while it is alone."""
+        """The speakers' weights in the mean of their voice. A repeat has almost none."""
         return np.where(
             self._speakers.repeated[rows], 1e-6, reliability(self._speakers.seconds[rows])
         )
@@ -280,7 +280,7 @@ class Linker:
         return voice
 
     def _may_merge(self, voice: int, other: int) -> bool:
-        """By the whole archive, of which the pool shows only a part."""
+        """Whether neither edits nor two common shows, anywhere in the archive, keep them apart."""
         if self._is_edited(voice) and self._is_edited(other):
             return False
         ours, theirs = (self._speakers.shows[self._speakers.voices == v] for v in (voice, other))
@@ -309,7 +309,7 @@ def _mutual_best(scores: np.ndarray, threshold: float) -> list[tuple[int, int]]:
 
 
 def _best_rival(rivals: dict[int, float]) -> tuple[int, float]:
-    """From log-odds by voice, the best first."""
+    """The first voice of some log-odds by voice, with its probability."""
     for voice, odds in rivals.items():
         return voice, _probability(odds)
     return NO_VOICE, 0.0

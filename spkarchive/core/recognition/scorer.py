@@ -13,6 +13,7 @@ from spkarchive.core.parameters import DEFAULTS, Parameters
 from spkarchive.core.recognition.voiceprint import Voiceprint
 
 IMPOSTOR_RIDGE = 1.0
+"""The ridge of the regression of a unit supervector on the impostors'."""
 SAME_PERSON = 6.0
 """Robust standard deviations by which an impostor must stand out to be the person themselves."""
 
@@ -36,7 +37,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def non_targets(scores: np.ndarray) -> np.ndarray:
-    """Of scores (speakers, impostors): which impostors are other people than the speaker.
+    """Which impostors are other people than the speaker, from scores (speakers, impostors).
 
     Impostors from a station's own audio include its presenters, and nobody may be their own.
     """
@@ -50,6 +51,8 @@ def _scale(ubm: Mixture) -> np.ndarray:
 
 
 class Space:
+    """One UBM, with its impostors and nuisance directions."""
+
     def __init__(
         self,
         index: int,

@@ -19,11 +19,11 @@ from spkarchive.core.recognition.voiceprint import Voiceprint
 ROUND = 1024
 """Speakers who are scored for one person at a time, in the order of their Hamming similarity."""
 MIN_HITS = 2
-"""A round that finds fewer is the last."""
+"""A round that finds fewer speakers is the last."""
 ARCHIVE_COHORT = 320
 """Speakers from all over the archive who may normalise any score."""
 SPEAKERS_PER_VOICE = 3
-"""In that cohort, so that the presenters do not fill it."""
+"""The most speakers of one voice in that cohort, so that the presenters do not fill it."""
 SHOW_COHORT = 4
 """The speakers of a speaker's own show who may normalise their score."""
 MIN_HAMMING_SIMILARITY = 3.0
@@ -67,7 +67,7 @@ def cohort_state(speakers: Speakers) -> list[int]:
 
 
 def archive_cohort(speakers: Speakers) -> np.ndarray:
-    """Rows, spread evenly over the archive."""
+    """The rows of the cohort, spread evenly over the archive."""
     rows = np.flatnonzero(_may_normalise(speakers)[: cohort_generation(len(speakers.voices))])
     if len(rows) <= ARCHIVE_COHORT:
         return rows
@@ -106,7 +106,7 @@ def search(
 def unnormalised_hits(
     voiceprints: Sequence[Voiceprint], people: PreparedSpeakers, backend: Backend
 ) -> Hits:
-    """As in the paper, for units and scorings that an archive keeps no cohort of."""
+    """Hits by raw score, as in the paper, for units and scorings that have no stored cohort."""
     scores = np.zeros((len(voiceprints), len(people.voiceprints)), np.float32)
     for batch in _batches(np.arange(len(voiceprints)), _BATCH):
         scores[batch] = backend.scores(backend.prepare([voiceprints[i] for i in batch]), people)
@@ -144,7 +144,7 @@ class _Searcher:
         return Hits.joined(parts)
 
     def _hits(self, models: PreparedSpeakers, rows: np.ndarray) -> Hits:
-        """Only the speakers whose raw scores could pass are read again, with their shows'."""
+        """The hits among `rows`. Only speakers whose raw scores could pass are normalised."""
         batches = _batches(rows, _BATCH)
         best = [self.backend.scores(self._read(batch), models).max(axis=1) for batch in batches]
         rows = np.concatenate(batches)
@@ -232,7 +232,7 @@ class _Searcher:
 
     @cached_property
     def _penalties(self) -> np.ndarray:
-        """By speaker."""
+        """Each speaker's crowd penalty."""
         appearances = self.speakers.appearances()
         by_voice = crowd_penalty(int(np.count_nonzero(appearances)), appearances)
         return by_voice[np.maximum(self.speakers.voices, NO_VOICE)]

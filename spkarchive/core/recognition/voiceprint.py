@@ -14,7 +14,7 @@ from spkarchive.core.models.model import Model
 from spkarchive.core.models.statistics import Statistics
 
 PLENTY_FRAMES = 15 * FRAME_RATE
-"""Of more speech only every other frame is used, since their windows overlap."""
+"""From this many frames on, only every other one is used, since their windows overlap."""
 
 
 class MinSeconds(NamedTuple):
@@ -73,7 +73,7 @@ def voiceprint(
     keep_frames: bool = False,
     stride: int | None = None,
 ) -> Voiceprint:
-    """Of one person's speech (frames, bands, values), in `spaces` and in the common space.
+    """The voiceprint of speech (frames, bands, values), in `spaces` and in the common space.
 
     Only one frame in `stride` is read; by default every other one, if there are plenty.
     """
