@@ -63,7 +63,7 @@ def _convolve_as_images(graph: Graph) -> None:
         others = {a.name: attribute(node, a.name) for a in node.attribute if not a.ints}
         weights = [graph.add("Unsqueeze", name, height) for name in node.input[1:2]]
         image = image or graph.add("Unsqueeze", node.input[0], height)
-        image = graph.add(node.op_type, image, *weights, *node.input[2:], **sizes, **others)
+        image = graph.add(node.op_type, image, *weights, *node.input[2:], **others | sizes)
         graph.replace(node.output[0], flat := graph.add("Squeeze", image, height))
         images[flat] = image
 
