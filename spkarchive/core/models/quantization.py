@@ -60,7 +60,7 @@ def _convolve_as_images(graph: Graph) -> None:
         applies = image if node.op_type == "Abs" else len(sizes.get("kernel_shape", [])) == 2
         if not applies or len(node.output) > 1 or any(attribute(node, "pads", [])):
             continue
-        others = {a.name: attribute(node, a.name) for a in node.attribute if not a.ints}
+        others: dict = {a.name: attribute(node, a.name) for a in node.attribute if not a.ints}
         weights = [graph.add("Unsqueeze", name, height) for name in node.input[1:2]]
         image = image or graph.add("Unsqueeze", node.input[0], height)
         image = graph.add(node.op_type, image, *weights, *node.input[2:], **others | sizes)
