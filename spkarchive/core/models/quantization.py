@@ -60,10 +60,11 @@ def _convolve_as_images(graph: Graph) -> None:
         applies = image if node.op_type == "Abs" else len(sizes.get("kernel_shape", [])) == 2
         if not applies or len(node.output) > 1 or any(attribute(node, "pads", [])):
             continue
-        others: dict = {a.name: attribute(node, a.name) for a in node.attribute if not a.ints}
+        rest = {a.name: attribute(node, a.name) for a in node.attribute if not a.ints}
+        attributes: dict[str, Any] = rest | sizes
         weights = [graph.add("Unsqueeze", name, height) for name in node.input[1:2]]
         image = image or graph.add("Unsqueeze", node.input[0], height)
-        image = graph.add(node.op_type, image, *weights, *node.input[2:], **others | sizes)
+        image = graph.add(node.op_type, image, *weights, *node.input[2:], **attributes)
         graph.replace(node.output[0], flat := graph.add("Squeeze", image, height))
         images[flat] = image
 
