@@ -203,7 +203,7 @@ class Experiment:
                 with_switches(model, compensate, normalise), shows, options, self._context
             )
             clustering = tuner.clustering()
-            named = tuner.tracking(self._sets.names(DEV, model)) if tuned.tracking else {}
+            named = tuner.across_shows(self._sets.names(DEV, model))[0] if tuned.tracking else {}
         return Ablation(
             compensate=compensate,
             normalise=normalise,

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from spkarchive.compute.pool import Pool
-from spkarchive.core.models.model import Model
+from spkarchive.core.models.model import Calibrated, Model
 from spkarchive.core.options import System
 from spkarchive.core.recognition.backend import tuned_decisions
 from spkarchive.formats.audio import AudioReader
@@ -58,8 +58,7 @@ class Tuner:
 
     def tune(self, names: Names | None) -> Tuned:
         clustering = self.clustering()
-        tracking = self.tracking(names)
-        linking = self.linking() if tracking else {}
+        tracking, linking = self.across_shows(names)
         tuned_on = sorted(show.fingerprint for show in self.shows)
         self.model = replace(self.model, provenance=self.model.provenance | {"tuned_on": tuned_on})
         return Tuned(
@@ -82,17 +81,29 @@ class Tuner:
         self._adopt("clustering", chosen, method=default_method(chosen, CHEAPEST_FIRST))
         return ClusteringChoice.each(chosen, earlier)
 
-    def tracking(self, names: Names | None) -> dict[str, TrackingChoice]:
+    def across_shows(
+        self, names: Names | None
+    ) -> tuple[dict[str, TrackingChoice], dict[str, ClusteringChoice]]:
+        """Tunes tracking, linking at its weight, and tracking again, since that reads the links."""
+        earlier = self.model.tuning.tracking
+        tracking = self._tracking(names, earlier, self.options.tracking_weight)
+        weight = self.model.tuning.tracking[str(System("fusion"))].svm_weight
+        if linking := self._linking(weight) if tracking else {}:
+            tracking = self._tracking(names, earlier, weight) or tracking
+        return tracking, linking
+
+    def _tracking(
+        self, names: Names | None, earlier: Mapping[str, Calibrated], svm_weight: float | None
+    ) -> dict[str, TrackingChoice]:
         """Without `names`, the people who come back in the shows stand in for them."""
         model, options, shows = self.model, self.options, self.shows
         tasks = "tracking and linking stay as they were"
         searches = [(names, shows)] if names else names_from_references(shows, model, self.context)
         if not searches:
             return self._untuned(tasks, "nobody speaks at length in two shows; give targets")
-        earlier = model.tuning.tracking
         sweep = TrackingSweep(searches, model, options.strangers, self.context)
         enough = min(self.people, len({n for known, _ in searches for n in known})) >= ENOUGH_PEOPLE
-        found = choose_decisions(sweep, earlier, self.systems, options.tracking_weight, enough)
+        found = choose_decisions(sweep, earlier, self.systems, svm_weight, enough)
         choices = TrackingChoice.each(found, earlier)
         if max(choice.f for choice in choices.values()) < MIN_F:
             cause = "the targets are not found under their names in the references"
@@ -103,16 +114,14 @@ class Tuner:
         self._adopt("tracking", chosen, tracking_method=method)
         return choices
 
-    def linking(self) -> dict[str, ClusteringChoice]:
-        """Tunes linking, at the fusion weight of tracking."""
+    def _linking(self, svm_weight: float) -> dict[str, ClusteringChoice]:
         tuning, task = self.model.tuning, "linking stays as it was"
         if not recurring_people(self.shows):
             return self._untuned(task, "no label is in two shows")
         sweep = partial(linking_sweep, self.shows, self.model, self.context)
-        weight = tuning.tracking[str(System("fusion"))].svm_weight
         enough = self.people >= ENOUGH_PEOPLE
         earlier = tuned_decisions(tuning, "linking")[1]
-        chosen = choose_decisions(sweep, earlier, CHEAPEST_FIRST, weight, enough)
+        chosen = choose_decisions(sweep, earlier, CHEAPEST_FIRST, svm_weight, enough)
         choices = ClusteringChoice.each(chosen, earlier)
         if min(choice.confusion for choice in choices.values()) > MAX_CONFUSION:
             return self._untuned(task, _LOCAL_LABELS)
