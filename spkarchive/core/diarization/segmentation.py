@@ -269,7 +269,9 @@ def _speaker_fit(
 
     A speaker has one for each kind of sound that BIC tells apart, such as before and under rain.
     """
-    gaussians, kinds = bic.pooled(moments[alone], clusters), []
+    labels = np.full(len(moments), NOBODY, np.int32)
+    labels[alone] = clusters
+    gaussians, kinds = bic.pooled(moments, labels), []
     for rows in rows_by_label(speakers):
         own = gaussians[np.unique(clusters[rows])]
         kinds.append(bic.pooled(own, renumbered(bic.cluster(own, COARSE_PENALTY, 1))))
