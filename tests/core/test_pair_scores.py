@@ -84,3 +84,12 @@ def test_one_threshold_serves_any_channel(seed, people, each, shared, same, piec
     speakers, fusion = embedded(pieces[:1] * len(truth), vectors, fusion)
     found = cluster(Clusters(speakers, NO_CHANGES), fusion, EmbeddedPairScores, 0.42)
     assert found.tolist() == truth.tolist()
+
+
+@pytest.mark.parametrize(("stretches", "speakers"), [(1, 2), (8, 1)])
+def test_a_soundbite_is_a_speaker_and_scraps_are_not(stretches, speakers, pieces, fusion):
+    blocks = 100 + np.arange(80) + 20 * (np.arange(80) * stretches // 80)
+    clusters = [pieces[0] + pieces[1], replace(pieces[2], blocks=blocks)]
+    clusters, fusion = embedded(clusters, unit(np.array([[1, 0], [0.35, 0.94]])), fusion)
+    found = cluster(Clusters(clusters, NO_CHANGES), fusion, EmbeddedPairScores, 0.42)
+    assert found.max() + 1 == speakers

@@ -100,7 +100,10 @@ class EmbeddedPairScores(PairScores):
     """The most that a channel explains. More comes from other pieces of the same person."""
     STATISTICS_WEIGHT = 1 / 3
     """Of their weight in linking. Within a show, the statistics also follow the shared channel."""
-    BREVITY, BRIEF_SECONDS = 0.33, 4.5
+    BREVITY, BRIEF_SECONDS = 0.29, 4.5
+    FRAGMENTS, FRAGMENTS_SECONDS = 0.6, 15.0
+    """Laughter and scraps of overlap form clusters that are like nobody. The term halves for a
+    cluster of so many seconds, since a quick debate is in fragments too."""
     NO_PAUSE, TURN_TAKING = 0.05, 0.03
     """Pieces of one person meet anywhere, while two people take turns, and mostly at pauses."""
 
@@ -121,11 +124,14 @@ class EmbeddedPairScores(PairScores):
         by_statistics = normalise_pairs(super().scores(), cosines, self.RIDGE)
         weight = self._term.weight * np.outer(embedded, embedded)
         share = weight / (weight + self.STATISTICS_WEIGHT * self._of_left(self._wholes.weights))
+        fragments = np.array([self._speakers[row].fragmentation for row in self.left])
+        fragments /= 1 + seconds / self.FRAGMENTS_SECONDS
         changes, mid_phrase, at_pause, _, _ = self._of_left(self._changes)
         return (
             share * (by_network - self._term.bias)
             + (1 - share) * by_statistics
             + self.BREVITY * _brevity(seconds, self.BRIEF_SECONDS)
+            + self.FRAGMENTS * np.where(seconds[:, None] < seconds, fragments[:, None], fragments)
             + self.NO_PAUSE * np.log((1 + changes - at_pause) / (1 + at_pause))
             - self.TURN_TAKING * np.log(np.maximum(changes - mid_phrase, 1))
         )
@@ -168,7 +174,7 @@ class HalvesPairScores(PairScores):
     """Of a cluster's two halves, below which their score is too noisy to divide by."""
     USUAL_COHORT_SCORE, PRIOR_PAIRS = 0.1, 2.0
     """What two people score in most shows, and for how many pairs that prior counts."""
-    OTHER_CHANNEL_WIDTH = 0.1
+    OTHER_CHANNEL_WIDTH = 0.25
     """With each such step under the usual score, a cluster counts 1 / e as much in a cohort."""
     STEP_BLOCKS, NEARBY_STEPS = 30 * BLOCK_RATE, 3
     """A long show holds several programmes, so only clusters this near in time are a cohort."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from operator import add
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from spkarchive.core.diarization.bic import SIZE, gaussians_by_level
 from spkarchive.core.diarization.excerpts import ExcerptEmbedder
 from spkarchive.core.features.frames import (
     BANDS,
+    BLOCK_RATE,
     CEPSTRA,
     ENERGY,
     STUDIO,
@@ -34,6 +35,8 @@ PLENTY_BLOCKS = 80
 """From so much speech on, every other frame says as much as all."""
 PIECE_BLOCKS = 3000
 """Blocks of one speaker's speech that are handled at a time."""
+PHRASE_BLOCKS, MAX_GAP_BLOCKS = 35, BLOCK_RATE // 2
+"""A stretch of speech as long as the first is no fragment. It runs on through the second."""
 
 
 class Condition(NamedTuple):
@@ -106,6 +109,14 @@ class Speaker:
     @property
     def condition(self) -> Condition:
         return likeliest(self.evidence)
+
+    @cached_property
+    def fragmentation(self) -> float:
+        """From 0 for one stretch of speech, or long ones, towards 1 for many short ones."""
+        starts = np.flatnonzero(np.diff(np.sort(self.blocks)) > MAX_GAP_BLOCKS) + 1
+        lengths = np.diff(starts, prepend=0, append=len(self.blocks))
+        usual = float(np.average(lengths, weights=lengths))
+        return max(1 - usual / PHRASE_BLOCKS, 0) * (1 - 1 / len(lengths))
 
 
 class Clusters(NamedTuple):
