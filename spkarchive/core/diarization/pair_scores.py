@@ -174,10 +174,12 @@ class HalvesPairScores(PairScores):
     """Of a cluster's two halves, below which their score is too noisy to divide by."""
     USUAL_COHORT_SCORE, PRIOR_PAIRS = 0.1, 2.0
     """What two people score in most shows, and for how many pairs that prior counts."""
-    OTHER_CHANNEL_WIDTH = 0.25
-    """With each such step under the usual score, a cluster counts 1 / e as much in a cohort."""
+    OTHER_CHANNEL_WIDTH = 0.1
+    """With each such step under the usual score, a cluster counts 1 / e as much as a neighbour."""
     STEP_BLOCKS, NEARBY_STEPS = 30 * BLOCK_RATE, 3
-    """A long show holds several programmes, so only clusters this near in time are a cohort."""
+    SHARED_STUDIO_OFFSET = 0.02
+    """A long show holds several programmes, which dilute a cohort. So where the clusters that are
+    so near in time give this offset or more, they count in its place."""
 
     def __init__(self, clusters: Clusters, fusion: Fusion) -> None:
         super().__init__(clusters, fusion)
@@ -214,14 +216,12 @@ class HalvesPairScores(PairScores):
         same_space, genders = spaces == spaces[:, None], spaces // len(BANDS)
         own = np.maximum((halves.diagonal() + halves.diagonal()[:, None]) / 2, self.MIN_OWN_SCORE)
         ratio = np.maximum(halves, 0) / own - self.EVEN_HALVES_RATIO
-        cohort = apart * same_space * self._nearby()
-        cohort *= np.exp(np.minimum(halves - self.USUAL_COHORT_SCORE, 0) / self.OTHER_CHANNEL_WIDTH)
         changes, mid_phrase, _, confirmed, denied = self._of_left(self._changes)
         alternation = np.log(np.maximum(changes, 1))
         return (
             super().scores()
             + self.HALVES * ratio / (1 + self.HALF_TRUSTED_SECONDS / shared)
-            - self.COHORT * self._cohort_offsets(halves, cohort)
+            - self.COHORT * self._channel_offsets(halves, apart * same_space)
             + (self.INTERLEAVED * (1 - apart) - self.TURN_TAKING * apart) * alternation
             + self.MID_PHRASE * np.log1p(mid_phrase)
             + self.DENIED * np.log1p(denied)
@@ -243,6 +243,13 @@ class HalvesPairScores(PairScores):
             np.clip((sound - self.SAME_SOUND_LOG_NATS) / self.SAME_SOUND_WIDTH + 0.5, 0, 1),
             np.clip(background - self.SAME_BACKGROUND_LOG_NATS, 0, 2),
         )
+
+    def _channel_offsets(self, scores: np.ndarray, cohort: np.ndarray) -> np.ndarray:
+        """The offsets of the whole show's cohort, or of the neighbours if they share a studio."""
+        alike = np.exp(np.minimum(scores - self.USUAL_COHORT_SCORE, 0) / self.OTHER_CHANNEL_WIDTH)
+        whole = self._cohort_offsets(scores, cohort)
+        local = self._cohort_offsets(scores, cohort * alike * self._nearby())
+        return np.where(local > self.SHARED_STUDIO_OFFSET, np.maximum(local, whole), whole)
 
     def _nearby(self) -> np.ndarray:
         """For each pair, the share of the first one's steps that have the second nearby."""
