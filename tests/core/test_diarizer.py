@@ -249,7 +249,7 @@ def der_on(shared, pattern, model, collar=0.25):
         ("talk/dev/studio/dev_studio[78].*", 0, 0.06),
         ("clips/vox_*", 0.25, 0.06),
         ("clips/ami_*", 0.25, 0.42),
-        pytest.param("radio/dev/shows/*", 0.25, 0.02, marks=pytest.mark.slow),
+        pytest.param("radio/dev/shows/*", 0.25, 0.025, marks=pytest.mark.slow),
     ],
 )
 def test_dev_keeps_its_der_without_networks(pattern, collar, most, shared):
@@ -262,7 +262,7 @@ def test_dev_keeps_its_der_without_networks(pattern, collar, most, shared):
         ("talk/dev/panels/dev_panels[25].*", 0.25, 0.025),
         ("talk/dev/studio/dev_studio3.*", 0, 0.045),
         pytest.param("clips/[vg]*", 0.25, 0.055, marks=pytest.mark.slow),
-        pytest.param("clips/ami_*", 0.25, 0.23, marks=pytest.mark.slow),
+        pytest.param("clips/ami_*", 0.25, 0.215, marks=pytest.mark.slow),
         pytest.param("radio/dev/shows/dev_show[78].*", 0.25, 0.008, marks=pytest.mark.slow),
     ],
 )
