@@ -79,17 +79,17 @@ def load_job(path: str | Path, overrides: Mapping[str, Any]) -> Job:
     parameters = table.pop("parameters", {})
     if not isinstance(parameters, dict):
         raise UserError(f'{path}: parameters must be a table: [parameters], then name = "path"')
-    places = {
-        name: _place(name, overrides[name], Path(), path)
+    locations = {
+        name: _location(name, overrides[name], Path(), path)
         if name in overrides
-        else _place(name, default, folder, path)
+        else _location(name, default, folder, path)
         for name, default in parameters.items()
     }
     changes = {plain_key(key): value for key, value in overrides.items() if key not in parameters}
     for key in changes.keys() - kind.model_fields.keys():
         known = [*parameters, *kind.model_fields]
         raise UserError(f"{path}: the job has no {key!r} to set; {suggestion(key, known)}")
-    table = _expand(table, places, path)
+    table = _expand(table, locations, path)
     if changes:
         typed = build_job(kind, table | changes, str(path))
         table |= {key: getattr(typed, key) for key in changes}
@@ -126,25 +126,25 @@ def _kind(command: Any, path: str | Path) -> type[Job]:
     return job_type(name)
 
 
-def _place(name: str, value: Any, folder: Path, path: str | Path) -> str:
+def _location(name: str, value: Any, folder: Path, path: str | Path) -> str:
     if not isinstance(value, str | Path) or not value:
         raise UserError(f"{path}: the parameter {name!r} needs a path: add --set {name}=PATH")
     return TypeAdapter(Location).validate_python(value, context={"folder": folder})
 
 
-def _expand(value: Any, places: dict[str, str], path: str | Path) -> Any:
+def _expand(value: Any, locations: dict[str, str], path: str | Path) -> Any:
     if isinstance(value, dict):
-        return {key: _expand(item, places, path) for key, item in value.items()}
+        return {key: _expand(item, locations, path) for key, item in value.items()}
     if isinstance(value, list):
-        return [_expand(item, places, path) for item in value]
+        return [_expand(item, locations, path) for item in value]
     if not isinstance(value, str):
         return value
     for use in _PARAMETER.finditer(value):
-        if use[1] not in places:
-            advice = suggestion(use[1], places) if places else "declare it under [parameters]"
+        if use[1] not in locations:
+            advice = suggestion(use[1], locations) if locations else "declare it under [parameters]"
             raise UserError(f"{path}: unknown parameter {use[0]!r}; {advice}")
         if use.start():
             raise UserError(
                 f"{path}: {value!r}: a parameter is a whole path, so it must come first"
             )
-    return _PARAMETER.sub(lambda use: places[use[1]], value)
+    return _PARAMETER.sub(lambda use: locations[use[1]], value)

@@ -197,7 +197,7 @@ class ForgottenNames:
 
     def edit_of_row(self, names: Sequence[str]) -> Edit | None:
         """The edit that forgets a listed person. To share an alias is not to be that person."""
-        found = (self.edit_of(name, aliases=not place) for place, name in enumerate(names))
+        found = (self.edit_of(name, aliases=not position) for position, name in enumerate(names))
         return next(filter(None, found), None)
 
     def erased_from(self, kind: Kind, document: dict[str, Any]) -> dict[str, Any]:

@@ -100,9 +100,11 @@ class Labels:
 
     @cached_property
     def shows(self) -> dict[int, Show]:
-        """By their place in the ledger."""
+        """By their index in the ledger."""
         shows = self.archive.shows
-        return {place: shows[show] for show, place in self.ledger.places.items() if show in shows}
+        return {
+            index: shows[show] for show, index in self.ledger.show_indices.items() if show in shows
+        }
 
     @cached_property
     def repeats(self) -> Repeats:
@@ -141,23 +143,25 @@ class Labels:
         ledger, people = self.ledger, self.people
         voice = people.voice_of.get(person.name, person.voice)
         linked = people.merged_into[np.maximum(ledger.voice, NO_VOICE)] == voice
-        places = set(ledger.speaker_show[linked].tolist()) if voice else set()
+        show_indices = set(ledger.speaker_show[linked].tolist()) if voice else set()
         found = self.placed_matches()[0]
-        places |= set(found[found[:, 3] == person.name, 0].tolist())
-        return (places & self.shows.keys()) | self.edited_shows("assign")
+        show_indices |= set(found[found[:, 3] == person.name, 0].tolist())
+        return (show_indices & self.shows.keys()) | self.edited_shows("assign")
 
-    def turns_in(self, places: Iterable[int], with_ignored: bool = False) -> LabelledTurns:
+    def turns_in(self, show_indices: Iterable[int], with_ignored: bool = False) -> LabelledTurns:
         """The turns of some of `shows`."""
-        places = sorted(set(places))
-        batches = np.array_split(np.array(places, int), 1 + len(places) // SHOWS_PER_BATCH)
+        show_indices = sorted(set(show_indices))
+        batches = np.array_split(
+            np.array(show_indices, int), 1 + len(show_indices) // SHOWS_PER_BATCH
+        )
         parts = [self._resolved(batch, with_ignored) for batch in batches]
         keys = list(parts[0])
         return LabelledTurns(**{k: np.concatenate([part.pop(k) for part in parts]) for k in keys})
 
-    def _resolved(self, places: np.ndarray, with_ignored: bool) -> dict[str, np.ndarray]:
+    def _resolved(self, show_indices: np.ndarray, with_ignored: bool) -> dict[str, np.ndarray]:
         ledger = self.ledger
         shows = np.zeros(len(ledger.show), bool)
-        shows[places] = True
+        shows[show_indices] = True
         rows = np.flatnonzero(shows[ledger.turn_show])
         spoken = on_axis(ledger.turn_show[rows], ledger.turn_frames.take(rows, axis=0))
         found, confidences = self.placed_matches()
@@ -180,9 +184,9 @@ class Labels:
 
     def _spans(self, spans: Iterable[Span], shows: set[str]) -> AnchoredSpans:
         """Those that lie in `shows`, on the time axis."""
-        places = self.ledger.places
+        show_indices = self.ledger.show_indices
         known = [
-            (places[show], start, end, *(anchor or (start, end)), anchor is not None)
+            (show_indices[show], start, end, *(anchor or (start, end)), anchor is not None)
             for show, start, end, anchor in spans
             if show in shows
         ]
@@ -191,13 +195,13 @@ class Labels:
         return AnchoredSpans(edges[:, :2], edges[:, 2:], rows[:, 5].astype(bool))
 
     def placed_matches(self) -> tuple[np.ndarray, np.ndarray]:
-        """The matches whose show and name still exist, with their places now; and confidences."""
+        """The matches whose show and name still exist, with their indices now; and confidences."""
         return self._matches
 
     @cached_property
     def _matches(self) -> tuple[np.ndarray, np.ndarray]:
-        matches, places, people = self.matches, self.ledger.places, self.people
-        shows = np.array([places.get(show, -1) for show in matches.show.tolist()], np.int32)
+        matches, show_indices, people = self.matches, self.ledger.show_indices, self.people
+        shows = np.array([show_indices.get(show, -1) for show in matches.show.tolist()], np.int32)
         # Until the next tracking, the matches of a renamed person are under the old name.
         renamed = {edit.stored_name: edit.name for edit in self.edits if edit.stored_name}
         current = (n if n in people.names else renamed.get(n, n) for n in matches.name.tolist())
@@ -216,9 +220,9 @@ class Labels:
         """The frames of the turn in which a speaker of the ledger speaks alone for longest."""
         if speaker == NOBODY:
             return None
-        place = int(self.ledger.speaker_show[speaker])
-        turns = self.ledger.turns_of(place)
-        own = turns.speaker == speaker - self.ledger.first_speakers[place]
+        index = int(self.ledger.speaker_show[speaker])
+        turns = self.ledger.turns_of(index)
+        own = turns.speaker == speaker - self.ledger.first_speakers[index]
         mine, others = turns.spans[own], turns.spans[~own]
         shared = np.minimum(mine[:, 1:], others[:, 1]) - np.maximum(mine[:, :1], others[:, 0])
         alone = mine[:, 1] - mine[:, 0] - np.maximum(shared, 0).sum(axis=1)
@@ -230,8 +234,8 @@ class Labels:
         everyone = self.turns_in(np.unique(turns.show).tolist(), with_ignored=True)
         in_show = dict(everyone.grouped(everyone.show))
         spans = []
-        for place, own in turns.grouped(turns.show):
-            others = in_show[place]
+        for index, own in turns.grouped(turns.show):
+            others = in_show[index]
             start = np.maximum(own.start[:, None], others.start)
             end = np.minimum(own.end[:, None], others.end)
             same = (own.speaker[:, None] == others.speaker) & (own.start[:, None] == others.start)
@@ -247,4 +251,4 @@ class Labels:
     def edited_shows(self, *actions: Action) -> set[int]:
         edits = (edit for edit in self._applied if edit.action in actions)
         shows = {span.show for edit in edits for span in edit.spans}
-        return {self.ledger.places.get(show, -1) for show in shows} & self.shows.keys()
+        return {self.ledger.show_indices.get(show, -1) for show in shows} & self.shows.keys()

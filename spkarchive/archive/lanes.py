@@ -111,8 +111,8 @@ class Pieces:
         if doubtful.any():
             rows = np.flatnonzero(doubtful)
             rivals, owner = pieces[rows], owners[rows]
-            asked, places = np.unique(owner, return_inverse=True)
-            is_anchors = self.speaker[rivals] == self._speakers_of(anchors[asked])[places]
+            asked, positions = np.unique(owner, return_inverse=True)
+            is_anchors = self.speaker[rivals] == self._speakers_of(anchors[asked])[positions]
             fit = overlap_ratio(self._turn[rivals], spans[owner])
             doubtful[rows[_best_of_each([owner, self.start[rivals]], [is_anchors, fit])]] = False
         return np.array([pieces[~doubtful], owners[~doubtful]])

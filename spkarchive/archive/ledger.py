@@ -118,9 +118,9 @@ class Ledger:
         spares.write_arrays(root, LEDGER_NAME, LEDGER, vars(self))
 
     @cached_property
-    def places(self) -> dict[str, int]:
+    def show_indices(self) -> dict[str, int]:
         """Each show's position, by its id."""
-        return {show: place for place, show in enumerate(self.show.tolist())}
+        return {show: show_index for show_index, show in enumerate(self.show.tolist())}
 
     def fingerprints(self) -> dict[str, str]:
         """Each show's, by its id."""
@@ -139,12 +139,12 @@ class Ledger:
     def _first_turns(self) -> np.ndarray:
         return np.searchsorted(self.turn_show, np.arange(len(self.show) + 1))
 
-    def speakers_of(self, place: int) -> np.ndarray:
-        return np.arange(*self.first_speakers[place : place + 2])
+    def speakers_of(self, show_index: int) -> np.ndarray:
+        return np.arange(*self.first_speakers[show_index : show_index + 2])
 
-    def turns_of(self, place: int) -> Turns:
-        rows = slice(*self._first_turns[place : place + 2])
-        numbers = self.turn_speaker[rows] - self.first_speakers[place]
+    def turns_of(self, show_index: int) -> Turns:
+        rows = slice(*self._first_turns[show_index : show_index + 2])
+        numbers = self.turn_speaker[rows] - self.first_speakers[show_index]
         return Turns.from_spans(self.turn_frames[rows], numbers)
 
     def keeping(self, shows: np.ndarray) -> Self:

@@ -20,7 +20,7 @@ class Person(NamedTuple):
 
 
 class People:
-    """Names are known by their place in `names`, and voices by their number."""
+    """Names are known by their index in `names`, and voices by their number."""
 
     def __init__(self, ledger: Ledger, edits: Sequence[Edit]) -> None:
         spellings: dict[str, str] = {}
@@ -28,7 +28,7 @@ class People:
             if edit.name and edit.action in ("enroll", "assign"):
                 spellings.setdefault(name_key(edit.name), edit.name)
         self.names = list(spellings.values())
-        self._places = {key: place for place, key in enumerate(spellings)}
+        self._indices = {key: index for index, key in enumerate(spellings)}
         self.edited = {voice for edit in edits for voice in edit.voices}
         self.next_voice = max(int(ledger.next_voice[0]), max(self.edited, default=0) + 1)
         """Above any that an edit holds, so that no edit can come to mean another voice."""
@@ -61,11 +61,11 @@ class People:
 
     def index_of(self, name: str) -> int:
         """UNNAMED if there is no such name."""
-        return self._places.get(name_key(name), UNNAMED)
+        return self._indices.get(name_key(name), UNNAMED)
 
     def spelling(self, name: str) -> str:
         """As the archive has the name, if it has."""
-        return self.names[place] if (place := self.index_of(name)) != UNNAMED else name
+        return self.names[index] if (index := self.index_of(name)) != UNNAMED else name
 
     def voice(self, text: str) -> int:
         """The surviving voice behind an id that a user typed."""
@@ -82,10 +82,10 @@ class People:
         """The name or the voice that a user typed."""
         if voice_number(text) is not None:
             return Person(voice=self.voice(text))
-        if (place := self.index_of(text)) != UNNAMED:
-            return Person(name=place)
+        if (index := self.index_of(text)) != UNNAMED:
+            return Person(name=index)
         key = name_key(text)
-        near = get_close_matches(key, self._places, 1) or [k for k in self._places if key in k]
+        near = get_close_matches(key, self._indices, 1) or [k for k in self._indices if key in k]
         hint = (
             f"did you mean {self.spelling(near[0])!r}?" if near else "`spkarchive enroll` adds one"
         )

@@ -190,13 +190,15 @@ def _joined(rows: list[Row], label: str) -> list[Row]:
 
 
 def _labelled(labels: Labels, shows: list[Show], job: ExportJob) -> dict[str, LabelledTurns]:
-    places = {labels.ledger.places.get(show.id, -1) for show in shows} & labels.shows.keys()
-    turns = labels.turns_in(places, with_ignored=job.labels == "speaker")
+    show_indices = {
+        labels.ledger.show_indices.get(show.id, -1) for show in shows
+    } & labels.shows.keys()
+    turns = labels.turns_in(show_indices, with_ignored=job.labels == "speaker")
     least = np.float32(job.min_confidence)
     turns = replace(turns, name=np.where(turns.confidence >= least, turns.name, UNNAMED))
     if job.labels == "voice":
         turns = replace(turns, voice=np.where(turns.link >= least, turns.voice, NO_VOICE))
-    return {labels.shows[place].id: own for place, own in turns.grouped(turns.show)}
+    return {labels.shows[index].id: own for index, own in turns.grouped(turns.show)}
 
 
 def _speakers_gender(name: int, voice: int, guess: str | None) -> str | None:

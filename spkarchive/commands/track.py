@@ -105,8 +105,8 @@ def run(job: TrackJob, progress: Progress = SILENT) -> TrackReport:
             update_identities(archive, pool, progress, options)
     labels = Labels.open(job.archive)
     turns, names = labels.turns, []
-    for place, name in enumerate(labels.people.names):
-        own = turns[np.flatnonzero(turns.name == place)]
+    for index, name in enumerate(labels.people.names):
+        own = turns[np.flatnonzero(turns.name == index)]
         names.append(
             Tracked(
                 name=name,

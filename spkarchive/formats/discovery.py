@@ -82,7 +82,9 @@ def _listed(list_file: str) -> Iterator[AudioFile]:
             location = typed_path(location, folder)
         if not line.startswith("#") or os.path.lexists(location):
             locations.append(location)
-    paths = [posixpath.normpath("/" + place.split("://")[-1].lstrip("/")) for place in locations]
+    paths = [
+        posixpath.normpath("/" + location.split("://")[-1].lstrip("/")) for location in locations
+    ]
     root = posixpath.commonpath([posixpath.dirname(path) for path in paths] or ["/"])
     for location, path in zip(locations, paths, strict=True):
         yield from _find(location, path[len(root) :], must_exist=False)

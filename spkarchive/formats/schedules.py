@@ -113,7 +113,7 @@ class Programme(NamedTuple):
 def read_schedule(
     path: str | Path, order: DateOrder | None, refuse: Callable[[str, str], None]
 ) -> Iterator[tuple[str, Programme]]:
-    """Each programme with its row's place. `refuse` is told the place and fault of a bad row."""
+    """Each programme, after where its row is. `refuse` is told where a bad row is, and why."""
     sheets = read_sheets(path, _HEADINGS, ("title", "start"))
     order = order or _date_order([row for sheet in sheets for row in sheet.rows])
     dates_only = True

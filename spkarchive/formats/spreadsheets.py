@@ -193,7 +193,7 @@ def attribute_name(heading: str) -> str:
 def read_people(
     path: str | Path, refuse: Callable[[str, str], None]
 ) -> Iterator[tuple[str, ListedPerson]]:
-    """Each person with their row's place. `refuse` is told the place and fault of a bad row."""
+    """Each person, after where their row is. `refuse` is told where a bad row is, and why."""
     for sheet in read_sheets(path, _PEOPLE_HEADINGS, ("name",)):
         for row in sheet.rows:
             try:

@@ -51,13 +51,13 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 def _explain(mistake: ErrorDetails, kind: type[Settings]) -> str:
-    place = mistake["loc"]
-    key = ".".join(map(str, place))
+    keys = mistake["loc"]
+    key = ".".join(map(str, keys))
     if mistake["type"] == "extra_forbidden":
         schema = kind.model_json_schema()
-        tables = [schema] if len(place) == 1 else schema["$defs"].values()
+        tables = [schema] if len(keys) == 1 else schema["$defs"].values()
         known = {name for table in tables for name in table.get("properties", ())}
-        return f"unknown key {key!r}; {suggestion(str(place[-1]), known)}"
+        return f"unknown key {key!r}; {suggestion(str(keys[-1]), known)}"
     if mistake["type"] == "missing":
         return f"{key!r} is missing"
     message = mistake["msg"].removeprefix("Value error, ")

@@ -159,8 +159,8 @@ def format_textgrid(turns: Iterable[Turn], seconds: float) -> str:
             *_extent(0, seconds, 8),
             f"        intervals: size = {len(intervals)}",
         ]
-        for place, (start, end, text) in enumerate(intervals, 1):
-            lines += [f"        intervals [{place}]:", *_extent(start, end, 12)]
+        for number, (start, end, text) in enumerate(intervals, 1):
+            lines += [f"        intervals [{number}]:", *_extent(start, end, 12)]
             lines.append(f"            text = {_quoted(text)}")
     return "\n".join(lines) + "\n"
 

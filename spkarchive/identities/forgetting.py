@@ -139,7 +139,7 @@ def _speech_of(labels: Labels, name: int, voices: list[int], edits: list[Edit]) 
     bearers = [voice.number for voice in described if voice.name == name]
     rest = of_voice | (np.isin(turns.voice, bearers) & (turns.name == UNNAMED))
     for span in (span for edit in edits if edit.action == "not" for span in edit.spans):
-        here = turns.show == labels.ledger.places.get(span.show)
+        here = turns.show == labels.ledger.show_indices.get(span.show)
         fit = overlap_ratio(np.c_[turns.start[here], turns.end[here]], np.array(span[1:3]))
         rest[here] &= fit <= (MAJORITY if span.anchor else 0)  # An anchor means one speaker.
     return turns[named | rest]

@@ -35,8 +35,8 @@ def _speaker_scores(labels: Labels) -> np.ndarray:
     scores = np.zeros(len(ledger.voice), np.float32)
     for table in read_tables(labels.archive, ["gender"], lambda _: None, comparable=False):
         for show, guessed in table.by_show("gender"):
-            if (place := ledger.places.get(show.id)) is not None:
-                first, last = ledger.first_speakers[place : place + 2]
+            if (show_index := ledger.show_indices.get(show.id)) is not None:
+                first, last = ledger.first_speakers[show_index : show_index + 2]
                 if last - first == len(guessed):  # If not, the show is being redone.
                     scores[first:last] = 2 * guessed - 1
     return scores

@@ -37,8 +37,8 @@ def edits_from_labels(
     passed_over: Counter[str] = Counter()
     why_not = cache(partial(_why_not, labels))
     for annotation_id, found in _shows(labels, location, annotations, show).items():
-        place = labels.ledger.places.get(found.id)
-        turns = labels.turns_in([] if place is None else [place], with_ignored=True)
+        show_index = labels.ledger.show_indices.get(found.id)
+        turns = labels.turns_in([] if show_index is None else [show_index], with_ignored=True)
         annotation = annotations[annotation_id]
         for turn in (turn for turn in annotation.turns if turn.end - turn.start >= 1 / FRAME_RATE):
             if why := why_not(label := turn.speaker):

@@ -47,10 +47,10 @@ def enter_shows(archive: ArchiveWriter, edits: Sequence[Edit]) -> Ledger:
     kept, readings_added = np.ones(len(old.show), bool), _add_readings(old, archive)
     for show, turns, seconds in sorted(_read(archive, changed), key=lambda found: found[0].id):
         entries.append(entry := _entry(show, turns, seconds, load_model(archive.model_location)))
-        if (place := old.places.get(show.id)) is not None:
-            kept[place] = False
-            if old.reading[place] in ("", entry.reading[0]):
-                merged_into |= _inherit(entry, old, place, _confirmed_in(show, edits))
+        if (show_index := old.show_indices.get(show.id)) is not None:
+            kept[show_index] = False
+            if old.reading[show_index] in ("", entry.reading[0]):
+                merged_into |= _inherit(entry, old, show_index, _confirmed_in(show, edits))
     if not (entries or readings_added):
         return old
     ledger = old.keeping(kept).extended(entries)
@@ -87,10 +87,10 @@ def _reading(show: Show) -> str:
 def _add_readings(ledger: Ledger, archive: ArchiveWriter) -> bool:
     """Fills in the channels and tracks that a ledger of format 1 lacks, and says if any were."""
     unknown = np.flatnonzero(ledger.reading == "").tolist()
-    for place in unknown:
-        show = archive.shows.get(ledger.show[place])
-        if show and summary_name(show) == ledger.summary[place]:
-            ledger.reading[place] = _reading(show)
+    for show_index in unknown:
+        show = archive.shows.get(ledger.show[show_index])
+        if show and summary_name(show) == ledger.summary[show_index]:
+            ledger.reading[show_index] = _reading(show)
     return bool((ledger.reading[unknown] != "").any())
 
 
@@ -117,14 +117,14 @@ def _confirmed_in(show: Show, edits: Sequence[Edit]) -> list[tuple[int, int]]:
 
 
 def _inherit(
-    entry: Ledger, old: Ledger, place: int, confirmed: list[tuple[int, int]]
+    entry: Ledger, old: Ledger, show_index: int, confirmed: list[tuple[int, int]]
 ) -> dict[int, int]:
     """Give `entry` the voices of its old speakers, and say which old voice became which other.
 
     An old speaker's voice goes to at most one new speaker. The rest are linked by their sound.
     """
-    rows, turns = old.speakers_of(place), entry.turns_of(0)
-    shared = shared_frames(turns, old.turns_of(place), (len(entry.voice), len(rows)))
+    rows, turns = old.speakers_of(show_index), entry.turns_of(0)
+    shared = shared_frames(turns, old.turns_of(show_index), (len(entry.voice), len(rows)))
     samples = Turns.from_spans(np.array(confirmed, np.int32).reshape(-1, 2))
     confirmed_frames = shared_frames(turns, samples, (len(entry.voice), 1))[:, 0]
     origins = map_labels(shared, np.minimum(MIN_SHARED_FRAMES, entry.seconds * FRAME_RATE / 2))

@@ -91,10 +91,10 @@ def enrolment_sources(labels: Labels) -> list[EnrolmentSources]:
             found[labels.people.index_of(edit.name)].clips.append(edit)
     turns = labels.turns_in(labels.edited_shows("assign"))
     repeated = indexed_before(labels) if turns.confirmed.any() else np.zeros((0, 3), int)
-    for place, here in turns.grouped(turns.show):
-        show, names = labels.shows[place], np.where(here.confirmed, here.name, UNNAMED)
-        repeats = repeated[repeated[:, 0] == place, 1:] + [-MARGIN_FRAMES, MARGIN_FRAMES]
-        spoken = labels.ledger.turns_of(place).spans
+    for show_index, here in turns.grouped(turns.show):
+        show, names = labels.shows[show_index], np.where(here.confirmed, here.name, UNNAMED)
+        repeats = repeated[repeated[:, 0] == show_index, 1:] + [-MARGIN_FRAMES, MARGIN_FRAMES]
+        spoken = labels.ledger.turns_of(show_index).spans
         if not show.features_bytes:
             # Stored statistics hold no overlap, and cannot be cut: a sample stands for its speaker.
             by_voice, spoken = labels.people.name_of[here.voice], spoken[:0]

@@ -38,7 +38,7 @@ MIN_CLUSTER_TASKS = 4
 
 
 class Found(NamedTuple):
-    """As in `Matches`, with shows by their place in the ledger."""
+    """As in `Matches`, with shows by their index in the ledger."""
 
     spans: np.ndarray
     log_odds: np.ndarray
@@ -183,7 +183,7 @@ def _show_keys(
     settings = key_of(archive.manifest.recipe.model_key, options.model_dump(), cohort)
     usable = np.zeros(len(ledger.show), bool)
     if options.needs_features:
-        usable[[place for place, show in labels.shows.items() if show.features_bytes]] = True
+        usable[[index for index, show in labels.shows.items() if show.features_bytes]] = True
         if without := len(labels.shows) - int(usable.sum()):
             progress.note(
                 f"{counted(without, 'show')} without features cannot be tracked with these "
@@ -223,12 +223,9 @@ def _spans(hits: Hits, speakers: np.ndarray, shows: np.ndarray, frames: np.ndarr
     order = np.argsort(speakers, kind="stable")
     ordered = speakers[order]
     ranges = (np.searchsorted(ordered, hits.speakers, side) for side in ("left", "right"))
-    places, owners = spread(*ranges)
-    turns = order[places]
-    return Found(
-        np.c_[shows[turns], frames[turns], hits.people[owners]],
-        hits.log_odds[owners],
-    )
+    positions, owners = spread(*ranges)
+    turns = order[positions]
+    return Found(np.c_[shows[turns], frames[turns], hits.people[owners]], hits.log_odds[owners])
 
 
 def _from_features(
@@ -240,11 +237,11 @@ def _from_features(
     progress: Progress,
 ) -> Found:
     archive = labels.archive
-    places = np.flatnonzero(shows).tolist()
-    progress.stage("Tracking names", len(places))
+    show_indices = np.flatnonzero(shows).tolist()
+    progress.stage("Tracking names", len(show_indices))
     tasks = (
-        (place, archive.locate(features_name(labels.shows[place])), labels.ledger.turns_of(place))
-        for place in places
+        (index, archive.locate(features_name(labels.shows[index])), labels.ledger.turns_of(index))
+        for index in show_indices
     )
     parts = []
     for found in pool.map(_ShowTracker(archive.model_location, people, options), tasks, True):
@@ -267,11 +264,11 @@ class _ShowTracker:
         return backend, backend.prepare(self.people)
 
     def __call__(self, task: tuple[int, str, Turns]) -> Found:
-        place, location, turns = task
+        index, location, turns = task
         (backend, people), options = self._prepared, self.options
         model, keep_frames = load_model(self.model_location), options.scoring == "frames"
         turns, voiceprints = units_of(
             read_features(location), turns, model, options.unit, keep_frames
         )
         hits = unnormalised_hits(voiceprints, people, backend)
-        return _spans(hits, turns.speaker, np.full(len(turns), place), turns.spans)
+        return _spans(hits, turns.speaker, np.full(len(turns), index), turns.spans)

@@ -42,7 +42,7 @@ def find_sentences(
     for show, (words, rows) in transcripts.search(phrase, shows):
         said = words.sentence_around(rows)
         start, end = int(words.start[said.start]), int(words.end[said.stop - 1])
-        if (key := (labels.ledger.places[show], start, end)) not in found:
+        if (key := (labels.ledger.show_indices[show], start, end)) not in found:
             match = words.start[rows.start], words.end[rows.stop - 1]
             found[key] = *match, " ".join(words.text[said])
     keys = sorted(found)
@@ -79,18 +79,18 @@ def is_ignored(labels: Labels, shows: np.ndarray, frames: np.ndarray) -> np.ndar
     """Which words are in ignored speech. `turn_of` alone would give them to the turn beside it."""
     ignored = np.zeros(len(shows), bool)
     if any(edit.action in ("ignore", "item") for edit in labels.edits):
-        places = set(shows.tolist())
-        rows, points = _points(shows, frames, labels.turns_in(places, with_ignored=True))
-        starts, ends = np.sort(_by_speaker(labels.turns_in(places)), axis=0).T
+        show_indices = set(shows.tolist())
+        rows, points = _points(shows, frames, labels.turns_in(show_indices, with_ignored=True))
+        starts, ends = np.sort(_by_speaker(labels.turns_in(show_indices)), axis=0).T
         ignored[rows] = starts.searchsorted(points, "right") == ends.searchsorted(points, "right")
     return ignored
 
 
 def without_ignored(labels: Labels, show: str, words: Words) -> Words:
     """`words` are those of the show with that id."""
-    if (place := labels.ledger.places.get(show)) is None:
+    if (show_index := labels.ledger.show_indices.get(show)) is None:
         return words
-    ignored = is_ignored(labels, np.full(len(words), place), np.c_[words.start, words.end])
+    ignored = is_ignored(labels, np.full(len(words), show_index), np.c_[words.start, words.end])
     return words[np.flatnonzero(~ignored)]
 
 

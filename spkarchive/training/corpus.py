@@ -169,8 +169,8 @@ def _stored_shows(labels: Labels, options: CorpusOptions, progress: Progress) ->
     if len(taken) < len(stored):
         progress.note(f"Taking a random {len(taken):,} of the archive's {len(stored):,} shows.")
     turns, repeats = _stored_turns(labels, taken), defaultdict(list)
-    for place, start, end in indexed_before(labels).tolist():
-        repeats[labels.shows[place].id].append((start / FRAME_RATE, end / FRAME_RATE))
+    for index, start, end in indexed_before(labels).tolist():
+        repeats[labels.shows[index].id].append((start / FRAME_RATE, end / FRAME_RATE))
     return [
         replace(
             annotated[show],
@@ -184,12 +184,12 @@ def _stored_shows(labels: Labels, options: CorpusOptions, progress: Progress) ->
 def _stored_turns(labels: Labels, shows: list[str]) -> dict[str, Annotation]:
     """Of those of the shows that are linked. Speech that is ignored has no turns."""
     linked = set(shows) - {show.id for show in labels.waiting()}
-    ids = {place: show.id for place, show in labels.shows.items() if show.id in linked}
+    ids = {index: show.id for index, show in labels.shows.items() if show.id in linked}
     found, turns = {show: Annotation() for show in ids.values()}, labels.turns_in(ids)
     # A confirmed name tells apart the people whom the diarizer took for one speaker.
     who = np.where(turns.confirmed, -2 - turns.name, turns.speaker)
-    for place, start, end, speaker in np.c_[turns.show, turns.start, turns.end, who].tolist():
-        found[ids[place]].turns.append(Turn(start / FRAME_RATE, end / FRAME_RATE, str(speaker)))
+    for index, start, end, speaker in np.c_[turns.show, turns.start, turns.end, who].tolist():
+        found[ids[index]].turns.append(Turn(start / FRAME_RATE, end / FRAME_RATE, str(speaker)))
     return found
 
 

@@ -131,13 +131,13 @@ def draw_sweep(points: Rows, figure: str, label: str, axes: "Axes") -> None:
     first, *others = points[0].values
     values = list(dict.fromkeys(row.values[first] for row in points))
     is_numeric = all(type(value) in (int, float) for value in values)
-    places = {value: value if is_numeric else place for place, value in enumerate(values)}
+    positions = {value: value if is_numeric else position for position, value in enumerate(values)}
     curves = defaultdict(list)
     for row in points:
         for name, result in row.results.items():
             title = ", ".join([name, *(f"{key}={shown(row.values[key])}" for key in others)])
             rates = (getattr(result, figure), *getattr(result, f"{figure}_interval"))
-            curves[title].append((places[row.values[first]], *(100 * rate for rate in rates)))
+            curves[title].append((positions[row.values[first]], *(100 * rate for rate in rates)))
     for number, (title, curve) in enumerate(curves.items()):
         x, y, low, high = np.array(sorted(curve)).T
         axes.vlines(x, low, high, _line(axes, x, y, title, number, len(curves)), alpha=0.4)
@@ -145,7 +145,7 @@ def draw_sweep(points: Rows, figure: str, label: str, axes: "Axes") -> None:
         axes.set_xscale("log")
         axes.minorticks_off()
     if len(values) <= 12 or not is_numeric:
-        axes.set_xticks(list(places.values()), list(map(shown, values)))
+        axes.set_xticks(list(positions.values()), list(map(shown, values)))
     axes.set(xlabel=first, ylabel=label)
 
 

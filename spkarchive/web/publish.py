@@ -160,9 +160,9 @@ def _files(site: Site, totals: Totals) -> Iterator[tuple[str, str]]:
         yield asset, page(f"site/{asset}")
     for first in range(0, len(site.shows.in_order), SHOWS_PER_BATCH):
         shows = site.shows.in_order[first : first + SHOWS_PER_BATCH]
-        lanes = site.lanes_by_show(site.labels.turns_in(show.place for show in shows))
+        lanes = site.lanes_by_show(site.labels.turns_in(show.index for show in shows))
         for show in shows:
-            yield f"shows/{show.key}.html", pages.show(show, lanes[show.place])
+            yield f"shows/{show.key}.html", pages.show(show, lanes[show.index])
     for who, own in totals.lanes_of_people():
         yield f"people/{who.key}.html", pages.person(who, own)
     for name in LIST_PAGES:

@@ -141,7 +141,7 @@ class Queues:
             seconds=float(turns.seconds @ site.shows.airings[turns.show]),
             shows=len(np.unique(turns.show)),
             samples=[
-                Excerpt(site.shows.by_place[sample.show], span)
+                Excerpt(site.shows.by_index[sample.show], span)
                 for sample, span in zip(samples, sample_spans(labels, samples), strict=True)
             ],
         )

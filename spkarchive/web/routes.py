@@ -127,12 +127,12 @@ class Review:
     def _show(self, request: Request) -> Response:
         site = self._archive.site()
         show, station = _show_in(site, request), site.station
-        turns = site.labels.turns_in([show.place])
+        turns = site.labels.turns_in([show.index])
         html = _pages(site, request).show(
             show,
-            site.lanes_by_show(turns)[show.place],
+            site.lanes_by_show(turns)[show.index],
             spans=site.labels.spans_of(turns),
-            said=station.said(show.place, turns),
+            said=station.said(show.index, turns),
             programmes=station.programmes_of(show.record.id),
         )
         return HTMLResponse(html)

@@ -26,7 +26,7 @@ _GOLDEN_ANGLE_DEGREES = 137.508  # Gives neighbouring numbers, as in one show, d
 
 @dataclass(eq=False)
 class ShowInfo:
-    place: int
+    index: int
     """A key of `Labels.shows`."""
     record: Show
     aired: list[Moment]
@@ -66,16 +66,16 @@ class Shows:
     """An archive's shows in the order of broadcast. Only a `dates` edit changes them."""
 
     def __init__(self, labels: Labels) -> None:
-        self.by_place = {
-            place: ShowInfo(place, labels.shows[place], [a.time for a in found if a.time])
-            for place, found in airings(labels).items()
+        self.by_index = {
+            index: ShowInfo(index, labels.shows[index], [a.time for a in found if a.time])
+            for index, found in airings(labels).items()
         }
-        self.in_order = sorted(self.by_place.values(), key=lambda show: (show.date, show.label))
+        self.in_order = sorted(self.by_index.values(), key=lambda show: (show.date, show.label))
         self.by_key = {show.key: show for show in self.in_order}
         self._rank = {show: rank for rank, show in enumerate(self.in_order)}
         self.airings = np.zeros(len(labels.ledger.show), np.int32)
-        """By place."""
-        self.airings[list(self.by_place)] = [show.airings for show in self.by_place.values()]
+        """By show index."""
+        self.airings[list(self.by_index)] = [show.airings for show in self.by_index.values()]
 
     def with_id(self, show_id: str) -> ShowInfo:
         return self.by_key[key_of(show_id)]
@@ -207,7 +207,7 @@ class Site:
         return self.who(name, voice) if name != UNNAMED or voice else Who(label)
 
     def lanes_by_show(self, turns: LabelledTurns) -> dict[int, list[Lane]]:
-        """By place, the longest first. What is confirmed of a name is one lane."""
+        """By show index, the longest first. What is confirmed of a name is one lane."""
         table, lane_of_turn = lane_table(self.labels, turns, join_confirmed=True)
         rows = pd.Series(lane_of_turn).groupby(lane_of_turn).indices
         spans = np.c_[turns.start / FRAME_RATE, turns.seconds]
@@ -224,7 +224,7 @@ class Site:
         by_show = defaultdict(list)
         for lane in lanes:
             by_show[lane.show].append(lane)
-        found = (Appearance(self.shows.by_place[place], own) for place, own in by_show.items())
+        found = (Appearance(self.shows.by_index[index], own) for index, own in by_show.items())
         return sorted(found, key=lambda appearance: -appearance.seconds)
 
 

@@ -79,7 +79,7 @@ class Totals:
         is_listed |= sums.airtime.rank(method="first", ascending=False) <= MOST_HEARD
         own = lanes[is_listed.to_numpy()[groups.ngroup()]]
         rows_of = own.groupby(_PERSON).indices
-        places, voices = own.show.to_numpy(), own.voice.to_numpy()
+        show_indices, voices = own.show.to_numpy(), own.voice.to_numpy()
         found = {key: row for key, *row in sums[is_listed].itertuples()}
         unheard: dict[Any, Any] = {
             (name, NO_VOICE): [0.0, 0.0, 0] for name in range(len(site.names))
@@ -87,7 +87,9 @@ class Totals:
         people = []
         for (name, voice), (seconds, confirmed, shows) in (unheard | found).items():
             who, rows = site.who(name, voice), rows_of.get((name, voice), [])
-            times = list(times_of(map(site.shows.by_place.__getitem__, places[rows].tolist())))
+            times = list(
+                times_of(map(site.shows.by_index.__getitem__, show_indices[rows].tolist()))
+            )
             ids = map(voice_id, sorted(set(voices[rows].tolist()) - {NO_VOICE}))
             dates = date_range(times)
             words = " ".join([folded(who.label), *ids, dates, month_words(times)])
@@ -107,14 +109,14 @@ class Totals:
         named = lanes[lanes.name != UNNAMED].groupby(["show", "name"], sort=False).confirmed.any()
         names, words = defaultdict(list), defaultdict(list)
         folded_names = [folded(who.label) for who in site.names]
-        for (place, name), confirmed in named.items():
-            names[place].append((site.names[name], confirmed))
-            words[place].append(folded_names[name])
+        for (show_index, name), confirmed in named.items():
+            names[show_index].append((site.names[name], confirmed))
+            words[show_index].append(folded_names[name])
         return [
             ShowRow(
-                *(show, show.label, show.date, show.record.seconds, counts.get(show.place, 0)),
-                names[show.place],
-                " ".join([show.words, *words[show.place]]),
+                *(show, show.label, show.date, show.record.seconds, counts.get(show.index, 0)),
+                names[show.index],
+                " ".join([show.words, *words[show.index]]),
             )
             for show in reversed(site.shows.in_order)
         ]

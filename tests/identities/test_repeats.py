@@ -67,7 +67,7 @@ def show_id(key):
 def advert_turns(archive, key):
     """The turns of a show, cut to its advert."""
     labels, start = Labels.open(str(archive)), SHOWS[key][2] * 100
-    turns = labels.turns_in([labels.ledger.places[show_id(key)]])
+    turns = labels.turns_in([labels.ledger.show_indices[show_id(key)]])
     shared = np.minimum(turns.end, start + ADVERT_SECONDS * 100) - np.maximum(turns.start, start)
     return turns[shared > 50]
 

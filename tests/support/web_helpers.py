@@ -59,7 +59,7 @@ def history_of(archive):
 
 def voice_at(archive, show, second):
     labels = Labels.open(str(archive))
-    turns = labels.turns_in([labels.ledger.places[show]])
+    turns = labels.turns_in([labels.ledger.show_indices[show]])
     [voice] = turns.voice[(turns.start <= 100 * second) & (100 * second < turns.end)]
     return voice_id(voice)
 

@@ -111,11 +111,11 @@ def test_the_most_heard_include_voices_of_one_show(browser, station):
 
 def test_each_suggestion_keeps_its_confidence_and_a_show_is_one_row(browser, archive, tmp_path):
     ledger = Ledger.read(str(archive))
-    first, second = ledger.speakers_of(ledger.places["interview"])
+    first, second = ledger.speakers_of(ledger.show_indices["interview"])
     ledger.confidence[[first, second]] = 0.9, 0.4
     ledger.write(str(archive))
     labels = Labels.open(str(archive))
-    turns = labels.turns_in([ledger.places["interview"]])
+    turns = labels.turns_in([ledger.show_indices["interview"]])
     Editor(labels).assign("Anne", labels.spans_of(turns[:1]))
     matches = replace(
         labels.matches,

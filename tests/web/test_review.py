@@ -211,7 +211,7 @@ def test_a_long_queue_goes_on_after_what_was_passed_over(browser, visit, archive
 @pytest.mark.slow
 def test_overlapping_turns_are_both_shown_and_corrected_apart(browser, visit, archive):
     ledger = Ledger.read(str(archive))
-    first, second = np.flatnonzero(ledger.turn_show == ledger.places["interview"])[:2]
+    first, second = np.flatnonzero(ledger.turn_show == ledger.show_indices["interview"])[:2]
     ledger.turn_frames[first, 1] = ledger.turn_frames[second, 0] + 300
     ledger.write(str(archive))
     visit(archive, show_page("interview"))
