@@ -7,6 +7,7 @@ import pytest
 import soundfile
 
 import spkarchive
+from spkarchive.archive.edits import Edit, Span, add_edit
 from spkarchive.archive.first_airings import aired_before, repeated_speakers
 from spkarchive.archive.labels import Labels
 from spkarchive.archive.reader import Archive
@@ -129,6 +130,14 @@ def test_erased_speech_is_erased_when_it_airs_again(archive, air_again, cli, rem
     features = read_features(opened.features_location(opened.shows[show_id("c")]))
     assert len(np.unique(features[550:1550], axis=0)) == 1
     assert len(np.unique(features[:350], axis=0)) > 100
+
+
+def test_no_scrap_is_left_of_a_turn_that_has_other_edges_than_the_erased_span(archive, cli):
+    turn = advert_turns(archive, "b")
+    span = Span(show_id("b"), int(turn.start.min()) + 10, int(turn.end.max()) - 10)
+    add_edit(str(archive), Edit(action="forget", spans=[span]))
+    cli("track", "--archive", archive)
+    assert Labels.open(str(archive)).turns.seconds.min() > 0.2
 
 
 def test_removed_shows_leave_no_fingerprint_that_nothing_needs(archive):

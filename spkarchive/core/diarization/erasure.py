@@ -56,6 +56,15 @@ def remaining_turns(turns: Turns, spans: Spans) -> Turns:
     return Turns.from_rows(sorted(rows))
 
 
+def _without_scraps(turns: Turns, spans: Spans) -> Turns:
+    """Less the turns within a span's margin: another airing's turn has slightly other edges."""
+    first, last = np.array([span for span in spans if len(span) == 2]).reshape(-1, 2).T
+    start, end = turns.start[:, None], turns.end[:, None]
+    before = (first - MARGIN_FRAMES <= start) & (end <= first)
+    after = (last <= start) & (end <= last + MARGIN_FRAMES)
+    return turns[~(before | after).any(axis=1)]
+
+
 def _speaker_of(turns: Turns, anchor: Sequence[int]) -> int:
     """The speaker of the turn that fits the anchor best; -1 if nobody speaks there."""
     fit = overlap_ratio(turns.spans, np.array(anchor))
@@ -71,8 +80,8 @@ def without(
     statistics. One who only overlapped keeps them, since overlap trains no voiceprint.
     """
     erased = np.array([span[:2] for span in spans]).reshape(-1, 2)
-    turns = remaining_turns(found.turns, spans)
-    audible = remaining_turns(found.turns, erased.tolist())
+    turns = _without_scraps(remaining_turns(found.turns, spans), spans)
+    audible = _without_scraps(remaining_turns(found.turns, erased.tolist()), spans)
     left = turns if features is None else audible
     touched = [
         not np.array_equal(found.turns.of(speaker).spans, left.of(speaker).spans)
