@@ -175,6 +175,12 @@ class Labels:
             if (edit.action == "not" and not edit.spans)
             or any(span.show in wanted for span in edit.spans)
         ]
+        if edited:
+            turn_edges = np.sort(spoken, axis=None, kind="stable")
+            edited = [
+                (edit, spans if edit.action == "forget" else spans.snapped(turn_edges), kept)
+                for edit, spans, kept in edited
+            ]
         cuts = [edges for _, *both in edited for one in both for edges in (one.spans, one.anchors)]
         pieces = Pieces(spoken, ledger.turn_speaker[rows], [matched, *cuts], ledger, self.people)
         for edit, spans, kept in edited:

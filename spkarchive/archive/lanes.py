@@ -13,12 +13,14 @@ import numpy as np
 from spkarchive.archive.edits import Edit
 from spkarchive.archive.ledger import Ledger
 from spkarchive.archive.people import People
-from spkarchive.core.features.frames import ranges
+from spkarchive.core.features.frames import FRAME_RATE, ranges
 from spkarchive.core.people import MAX_CONFIDENCE, NO_VOICE, UNNAMED, overlap_ratio
 
 NOBODY = -1
 SHOW_FRAMES = 1 << 32
 """Show n starts at n times this on the axis."""
+ROUNDING_FRAMES = FRAME_RATE // 20
+"""Times are shown to a tenth of a second, so a time that is typed back may be this far off."""
 
 
 class AnchoredSpans(NamedTuple):
@@ -28,6 +30,15 @@ class AnchoredSpans(NamedTuple):
     anchors: np.ndarray
     """(spans, 2), like `spans`. A span without an anchor is its own."""
     anchored: np.ndarray
+
+    def snapped(self, edges: np.ndarray) -> "AnchoredSpans":
+        """With each time moved to the nearest of the sorted `edges`, if that is only rounding."""
+        if not len(edges):
+            return self
+        after = np.searchsorted(edges, self.spans).clip(1, len(edges) - 1)
+        nearest = edges[after - (self.spans - edges[after - 1] <= edges[after] - self.spans)]
+        spans = np.where(np.abs(nearest - self.spans) <= ROUNDING_FRAMES, nearest, self.spans)
+        return self._replace(spans=np.where(spans[:, :1] < spans[:, 1:], spans, self.spans))
 
 
 def on_axis(shows: np.ndarray, frames: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ from spkarchive.archive.edits import (
     with_readings,
 )
 from spkarchive.archive.labels import NOBODY, Labels
+from spkarchive.archive.lanes import ROUNDING_FRAMES
 from spkarchive.archive.people import Person
 from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.people import SUGGESTED, UNNAMED, is_anonymous, voice_id, voice_number
@@ -35,9 +36,6 @@ from spkarchive.wording import clock, duration, printable
 
 _P = ParamSpec("_P")
 _EDITING = threading.RLock()
-
-ROUNDING_FRAMES = FRAME_RATE // 20
-"""`find` shows a start to a tenth of a second, which may fall this much before the turn."""
 
 
 def needs_tracking(edits: Iterable[Edit]) -> bool:

@@ -11,6 +11,7 @@ from spkarchive.archive.attachments import ForgottenNames
 from spkarchive.archive.catalog import Show
 from spkarchive.archive.edits import Edit, Span
 from spkarchive.archive.labels import LabelledTurns, Labels
+from spkarchive.archive.lanes import ROUNDING_FRAMES
 from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.people import SUGGESTED, UNNAMED, is_anonymous, name_key, voice_number
 from spkarchive.errors import UserError
@@ -23,8 +24,6 @@ from spkarchive.progress import Progress
 from spkarchive.wording import counted, printable
 
 _NO_NAME = "a speaker such as S01 is no name"
-ROUNDING_FRAMES = 2
-"""By how much a label may outlast its turn after a trip through an editor."""
 
 
 def edits_from_labels(

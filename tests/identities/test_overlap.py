@@ -114,6 +114,15 @@ def test_a_stretch_without_a_speaker_is_the_turn_that_fits_it_best():
         assert got.seconds[got.confirmed].sum() == pytest.approx((end - start) / 100)
 
 
+@pytest.mark.parametrize(("start", "end"), [(120, 610), (130, 600)])
+def test_times_that_were_rounded_for_display_mean_the_whole_turn(start, end):
+    turns = Turns.from_rows([(125, 605, 0), (700, 900, 1)])
+    edit = Edit(action="assign", name="Anne", spans=[Span("talk", start, end)])
+    got = labels_of(turns, [edit]).turns
+    assert np.c_[got.start, got.end].tolist() == turns.spans.tolist()
+    assert got.confirmed.tolist() == [True, False]
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_overlapped_speech_trains_no_name(seed):
     turns = crowded_turns(seed)
