@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from spkarchive.archive.catalog import LOOK_AGAIN, SeenFile, reading_in
+from spkarchive.archive.fingerprint import SoundPrint
 from spkarchive.compute.isolation import Failure, log_failure
 from spkarchive.compute.pool import Crash
 from spkarchive.formats.discovery import AudioFile
@@ -139,7 +140,10 @@ class Ingest:
             note = f"{file.location} holds only the start of the show {show.id}, which stays whole"
             self._session.progress.note(note)
         elif show and losses is not None and show.location == file.location:
-            self.placement.put(show._replace(losses=losses))
+            sound = SoundPrint(*show.sound)
+            # Playback needs the losses of format 1, to give a show the times that it had then.
+            if not (sound.with_tones and sound.packet_hash):
+                self.placement.put(show._replace(losses=losses))
 
     def _enter_failure(self, file: AudioFile, failure: Failure | Crash) -> None:
         log_failure(file.location, failure)

@@ -216,6 +216,8 @@ class Indexer:
             features = read_features(self.locate(features_name(show)))
             erased = regions(self.erased_frames(show, len(features))).tolist()
             sound = SoundPrint.of(features, erased)._replace(with_tones=True)
+            if show.losses and not show.sound:
+                sound = sound._replace(packet_hash=_packet_hash(show))
         except DamagedStore:
             if not has_audio(show):
                 if not FINGERPRINT_FILES.size(show):
@@ -249,6 +251,14 @@ def _without_networks(stored: Decoded, model: Model) -> Decoded:
     if model.segmentation and stored.windows is None:
         stored = stored._replace(windows=LocalActivity.nothing())
     return stored
+
+
+def _packet_hash(show: Show) -> str:
+    """For a show that format 1 may have read at other times, so that its features differ."""
+    with suppress(UserError):
+        if has_audio(show):
+            return decode(show.location, *reading_in(show.choices)).packet_hash
+    return ""
 
 
 def has_audio(show: Show) -> bool:

@@ -24,6 +24,7 @@ from spkarchive.archive.labels import Labels
 from spkarchive.archive.manifest import VERSION
 from spkarchive.archive.playback import Playback
 from spkarchive.formats.audio import declared_length
+from spkarchive.identities.update import writer_of
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 EVERY_FIXTURE = sorted(path.stem for path in FIXTURES.glob("format-*.zip"))
@@ -154,12 +155,17 @@ def test_the_present_formats_have_a_fixture(tmp_path):
 def test_a_show_that_format_1_read_at_other_times_keeps_them(cli, tmp_path, monkeypatch):
     """Format 1 took a clock that starts late for lost audio."""
     station, lead = Station(cli, None, tmp_path), 20
-    (station.audio / "a.mka").write_bytes(
-        remux(encode(speech(6, 12), "nut", "mp2"), "matroska", lead)
-    )
+    file = station.audio / "a.mka"
+    file.write_bytes(remux(encode(speech(6, 12), "nut", "mp2"), "matroska", lead))
     with monkeypatch.context() as patch:
         patch.setattr(declared_length, "lost_opening", lambda _, opening, *__: opening)
         station.index()
+    with writer_of(str(station.archive)) as archive:
+        archive.shows.put(archive.shows["a"]._replace(sound=()))
+        archive.commit()
+    assert station.counts() == {}
+    file.write_bytes(remux(file.read_bytes(), "matroska", write_crc32="0"))
+    assert station.counts() == {"retagged": 1}
     [turn] = station.report("find", "v0001", "--clips", tmp_path / "clips")["turns"]
     assert turn["start"] >= lead
     show, playback = station.shows()["a"], Playback(Labels.open(str(station.archive)))

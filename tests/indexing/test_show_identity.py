@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import soundfile
 from archive_helpers import RATE, contents, record, speech
-from audio_forms import mp3, remux
+from audio_forms import encode, mp3, remux
 
 import spkarchive
 from spkarchive.archive.fingerprint import SoundIndex, SoundPrint
@@ -155,6 +155,14 @@ def test_a_loggers_mp3_is_no_new_show_once_ffmpeg_has_copied_it(station, contain
     assert station.counts() == {"retagged": 1}
     file.write_bytes(remux(mp3(speech(20), write_xing="0"), container))
     assert station.counts() == {"new": 1}
+
+
+@pytest.mark.parametrize("container", ["adts", "mpegts"])
+def test_aac_is_the_same_with_and_without_frame_headers(station, container):
+    (station.audio / "a.m4a").write_bytes(original := encode(speech(6), "mp4", "aac"))
+    station.index()
+    (station.audio / "b.aac").write_bytes(remux(original, container))
+    assert station.counts() == {"copies": 1}
 
 
 def test_a_file_copied_over_itself_while_it_is_read_is_one_show(station, monkeypatch):

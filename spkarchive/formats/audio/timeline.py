@@ -58,6 +58,7 @@ _PADDING_BYTES = 4096
 _END_TAG = re.compile(rb"APETAGEX|LYRICS(200|END)|TAG.{125}$", re.DOTALL)
 _HLS_TIMESTAMP = re.compile(rb"com\.apple\.streaming\.transportStreamTimestamp\0(.{8})", re.DOTALL)
 _HLS_CLOCK_HZ = 90_000
+_ADTS_SYNC = re.compile(rb"\xff[\xf0\xf1\xf8\xf9]")
 
 
 class Slip(NamedTuple):
@@ -130,6 +131,13 @@ class PacketDecoder(ABC):
         self._window_start = position
         return Skip(skipped)
 
+    def _hash(self, packet: Any) -> None:
+        """Without the ADTS header, which an AAC frame has only in some containers."""
+        data = memoryview(packet)
+        if self.stream.codec_context.name == "aac" and _ADTS_SYNC.match(data):
+            data = data[7 if data[1] & 1 else 9 :]  # The lowest bit says that there is no CRC.
+        self.add_to_hash(data)
+
     def _lose(self, seconds: float) -> Silence:
         self.damage.lost(self.position, seconds)
         return self._pad(seconds)
@@ -169,7 +177,7 @@ class _ByTimestamps(PacketDecoder):
             if frames is None:
                 damaged = True
                 continue
-            self.add_to_hash(packet)
+            self._hash(packet)
             reached = packet.pos or reached
             if began is None:
                 declared = yield from self._begin(reached, damaged, first_page)
@@ -280,7 +288,7 @@ class _ByBytes(PacketDecoder):
                 frames = () if counting else decode(packet)
             except av.FFmpegError:
                 continue
-            self.add_to_hash(packet)
+            self._hash(packet)
             if at > expected:
                 is_capture = is_capture or not (good_bytes or tag_bytes(file, expected))
                 pace = good_seconds / good_bytes if good_bytes else 8 / (codec.bit_rate or 128_000)
