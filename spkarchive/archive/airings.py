@@ -8,12 +8,14 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, tzinfo
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
+from spkarchive.archive.attachments import zone_of
 from spkarchive.archive.catalog import ShowFile
 from spkarchive.archive.edits import Edit
 from spkarchive.archive.labels import Labels
 from spkarchive.errors import UserError
-from spkarchive.formats.dates import Moment, has_time, is_placeholder, local_time, parse_moment
+from spkarchive.formats.dates import Moment, instant, is_placeholder, later, parse_moment
 
 _FIELDS = {"Y": 4, "y": 2, "m": 2, "d": 2, "H": 2, "M": 2, "S": 2}
 _YEAR_FIRST = re.compile(
@@ -122,28 +124,42 @@ class Dating:
 
 class Airing(NamedTuple):
     time: Moment | None
-    """When the show began; None if none of its files has a date."""
+    """When the show began, by the station's clocks; None if none of its files has a date."""
     location: str
     """The file that gives this time. It may be gone: the audio is at the show's `location`."""
+    zone: tzinfo | None
+    """The station's. None stands for this machine's."""
+
+    @property
+    def start(self) -> float:
+        """An instant, for sorting. Airings without a date come last."""
+        return instant(self.time, self.zone)
+
+    def time_at(self, seconds: float) -> Moment | None:
+        """When that second of the show went out."""
+        return self.time and later(self.time, seconds, self.zone)
 
 
-def airings(labels: Labels) -> dict[int, list[Airing]]:
-    """At least one airing for each key of `labels.shows`, the earliest first."""
-    dating = Dating(labels.edits)
-    return {row: airings_of(show.files, dating) for row, show in labels.shows.items()}
+def airings(labels: Labels, zone_name: str | None = None) -> dict[int, list[Airing]]:
+    """At least one airing for each key of `labels.shows`, the earliest first.
+
+    `zone_name` stands in for the station's zone.
+    """
+    dating, zone_name = Dating(labels.edits), zone_name or zone_of(labels.edits)
+    zone = ZoneInfo(zone_name) if zone_name else None
+    return {row: _airings_of(show.files, dating, zone) for row, show in labels.shows.items()}
 
 
-def airings_of(files: Iterable[ShowFile], dating: Dating) -> list[Airing]:
+def _airings_of(files: Iterable[ShowFile], dating: Dating, zone: tzinfo | None) -> list[Airing]:
     """One airing for each distinct time. Files with the same time, or with none, are copies."""
-    found = [Airing(dating.of(*file), file.location) for file in files]
+    found = []
+    for file in files:
+        if isinstance(moment := dating.of(*file), datetime) and moment.tzinfo:
+            moment = later(moment, 0, zone)
+        found.append(Airing(moment, file.location, zone))
     if len(found) == 1:
         return found
-    dated = [(local_time(a.time), has_time(a.time), a) for a in found if a.time]
     # A copy that is named by the day alone is no second airing beside one with that day's time.
-    timed_days = {time.date() for time, timed, _ in dated if timed}
-    distinct = {
-        time: airing
-        for time, timed, airing in reversed(dated)
-        if timed or time.date() not in timed_days
-    }
-    return [distinct[time] for time in sorted(distinct)] or found[:1]
+    timed_days = {one.time.date() for one in found if isinstance(one.time, datetime)}
+    dated = {one.start: one for one in reversed(found) if one.time and one.time not in timed_days}
+    return [dated[start] for start in sorted(dated)] or found[:1]

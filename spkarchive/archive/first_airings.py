@@ -1,14 +1,12 @@
 """Which of an archive's speech is a repeat, by the keys of `Labels.shows`."""
 
 from collections.abc import Mapping
-from datetime import datetime
 
 import numpy as np
 
 from spkarchive.archive.airings import airings
 from spkarchive.archive.labels import Labels
 from spkarchive.archive.lanes import on_axis
-from spkarchive.formats.dates import local_time
 
 MOST_REPEATED = 0.25
 """A speaker with a larger share of repeated speech adds nothing to a voiceprint or to training."""
@@ -21,19 +19,15 @@ def aired_before(labels: Labels) -> np.ndarray:
     """
     if not len(labels.repeats.matches):
         return np.zeros((0, 3), np.int32)
-    starts = {
-        show: min(local_time(one.time) if one.time else datetime.max for one in own)
-        for show, own in airings(labels).items()
-    }
-    return _later_copies(labels, starts)
+    return _later_copies(labels, {show: own[0].start for show, own in airings(labels).items()})
 
 
 def indexed_before(labels: Labels) -> np.ndarray:
     """As `aired_before`, but by the order of indexing, which no later show or date changes."""
-    return _later_copies(labels, dict.fromkeys(labels.shows, datetime.max))
+    return _later_copies(labels, dict.fromkeys(labels.shows, np.inf))
 
 
-def _later_copies(labels: Labels, starts: Mapping[int, datetime]) -> np.ndarray:
+def _later_copies(labels: Labels, starts: Mapping[int, float]) -> np.ndarray:
     repeats = labels.repeats
     held = sorted(
         (starts[show], entry, show)

@@ -132,8 +132,10 @@ def run(job: RepeatsJob, progress: Progress = SILENT) -> RepeatsReport:
 
 def _entry(item: Item, clip: str | None) -> ItemEntry:
     sample, *airings = (
-        AiringEntry(show=show, path=location, start=start, end=end, broadcast=broadcast)
-        for show, location, start, end, broadcast in (item.sample, *item.airings)
+        AiringEntry(
+            show=show, path=aired.location, start=start, end=end, broadcast=aired.time_at(start)
+        )
+        for show, aired, start, end in (item.sample, *item.airings)
     )
     return ItemEntry(
         item=item.id,

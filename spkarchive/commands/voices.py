@@ -13,7 +13,7 @@ from spkarchive.core.models.classes import GENDERS
 from spkarchive.core.people import UNNAMED, voice_id
 from spkarchive.core.recognition.gender import UNKNOWN
 from spkarchive.exports.listing import SUGGESTIONS, Listing, ListingOptions, day, shown_name
-from spkarchive.formats.dates import Moment, local_time
+from spkarchive.formats.dates import Moment
 from spkarchive.formats.spreadsheets import csv_text
 from spkarchive.identities.doubts import doubtful_suggestions, voice_pairs
 from spkarchive.identities.gender import voice_genders
@@ -251,7 +251,8 @@ def _entry(
     times: Mapping[int, list[Airing]],
 ) -> VoiceEntry:
     shows, sample = voice.shows, samples[0]
-    dated = [airing.time for show in shows for airing in times[show] if airing.time]
+    dated = [airing for show in shows for airing in times[show] if airing.time]
+    dated.sort(key=lambda airing: airing.start)
     name = labels.people.names[voice.name] if voice.name != UNNAMED else None
     return VoiceEntry(
         voice=voice_id(voice.number),
@@ -259,8 +260,8 @@ def _entry(
         confirmed=voice.confirmed,
         seconds=round(voice.seconds, 2),
         shows=len(shows),
-        first=min(dated, key=local_time, default=None),
-        last=max(dated, key=local_time, default=None),
+        first=dated[0].time if dated else None,
+        last=dated[-1].time if dated else None,
         sample_show=sample.show,
         sample_path=sample.path,
         sample_start=sample.start,

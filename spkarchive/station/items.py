@@ -2,16 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 from typing import Any, NamedTuple
 
-from spkarchive.archive.airings import airings
+from spkarchive.archive.airings import Airing, airings
 from spkarchive.archive.edits import Edit
 from spkarchive.archive.labels import Labels
 from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.repeats.copies import Stretch
 from spkarchive.errors import UserError
-from spkarchive.formats.dates import Moment, later, local_time
 from spkarchive.wording import printable
 
 SAMPLE_SECONDS = 10
@@ -20,10 +18,10 @@ LONGEST_LABEL = 200
 
 class ItemAiring(NamedTuple):
     show: str
-    location: str
+    airing: Airing
+    """Of the show."""
     start: float
     end: float
-    broadcast: Moment | None
 
 
 class Item(NamedTuple):
@@ -68,18 +66,12 @@ def repeated_items(labels: Labels) -> list[Item]:
     said, items = _item_edits(labels), []
     for audio, stretches in repeats.copies.items(whole):
         found = [
-            ItemAiring(
-                repeats.show[entry],
-                one.location,
-                start / FRAME_RATE,
-                end / FRAME_RATE,
-                one.time and later(one.time, start / FRAME_RATE),
-            )
+            ItemAiring(repeats.show[entry], one, start / FRAME_RATE, end / FRAME_RATE)
             for entry, start, end in stretches
             for one in aired.get(entry, ())
         ]
         if len(found) > 1:
-            found.sort(key=lambda a: (local_time(a.broadcast or datetime.max), a.show, a.start))
+            found.sort(key=lambda a: (a.airing.start + a.start, a.show, a.start))
             details = dict(_details(audio, said.get(audio.show, [])))
             item_id = f"r{repeats.key[audio.show]}-{audio.start // FRAME_RATE}"
             label, ignored = details.get("label") or None, bool(details.get("ignored"))

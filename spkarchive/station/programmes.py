@@ -13,8 +13,9 @@ import numpy as np
 from spkarchive.core.features.frames import ranges
 from spkarchive.core.words import terms
 from spkarchive.errors import UserError
+from spkarchive.formats.dates import instant
 from spkarchive.formats.schedules import WEEKLY_DAY, Programme
-from spkarchive.station.timeline import Stretches, Timeline, instant
+from spkarchive.station.timeline import Stretches, Timeline
 
 MAX_OPEN_SECONDS = 12 * 3600
 """A programme without an end lasts until the next one of its station, but no longer than this."""

@@ -1,7 +1,6 @@
 """The filters that `find`, `voices`, `export` and the pages share, and the turns they leave."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -15,7 +14,7 @@ from spkarchive.archive.transcripts import NO_WORDS
 from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.people import UNNAMED, Name, voice_number
 from spkarchive.errors import UserError
-from spkarchive.formats.dates import TypedMoment, within
+from spkarchive.formats.dates import TypedMoment, in_order
 from spkarchive.progress import Progress
 from spkarchive.settings import Settings
 from spkarchive.station.attached import Attached
@@ -40,9 +39,8 @@ class AiringFilter(Settings):
 
     @model_validator(mode="after")
     def _dates_in_order(self) -> Self:
-        with suppress(OverflowError):  # The year 1 or 9999, with an offset.
-            if self.since and self.until and not within(self.since, None, self.until):
-                raise ValueError("since is later than until")
+        if self.since and self.until and not in_order(self.since, self.until):
+            raise ValueError("since is later than until")
         return self
 
 

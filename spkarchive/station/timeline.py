@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import MAXYEAR, MINYEAR, datetime, time, timedelta, tzinfo
+from datetime import MAXYEAR, MINYEAR, datetime, timedelta
 from fnmatch import translate
 from functools import cached_property
 from os.path import commonprefix
@@ -20,20 +20,13 @@ import numpy as np
 from spkarchive.archive.airings import Airing, airings
 from spkarchive.archive.labels import Labels
 from spkarchive.core.features.frames import FRAME_RATE, ranges
-from spkarchive.formats.dates import Moment, has_time
+from spkarchive.formats.dates import Moment, has_time, instant
 
 NONE = -1
 MAX_JOIN_SECONDS = 30
 """A file that starts this close to the end of another goes on from it."""
 
 _EPOCH = datetime(1970, 1, 1)
-
-
-def instant(moment: Moment, zone: tzinfo | None) -> float:
-    """A time without a zone is in `zone`, or else in this machine's. A date is its midnight."""
-    if not isinstance(moment, datetime):
-        moment = datetime.combine(moment, time())
-    return (moment if moment.tzinfo or not zone else moment.replace(tzinfo=zone)).timestamp()
 
 
 def matching(pairs: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -96,7 +89,7 @@ class Timeline:
         self.zone, shows = ZoneInfo(zone) if zone else None, labels.shows
         found = [
             (row, airing, number)
-            for row, own in airings(labels).items()
+            for row, own in airings(labels, zone).items()
             for number, airing in enumerate(own)
         ]
         starts = self._starts([airing for _, airing, _ in found])
@@ -121,7 +114,7 @@ class Timeline:
 
     def _starts(self, found: list[Airing]) -> list[float]:
         """In the hour that occurs twice, `0200_1.mp3` beside `0200.mp3` is the second 02:00."""
-        starts = [instant(airing.time, self.zone) if airing.time else np.inf for airing in found]
+        starts = [airing.start for airing in found]
         rivals = defaultdict(list)
         for number, start in enumerate(starts):
             rivals[start].append(number)

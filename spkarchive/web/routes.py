@@ -26,7 +26,6 @@ from spkarchive.archive.playback import Playback
 from spkarchive.core.people import voice_number
 from spkarchive.errors import UserError
 from spkarchive.exports.clips import clip_name, write_wav
-from spkarchive.formats.dates import later
 from spkarchive.identities.corrections import Editor, needs_tracking
 from spkarchive.identities.history import EditEntry, entry_of, says
 from spkarchive.logs import traceback_without_message
@@ -247,7 +246,7 @@ class Review:
         if not 0 < end - start <= MAX_CLIP_SECONDS:
             raise UserError(f"a clip is part of the show, and at most {MAX_CLIP_SECONDS} s long")
         write_wav(content := BytesIO(), Playback(site.labels), show.record, start, end)
-        aired = later(show.aired[0], start) if show.aired else None
+        aired = show.broadcasts[0].time_at(start)
         name = clip_name(request.query_params.get("who", ""), aired, show.record.id, start)
         saved_as = f"attachment; filename*=UTF-8''{quote(printable(name), safe='')}.wav"
         return Response(content.getvalue(), 200, {"Content-Disposition": saved_as}, "audio/wav")

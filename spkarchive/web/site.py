@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from spkarchive.archive.airings import airings
+from spkarchive.archive.airings import Airing, airings
 from spkarchive.archive.catalog import Show
 from spkarchive.archive.labels import LabelledTurns, Labels
 from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.people import NO_VOICE, UNNAMED, name_key, voice_id, voice_number
 from spkarchive.core.turns import speaker_label
-from spkarchive.formats.dates import Moment, has_time, local_time
+from spkarchive.formats.dates import Moment, clock_time, has_time
 from spkarchive.storage.files import key_of
 from spkarchive.web.listing import folded, month_words
 from spkarchive.wording import printable
@@ -29,8 +29,13 @@ class ShowInfo:
     index: int
     """A key of `Labels.shows`."""
     record: Show
-    aired: list[Moment]
-    """The earliest first; empty if the show has no date."""
+    broadcasts: list[Airing]
+    """At least one, the earliest first."""
+
+    @cached_property
+    def aired(self) -> list[Moment]:
+        """Empty if the show has no date."""
+        return [airing.time for airing in self.broadcasts if airing.time]
 
     @cached_property
     def key(self) -> str:
@@ -43,11 +48,11 @@ class ShowInfo:
 
     @cached_property
     def times(self) -> list[datetime]:
-        return list(map(local_time, self.aired))
+        return list(map(clock_time, self.aired))
 
     @cached_property
     def dates(self) -> list[str]:
-        return [local_time(m).isoformat(" ")[: 16 if has_time(m) else 10] for m in self.aired]
+        return [clock_time(m).isoformat(" ")[: 16 if has_time(m) else 10] for m in self.aired]
 
     @property
     def date(self) -> str:
@@ -55,7 +60,7 @@ class ShowInfo:
 
     @property
     def airings(self) -> int:
-        return len(self.aired) or 1
+        return len(self.broadcasts)
 
     @cached_property
     def words(self) -> str:
@@ -63,11 +68,11 @@ class ShowInfo:
 
 
 class Shows:
-    """An archive's shows in the order of broadcast. Only a `dates` edit changes them."""
+    """An archive's shows in the order of broadcast."""
 
     def __init__(self, labels: Labels) -> None:
         self.by_index = {
-            index: ShowInfo(index, labels.shows[index], [a.time for a in found if a.time])
+            index: ShowInfo(index, labels.shows[index], found)
             for index, found in airings(labels).items()
         }
         self.in_order = sorted(self.by_index.values(), key=lambda show: (show.date, show.label))

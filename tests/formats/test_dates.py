@@ -1,12 +1,15 @@
 """Which date a file gets, and how dates without a time of day compare."""
 
 from datetime import date, datetime
+from types import SimpleNamespace
 
 import pytest
 from pydantic import TypeAdapter
 
-from spkarchive.archive.airings import Dating, compile_pattern, time_in
-from spkarchive.formats.dates import TypedMoment, later, parse_moment, shown, within
+from spkarchive.archive.airings import Dating, airings, compile_pattern, time_in
+from spkarchive.archive.catalog import ShowFile
+from spkarchive.archive.edits import Edit
+from spkarchive.formats.dates import TypedMoment, in_order, later, parse_moment, shown
 
 
 def dated(given, below, header=""):
@@ -95,21 +98,32 @@ def test_patterns(pattern, path, expected):
 
 
 @pytest.mark.parametrize(
-    ("moment", "since", "until", "expected"),
+    ("since", "until", "expected"),
     [
-        ("2026-03-31T23:59", "2026-03-31", "2026-03-31", True),
-        ("2026-03-31T06:00", "2026-03-31T06:01", "2026-04-01", False),
-        ("2026-03-31T06:00", "2026-03-30", "2026-03-31T00:00", False),
-        ("2026-03-31", "2026-03-31 18:00", "2026-03-31 19:00", True),
-        ("2026-03-31", "2026-04-01", "2026-04-02", False),
-        ("2026-03-31T06:00Z", "2026-03-31T07:30+02:00", "2026-03-31T08:30+02:00", True),
+        ("2026-03-31T23:59", "2026-03-31", True),
+        ("2026-03-31T06:00", "2026-03-31T00:00", False),
+        ("2026-04-01", "2026-03-31 23:00", False),
+        ("2026-03-31T07:30+02:00", "2026-03-31T06:00Z", True),
+        ("0001-01-01T00:00+02:00", "9999-12-31", True),
     ],
 )
-def test_a_date_stands_for_its_whole_day(moment, since, until, expected):
+def test_a_date_stands_for_its_whole_day(since, until, expected):
     typed = TypeAdapter(TypedMoment).validate_python
-    assert within(typed(moment), typed(since), typed(until)) is expected
+    assert in_order(typed(since), typed(until)) is expected
 
 
 def test_a_time_into_a_show_of_unknown_start_is_unknown():
-    assert shown(later(parse_moment("2026-03-31"), 90)) == "2026-03-31"
-    assert shown(later(parse_moment("2026-03-31T06:00"), 90)) == "2026-03-31 06:01:30"
+    assert shown(later(parse_moment("2026-03-31"), 90, None)) == "2026-03-31"
+    assert shown(later(parse_moment("2026-03-31T06:00"), 90, None)) == "2026-03-31 06:01:30"
+
+
+def test_airings_are_told_apart_and_shown_by_the_stations_clocks():
+    names = ("20241027T013000Z", "20241027T003000Z", "2024-10-27", "2024-03-31_015930")
+    show = SimpleNamespace(files=[ShowFile(f"/{name}.mp3", name, "") for name in names])
+    edits = [Edit(action="attach", details={"zone": "Europe/Paris"})]
+    (found,) = airings(SimpleNamespace(shows={0: show}, edits=edits)).values()
+    assert [shown(airing.time_at(60)) for airing in found] == [
+        "2024-03-31 03:00:30",
+        "2024-10-27 02:31:00+02:00",
+        "2024-10-27 02:31:00+01:00",
+    ]
