@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import IndexDataCacheFile
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -47,6 +48,15 @@ class _CheckedCacheFile(IndexDataCacheFile):
         return {}
 
 
+class _LightCache(FunctionCache):
+    """Loads machine code with numba's runtime alone. numba's own first imports its whole compiler,
+    which takes longer than loading all kernels."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
+
+
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, and keep the machine code where there is room for it."""
     try:
@@ -54,6 +64,7 @@ def kernel(function: Function) -> Function:
     except RuntimeError:  # neither the package nor the home folder is writable
         return cast(Function, numba.njit(**_OPTIONS)(function))
     if compiled is not function:  # NUMBA_DISABLE_JIT leaves it as it is.
+        compiled._cache.__class__ = _LightCache
         compiled._cache._cache_file.__class__ = _CheckedCacheFile
     return cast(Function, compiled)
 

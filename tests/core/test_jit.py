@@ -1,8 +1,13 @@
 """A damaged cache of compiled code is made again."""
 
+import subprocess
+import sys
+
 import numba
+import numpy as np
 import pytest
 
+from spkarchive.core.features.frontend import as_float16
 from spkarchive.core.jit import kernel
 
 
@@ -29,3 +34,12 @@ def test_a_damaged_cache_is_rebuilt(suffix, damage, tmp_path, monkeypatch):
     file.write_bytes(damage(file.read_bytes()))
     assert not is_loaded_from_cache()
     assert is_loaded_from_cache()
+
+
+def test_cached_code_runs_without_the_compiler():
+    script = (
+        "import sys, numpy; from spkarchive.core.features.frontend import as_float16;"
+        "print(as_float16(numpy.ones(1, 'f4')), 'numba.np.linalg' in sys.modules)"
+    )
+    as_float16(np.ones(1, "f4"))
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[1.] False\n"
