@@ -18,7 +18,7 @@ from spkarchive.core.options import DiarizerOptions
 from spkarchive.core.recognition import svm
 from spkarchive.core.recognition.fusion import Fusion, Term, fuse
 from spkarchive.core.recognition.gmm import SPREAD, FramesScorer, StatisticsScorer
-from spkarchive.core.recognition.scorer import EmbeddingScorer, Space
+from spkarchive.core.recognition.scorer import EmbeddingScorer, Space, products
 from spkarchive.core.recognition.voiceprint import Voiceprint
 from spkarchive.formats.annotations import read_annotations
 from spkarchive.indexing.diarizing import decode
@@ -180,3 +180,9 @@ def test_clustering_finds_the_people_and_obeys_the_counts(model, turns, svm_weig
 def test_a_long_show_is_clustered_in_groups_to_the_same_people(model, turns, monkeypatch):
     monkeypatch.setattr(clustering, "GROUP_CLUSTERS", 4)
     assert same_partition(clr_cluster(turns[0], model, DiarizerOptions()), turns[1])
+
+
+@pytest.mark.parametrize(("few", "many"), [(2, 0), (2, 1), (3, 7), (12, 8)])
+def test_the_products_of_a_few_rows_are_those_of_blas(few, many):
+    a, b = np.split(np.random.default_rng(0).standard_normal((few + many, 67), "f4"), [few])
+    np.testing.assert_allclose(products(a, b), a @ b.T, atol=1e-4)

@@ -10,7 +10,7 @@ from spkarchive.core.jit import kernel
 from spkarchive.core.models.mixture import Mixture, powers
 from spkarchive.core.models.statistics import Statistics
 from spkarchive.core.parameters import DEFAULTS, Parameters
-from spkarchive.core.recognition.scorer import Space, SpaceScorer, non_targets
+from spkarchive.core.recognition.scorer import Space, SpaceScorer, non_targets, products
 from spkarchive.core.recognition.voiceprint import Voiceprint
 
 SPREAD = 0.1
@@ -33,7 +33,7 @@ class StatisticsScorer(SpaceScorer):
         squares = np.einsum("sgd,sgd->sg", offsets, offsets)
         models = _rows(offsets, -0.5 * squares, 0)
         if self._normalise:
-            scores = models @ self._impostor_tests.T
+            scores = products(models, self._impostor_tests)
             others = non_targets(scores)
             models[:, -1] = -scores.mean(axis=1, where=others)
             models *= SPREAD / (scores.std(axis=1, where=others, keepdims=True) + 1e-6)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from spkarchive.core.jit import kernel
 from spkarchive.core.models.embedding import Compensation
 from spkarchive.core.models.mixture import Mixture
 from spkarchive.core.models.statistics import RELEVANCE, Impostors, Statistics
@@ -16,11 +17,12 @@ IMPOSTOR_RIDGE = 1.0
 """The ridge of the regression of a unit supervector on the impostors'."""
 SAME_PERSON = 6.0
 """Robust standard deviations by which an impostor must stand out to be the person themselves."""
+_FEW_ROWS = 12
 
 
 def weighted(statistics: Statistics, ubm: Mixture, map_factor: float = RELEVANCE) -> np.ndarray:
     """Flat supervectors whose distances bound the divergence between the adapted mixtures."""
-    return (statistics.supervectors(map_factor) * _scale(ubm)).reshape(-1, ubm.means.size)
+    return (statistics.sums * _gains(statistics, ubm, map_factor)).reshape(-1, ubm.means.size)
 
 
 def projected(
@@ -28,8 +30,30 @@ def projected(
 ) -> np.ndarray:
     """Weighted supervectors, after nuisance attribute projection."""
     vectors = weighted(statistics, ubm, map_factor)
-    vectors -= (vectors @ nuisance.T) @ nuisance
+    vectors -= products(vectors, nuisance) @ nuisance
     return vectors
+
+
+def products(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """`a @ b.T`. For a few rows of `a`, BLAS would take longer to copy `b` than to multiply."""
+    return _few_products(a, b) if 1 < len(a) <= _FEW_ROWS else a @ b.T
+
+
+@kernel
+def _few_products(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Four rows of `b` at a time, which share each read of `a`."""
+    found, last = np.empty((len(a), len(b)), np.float32), len(b) - 1
+    for j in range(0, len(b), 4):
+        k, m, n = min(j + 1, last), min(j + 2, last), min(j + 3, last)
+        for i in range(len(a)):
+            with_j = with_k = with_m = with_n = np.float32(0)
+            for d in range(a.shape[1]):
+                with_j += a[i, d] * b[j, d]
+                with_k += a[i, d] * b[k, d]
+                with_m += a[i, d] * b[m, d]
+                with_n += a[i, d] * b[n, d]
+            found[i, j], found[i, k], found[i, m], found[i, n] = with_j, with_k, with_m, with_n
+    return found
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -46,8 +70,9 @@ def non_targets(scores: np.ndarray) -> np.ndarray:
     return scores <= middle + SAME_PERSON * (high - low) / 2
 
 
-def _scale(ubm: Mixture) -> np.ndarray:
-    return np.sqrt(ubm.weights, dtype=np.float32)[:, None]
+def _gains(statistics: Statistics, ubm: Mixture, map_factor: float) -> np.ndarray:
+    """(..., gaussians, 1): from first-order statistics to the weighted supervector."""
+    return (np.sqrt(ubm.weights, dtype=np.float32) / (statistics.counts + map_factor))[..., None]
 
 
 class Space:
@@ -71,10 +96,9 @@ class Space:
         return projected(statistics, self.ubm, self._nuisance, self.parameters.map_factor)
 
     def compensated(self, statistics: Statistics) -> Statistics:
-        supervectors = self.vectors(statistics).reshape(statistics.sums.shape) / _scale(self.ubm)
-        return Statistics.from_supervectors(
-            statistics.counts, supervectors, self.parameters.map_factor
-        )
+        sums = self.vectors(statistics).reshape(statistics.sums.shape)
+        sums /= _gains(statistics, self.ubm, self.parameters.map_factor)
+        return Statistics(statistics.counts, sums)
 
     def directions(self, statistics: Statistics) -> np.ndarray:
         """Unit vectors from the impostors' mean to each of `vectors`."""
