@@ -22,10 +22,15 @@ GROUP_SEGMENTS = 100
 _PARAMETERS = SIZE * (SIZE + 1) // 2 - 1
 
 
-@kernel
 def block_moments(features: np.ndarray, blocks: np.ndarray) -> np.ndarray:
     """float32 (len(blocks), SIZE, SIZE), of the studio band."""
-    moments = np.zeros((len(blocks), SIZE, SIZE), np.float32)
+    moments = np.empty((len(blocks), SIZE, SIZE), np.float32)  # NumPy asks for huge pages.
+    _fill_moments(features, blocks, moments)
+    return moments
+
+
+@kernel
+def _fill_moments(features: np.ndarray, blocks: np.ndarray, moments: np.ndarray) -> None:
     rows = np.ones((BLOCK, SIZE), np.float32)
     for b in range(len(blocks)):
         for t in range(BLOCK):
@@ -37,7 +42,6 @@ def block_moments(features: np.ndarray, blocks: np.ndarray) -> np.ndarray:
                 for t in range(BLOCK):
                     total += rows[t, i] * rows[t, j]
                 moments[b, i, j] = total
-    return moments
 
 
 @kernel
@@ -175,8 +179,8 @@ def _loss(a: np.ndarray, b: np.ndarray, apart: float, weight: float, work: np.nd
 def _cost(a: np.ndarray, b: np.ndarray, work: np.ndarray) -> float:
     """Half the frames times the log determinant of the covariance of `a` and `b` together."""
     frames = a[0, 0] + b[0, 0]
-    for i in range(SIZE):
-        for j in range(SIZE):
+    for i in range(SIZE):  # The matrix is symmetric, so its upper triangle will do.
+        for j in range(i, SIZE):
             work[i, j] = (a[i, j] + b[i, j]) / frames
     determinant = 1.0
     for i in range(SIZE):  # Gaussian elimination; the first step takes the mean out
@@ -184,6 +188,6 @@ def _cost(a: np.ndarray, b: np.ndarray, work: np.ndarray) -> float:
         determinant *= pivot
         for k in range(i + 1, SIZE):
             factor = work[i, k] / pivot
-            for j in range(SIZE):
+            for j in range(k, SIZE):
                 work[k, j] -= factor * work[i, j]
     return 0.5 * frames * np.log(determinant)

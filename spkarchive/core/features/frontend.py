@@ -46,7 +46,7 @@ class Framer:
     """Cuts a stream of sample blocks of any sizes into frames, and gives their power spectra.
 
     There is one frame per whole step of samples, and its window is centred on that step.
-    Spectra are float32 (frames, bins), a few frames at a time; each array overwrites the last.
+    Spectra are float32 (bins, frames), a few frames at a time.
     """
 
     def __init__(self, window: np.ndarray) -> None:
@@ -54,7 +54,6 @@ class Framer:
         self._overlap = len(window) - STEP
         self._rest: np.ndarray | None = None
         self._frames = np.zeros((_CHUNK_FRAMES, FFT_SIZE), np.float32)
-        self._power = np.empty((_CHUNK_FRAMES, len(FREQUENCIES)), np.float32)
 
     def feed(self, block: np.ndarray) -> Iterator[np.ndarray]:
         if not len(block):
@@ -65,10 +64,9 @@ class Framer:
         count = max(len(samples) - self._overlap, 0) // STEP
         self._rest, self._last = samples[count * STEP :], block[-1]
         for first in range(0, count, _CHUNK_FRAMES):
-            n = min(_CHUNK_FRAMES, count - first)
-            _cut(samples[first * STEP :], self._window, self._frames[:n])
-            _square(scipy.fft.rfft(self._frames[:n]).view(np.float32), self._power[:n])
-            yield self._power[:n]
+            frames = self._frames[: count - first]
+            _cut(samples[first * STEP :], self._window, frames)
+            yield _squared(np.ascontiguousarray(scipy.fft.rfft(frames.T, axis=0)).view(np.float32))
 
     def flush(self) -> Iterator[np.ndarray]:
         """The last frames, whose windows reach past the end."""
@@ -76,18 +74,34 @@ class Framer:
             yield from self.feed(np.full(self._overlap - self._overlap // 2, self._last))
 
 
-def power_spectra(blocks: Iterable[np.ndarray], window: np.ndarray) -> Iterator[np.ndarray]:
-    """The spectra of all blocks, as `Framer` gives them."""
-    framer = Framer(window)
-    for block in blocks:
-        yield from framer.feed(block)
-    yield from framer.flush()
+class FilterBank:
+    """Keeps only the weights that are not 0, since a filter covers few of the bins."""
+
+    def __init__(self, filters: np.ndarray) -> None:
+        """`filters` are (filters, bins)."""
+        self._count, self._places = len(filters), np.argwhere(filters.T)
+        self._weights = filters.T[filters.T != 0].astype(np.float32)
+
+    def energies(self, power: np.ndarray) -> np.ndarray:
+        """float32 (bins, frames) -> (filters, frames)"""
+        return _filtered(power, self._places, self._weights, self._count)
+
+
+@kernel
+def _filtered(power: np.ndarray, places: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    """`places` holds the bin and the filter of each weight."""
+    energies = np.zeros((count, power.shape[1]), np.float32)
+    for n, weight in enumerate(weights):
+        source, target = power[places[n, 0]], energies[places[n, 1]]
+        for t in range(len(target)):
+            target[t] += weight * source[t]
+    return energies
 
 
 class Analysis(NamedTuple):
     window: np.ndarray
     transform: Callable[[np.ndarray], np.ndarray]
-    """Power spectra (frames, bins) -> float16 (frames, *shape)."""
+    """Power spectra (bins, frames) -> float16 (frames, *shape)."""
     shape: tuple[int, ...]
 
 
@@ -117,10 +131,12 @@ def _cut(samples: np.ndarray, window: np.ndarray, frames: np.ndarray) -> None:
 
 
 @kernel
-def _square(spectra: np.ndarray, power: np.ndarray) -> None:
-    source, target = spectra.reshape(-1), power.reshape(-1)
-    for i in range(len(target)):
-        target[i] = source[2 * i] * source[2 * i] + source[2 * i + 1] * source[2 * i + 1]
+def _squared(spectra: np.ndarray) -> np.ndarray:
+    """(bins, 2 frames) real and imaginary parts -> (bins, frames)"""
+    source, power = spectra.reshape(-1), np.empty(spectra.size // 2, np.float32)
+    for i in range(len(power)):
+        power[i] = source[2 * i] * source[2 * i] + source[2 * i + 1] * source[2 * i + 1]
+    return power.reshape(len(spectra), -1)
 
 
 @kernel
@@ -175,11 +191,11 @@ def _subtract_product(total: np.ndarray, x: np.ndarray, y: np.ndarray) -> None:
 FILTER_EDGES = np.arange(41) * mel(3800) / 30
 
 
-def _filter_bank() -> np.ndarray:
-    """float32 (filters + bands, bins): the pre-emphasised filters, then each band's energy."""
+def _filter_bank() -> FilterBank:
+    """The pre-emphasised filters, then each band's energy."""
     filters = triangles(FILTER_EDGES).T
     energies = [filters[band].sum(axis=0) for band in BAND_FILTERS]
-    return np.vstack([filters * PRE_EMPHASIS, *energies]).astype(np.float32)
+    return FilterBank(np.vstack([filters * PRE_EMPHASIS, *energies]))
 
 
 _BANK = _filter_bank()
@@ -188,7 +204,7 @@ _BANK = _filter_bank()
 @cache
 def _cosines(count: int) -> np.ndarray:
     """float32 (bands, count + 1, filters): cos(pi k (m + 1/2) / M) over each band's M filters."""
-    cosines = np.zeros((len(BANDS), count + 1, len(_BANK) - len(BANDS)))
+    cosines = np.zeros((len(BANDS), count + 1, len(FILTER_EDGES) - 2))
     for rows, band in zip(cosines, BAND_FILTERS, strict=True):
         filters = band.stop - band.start
         angles = np.pi * (np.arange(filters) + 0.5) / filters
@@ -210,8 +226,8 @@ def _mfcc(logs: np.ndarray, count: int) -> Iterator[np.ndarray]:
 
 
 def _cepstral_frames(parameters: Parameters, power: np.ndarray) -> np.ndarray:
-    logs = np.log(_BANK @ power.T + _FLOOR)
-    frames = np.empty((len(BANDS), parameters.cepstra + 1, len(power)), np.float32)
+    logs = np.log(_BANK.energies(power) + _FLOOR)
+    frames = np.empty((len(BANDS), parameters.cepstra + 1, power.shape[1]), np.float32)
     method = _plp if parameters.features == "plp" else _mfcc
     frames[:, :-1] = list(method(logs[: -len(BANDS)], parameters.cepstra))
     frames[:, -1] = logs[-len(BANDS) :]
@@ -227,7 +243,9 @@ def as_float32(features: np.ndarray) -> np.ndarray:
     """A float32 copy of finite values. From float16, `astype` is 15 times as slow."""
     if features.dtype != np.float16:
         return features.astype(np.float32)
-    return _widened(features.ravel().view(np.uint16)).reshape(features.shape)
+    values = np.empty(features.shape, np.float32)  # NumPy asks for huge pages; numba does not.
+    _widen(features.ravel().view(np.uint16), values.ravel())
+    return values
 
 
 # Both formats are a sign, an exponent and a fraction. That of float32 has 13 more bits, and its
@@ -246,14 +264,12 @@ def _narrowed(values: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _widened(halves: np.ndarray) -> np.ndarray:
-    values = np.empty(len(halves), np.float32)
+def _widen(halves: np.ndarray, values: np.ndarray) -> None:
     for i in range(len(halves)):
         size = np.int32(halves[i] & 0x7FFF)
         normal = np.int32((size << 13) + (112 << 23)).view(np.float32)
         value = normal if size >= 1 << 10 else np.float32(size) * np.float32(2**-24)
         values[i] = -value if halves[i] >> 15 else value
-    return values
 
 
 def cepstral_analyses(parameters: Parameters) -> list[Analysis]:

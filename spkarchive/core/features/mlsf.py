@@ -128,8 +128,8 @@ def _analysis(order: int) -> Analysis:
 
 
 def _mlsf_frames(order: int, power: np.ndarray) -> np.ndarray:
-    energies = (_BANK @ power.T).astype(np.float64) + _FLOOR
-    frames = np.empty((len(power), order + 1), np.float16)
+    energies = (_BANK @ power).astype(np.float64) + _FLOOR
+    frames = np.empty((power.shape[1], order + 1), np.float16)
     frames[:, :LEVEL] = line_spectrum(levinson(mel_autocorrelation(energies[:-1], order))).T
     frames[:, LEVEL] = 10 * np.log10(energies[-1])
     return frames

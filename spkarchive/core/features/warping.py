@@ -10,7 +10,7 @@ from spkarchive.core.jit import kernel
 from spkarchive.core.parameters import DEFAULTS, Parameters
 
 _STEPS = 2048  # per unit of a cepstrum; 16-bit integers compare twice as fast as floats
-_CHUNK = 1024
+_CHUNK = 1024  # keys that are ranked together
 
 
 def speaker_features(
@@ -26,17 +26,9 @@ def speaker_features(
         raise ValueError(f"the features were not extracted as {parameters.front_end}")
     keys = _with_deltas(static, stride)
     if not parameters.warping_seconds:
-        return ((keys.T - keys.mean(axis=1)) / np.maximum(keys.std(axis=1), 1)).astype(np.float32)
-    return warp(keys, round(parameters.warping_seconds * FRAME_RATE) // stride // 2)
-
-
-def warp(keys: np.ndarray, reach: int) -> np.ndarray:
-    """Replace each value by the Gaussian quantile of its rank among `reach` on either side.
-
-    `keys` is int16 (dimensions, frames), and is mirrored at its ends. Ties count half.
-    """
-    mirrored = np.pad(keys, ((0, 0), (reach, reach)), mode="symmetric")
-    return _look_up_ranks(mirrored, reach, _quantiles(2 * reach + 1))
+        return ((keys - keys.mean(axis=0)) / np.maximum(keys.std(axis=0), 1)).astype(np.float32)
+    reach = round(parameters.warping_seconds * FRAME_RATE) // stride // 2
+    return _warped(keys, reach, _quantiles(2 * reach + 1))
 
 
 @cache
@@ -47,7 +39,7 @@ def _quantiles(size: int) -> np.ndarray:
 
 @kernel
 def _with_deltas(static: np.ndarray, stride: int) -> np.ndarray:
-    """int16 (dimensions, frames): cepstra, then slopes over five frames of cepstra and energy."""
+    """int16 (frames, dimensions): cepstra, then slopes over five frames of cepstra and energy."""
     last, count = len(static) - 1, static.shape[1] - 1
     keys = np.empty((last // stride + 1, 2 * count + 1), np.int16)
     limit = np.float32(32767)
@@ -60,30 +52,35 @@ def _with_deltas(static: np.ndarray, stride: int) -> np.ndarray:
         for d in range(count + 1):
             slope = ahead[d] - back[d] + np.float32(2) * (far_ahead[d] - far_back[d])
             keys[row, count + d] = max(-limit, min(limit, slope * np.float32(_STEPS / 5)))
-    return keys.T
+    return keys
 
 
 @kernel
-def _look_up_ranks(mirrored: np.ndarray, reach: int, quantiles: np.ndarray) -> np.ndarray:
-    """Each pass compares many frames with the ones a fixed distance away, which vectorises."""
-    dimensions, frames = len(mirrored), mirrored.shape[1] - 2 * reach
-    warped = np.empty((frames, dimensions), np.float32)
-    ranks = np.empty(_CHUNK, np.int16)
-    line = np.zeros(_CHUNK + 2 * reach, np.int16)
-    values = line[reach:]
-    for first in range(0, frames, _CHUNK):
-        count = min(_CHUNK, frames - first)
-        padded = -(-count // 128) * 128  # whole vectors only
-        for d in range(dimensions):
-            for t in range(count + 2 * reach):
-                line[t] = mirrored[d, first + t]
-            ranks[:] = 2 * reach
-            for distance in range(1, reach + 1):
-                before, after = line[reach - distance :], line[reach + distance :]
-                for t in range(padded):
-                    lower = np.int16(before[t] < values[t]) + np.int16(after[t] < values[t])
-                    higher = np.int16(before[t] > values[t]) + np.int16(after[t] > values[t])
-                    ranks[t] += lower - higher
-            for t in range(count):
-                warped[first + t, d] = quantiles[ranks[t]]
-    return warped
+def _warped(keys: np.ndarray, reach: int, quantiles: np.ndarray) -> np.ndarray:
+    """Replace each key by the Gaussian quantile of its rank among `reach` frames on either side.
+
+    `keys` is int16 (frames, dimensions), and is mirrored at its ends. Ties count half. Each pass
+    compares many keys with those a fixed distance away, which vectorises.
+    """
+    frames, size = keys.shape
+    mirrored = np.zeros((frames + 2 * reach) * size + _CHUNK, np.int16)
+    for t in range(frames + 2 * reach):
+        phase = (t - reach) % (2 * frames)
+        source, target = keys[min(phase, 2 * frames - 1 - phase)], mirrored[t * size :]
+        for d in range(size):
+            target[d] = source[d]
+    warped, ranks = np.empty(keys.size, np.float32), np.empty(_CHUNK, np.int16)
+    for first in range(0, keys.size, _CHUNK):
+        centre = first + reach * size
+        values = mirrored[centre:]
+        ranks[:] = 2 * reach
+        for distance in range(size, (reach + 1) * size, size):
+            before, after = mirrored[centre - distance :], mirrored[centre + distance :]
+            for k in range(_CHUNK):
+                lower = np.int16(before[k] < values[k]) + np.int16(after[k] < values[k])
+                higher = np.int16(before[k] > values[k]) + np.int16(after[k] > values[k])
+                ranks[k] += lower - higher
+        found = warped[first : first + _CHUNK]
+        for k in range(len(found)):
+            found[k] = quantiles[np.uint16(ranks[k])]
+    return warped.reshape(frames, size)

@@ -61,8 +61,11 @@ class Mixture:
     def statistics(self, frames: np.ndarray, weight: int = 1) -> Statistics:
         """Of frames that each stand for `weight` frames."""
         sums = weight * self.moments(frames, order=1)[0]
-        centred = (sums[:, 1:] - sums[:, :1] * self.means) / np.sqrt(self.variances)
-        return Statistics(sums[:, 0].astype(np.float32), centred.astype(np.float32))
+        return Statistics(sums[:, 0].astype(np.float32), _whitened(sums, *self._whitening))
+
+    @cached_property
+    def _whitening(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.means.astype(np.float64), 1 / np.sqrt(self.variances).astype(np.float64)
 
     def _densities(self, frames: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
         """Per chunk: powers, densities (gaussians, frames) over their peak, log peak, their sum.
@@ -100,6 +103,16 @@ def _divided(rows: np.ndarray, divisors: np.ndarray, width: int, padded: int) ->
         for d in range(width):
             target[d] = source[d] / divisor
     return divided
+
+
+@kernel
+def _whitened(sums: np.ndarray, means: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """Rows [count, first-order sums] -> float32 rows (sums - count * means) * scales."""
+    whitened = np.empty(means.shape, np.float32)
+    for g in range(len(means)):
+        for d in range(means.shape[1]):
+            whitened[g, d] = (sums[g, 1 + d] - sums[g, 0] * means[g, d]) * scales[g, d]
+    return whitened
 
 
 @kernel

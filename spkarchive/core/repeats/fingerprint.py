@@ -77,22 +77,25 @@ def audio_fingerprint(features: np.ndarray) -> AudioFingerprint:
 def _of_chunk(features: np.ndarray, start: int) -> AudioFingerprint:
     from scipy.ndimage import maximum_filter1d  # Commands that only read an archive do without.
 
+    from spkarchive.core.features.frontend import as_float32
+
     first = max(start - _MARGIN_FRAMES, 0)
-    band = features[first : start + _CHUNK_FRAMES + _MARGIN_FRAMES, TELEPHONE].T
-    amplitude = np.exp(band[ENERGY].astype(np.float32) / 2)
-    cepstra = np.ascontiguousarray(band[: SIGN_BITS - 1]).astype(np.float32)
+    band = as_float32(features[first : start + _CHUNK_FRAMES + _MARGIN_FRAMES, TELEPHONE].T)
+    amplitude = np.exp(band[ENERGY] / 2)
+    weighted = band[: SIGN_BITS - 1] * amplitude
     own = np.arange(start - first, min(start - first + _CHUNK_FRAMES, len(amplitude)))
 
-    change = _changes(cepstra, amplitude, _TRACK_WINDOW_FRAMES)
-    informative = maximum_filter1d(np.abs(change[0]), FRAME_RATE // 2) > _LEAST_CHANGE
+    (rise,) = _changes(amplitude, weighted[:0], _TRACK_WINDOW_FRAMES, np.arange(len(amplitude)))
+    informative = maximum_filter1d(np.abs(rise), FRAME_RATE // 2) > _LEAST_CHANGE
     steps = own[::TRACK_STEP_FRAMES]
-    track = (_packed(change[:, steps].T > 0) | INFORMATIVE) * informative[steps]
+    change = _changes(amplitude, weighted, _TRACK_WINDOW_FRAMES, steps)
+    track = (_packed(change.T > 0) | INFORMATIVE) * informative[steps]
 
     loudness = _moving_mean(_moving_mean(amplitude, _TRACK_WINDOW_FRAMES), _TRACK_WINDOW_FRAMES)
     peaks = own[((loudness == maximum_filter1d(loudness, _PEAK_FRAMES)) & informative)[own]]
-    slow = _changes(cepstra[: _HASH_COEFFICIENTS - 1], amplitude, _HASH_WINDOW_FRAMES)
     offsets = _HASH_WINDOW_FRAMES * (np.arange(_HASH_STEPS) - _HASH_STEPS // 2)
-    around = slow[:, np.clip(peaks[:, None] + offsets, 0, len(amplitude) - 1)]
+    nearby = np.clip(peaks[:, None] + offsets, 0, len(amplitude) - 1)
+    around = _changes(amplitude, weighted[: _HASH_COEFFICIENTS - 1], _HASH_WINDOW_FRAMES, nearby)
     around /= np.abs(around).mean(axis=2, keepdims=True) + 1e-9
     values = around.transpose(1, 0, 2).reshape(len(peaks), _HASH_COEFFICIENTS * _HASH_STEPS)
     weak = np.abs(values).argsort(axis=1).argsort(axis=1) < WEAK_BITS
@@ -104,16 +107,19 @@ def _of_chunk(features: np.ndarray, start: int) -> AudioFingerprint:
     )
 
 
-def _changes(cepstra: np.ndarray, amplitude: np.ndarray, window: int) -> np.ndarray:
-    """(1 + cepstra, frames): m(t + window / 2) - m(t - window / 2).
+def _changes(
+    amplitude: np.ndarray, weighted: np.ndarray, window: int, frames: np.ndarray
+) -> np.ndarray:
+    """(1 + cepstra, *frames.shape): m(t + window / 2) - m(t - window / 2), at those frames t.
 
     m is the log of the mean amplitude over the window, and then the mean of each cepstrum,
-    weighted by amplitude because a codec spends its bits on the loud frames.
+    `weighted` by amplitude because a codec spends its bits on the loud frames.
     """
-    weight = _moving_mean(amplitude, window)
-    means = np.vstack([np.log(weight), _moving_mean(cepstra * amplitude, window) / weight])
-    padded = np.pad(means, ((0, 0), (window // 2, window // 2)), "edge")
-    return padded[:, window:] - padded[:, :-window]
+    ends = np.add.outer([-(window // 2), window // 2], frames)
+    means = _moving_mean(np.vstack([amplitude, weighted]), window).take(ends, axis=1, mode="clip")
+    means[1:] /= means[0]
+    means[0] = np.log(means[0])
+    return means[:, 1] - means[:, 0]
 
 
 def _moving_mean(values: np.ndarray, window: int) -> np.ndarray:

@@ -68,7 +68,8 @@ def find_repeats(
     own = landmarks_of(new)
     table = _ProbeTable(np.concatenate([one.probes() for one in new.values()]))
     hits = np.concatenate([_hits(table, own, some) for some in chain(earlier, [own])])
-    hits = _supported(hits)
+    if not len(hits) or not len(hits := _supported(hits)):
+        return [], new
     matches: list[Match] = []
     novel: dict[int, AudioFingerprint] = {}
     for show, fingerprint in new.items():
