@@ -182,8 +182,8 @@ def link(
         save(archive, ledger)
 
     for scored in score_shows(speakers, waiting, backend, ~_reassigned_speakers(labels), map_):
-        for row, found in linker.link(scored):
-            ledger.rival[row], ledger.rival_confidence[row] = found.rival, found.rival_confidence
+        for row, rival in linker.link(scored):
+            ledger.rival[row], ledger.rival_confidence[row] = rival
         if time.time() >= until:
             break
         if time.monotonic() - committed > COMMIT_SECONDS:

@@ -15,7 +15,7 @@ from spkarchive.archive.matches import Matches
 from spkarchive.core.models.classes import COMMON
 from spkarchive.core.models.model import Calibrated
 from spkarchive.core.models.statistics import Statistics
-from spkarchive.core.recognition import search
+from spkarchive.core.recognition import linking, search
 from spkarchive.core.recognition.backend import Backend
 from spkarchive.core.recognition.calibration import name_scores, pair_scores
 from spkarchive.core.recognition.confidence import confidences, crowd_penalty, log_odds, reliability
@@ -99,7 +99,7 @@ def test_a_name_enrolled_on_that_line_finds_only_its_caller(model, simulate, pho
     assert hits.speakers[hits.people == 1].tolist() == [15]
 
 
-def test_later_shows_change_no_earlier_voice(model, phone_in):
+def test_later_shows_change_no_right_link(model, phone_in):
     shows, whole = phone_in
     first = linked(shows[:7], model)
     np.testing.assert_array_equal(first.voices, whole.voices[:42])
@@ -118,7 +118,6 @@ def test_scores_do_not_depend_on_where_or_when_a_show_is_scored(model, phone_in)
     )
     for ours, theirs in zip(here, there, strict=True):
         np.testing.assert_array_equal(ours.comparison.raw, theirs.comparison.raw)
-        np.testing.assert_array_equal(ours.scores, theirs.scores)
 
 
 def test_two_hosts_are_not_normalised_away(model, simulate):
@@ -139,9 +138,28 @@ def test_people_who_keep_meeting_stay_two_voices(model, simulate):
     speakers.voices[:4] = 1, 2, 1, 2
     backend = Backend(model, decision=DECISION)
     [scored] = score_shows(speakers, np.array([4]), backend)
-    [(_, link)] = (linker := Linker(speakers, backend, next_voice=3)).link(scored)
+    [(_, rival)] = (linker := Linker(speakers, backend, next_voice=3)).link(scored)
     assert not linker.merged
-    assert link.rival in {1, 2} - {link.voice}
+    assert {rival.voice, speakers.voices[4]} == {1, 2}
+
+
+@pytest.mark.parametrize(
+    ("edited", "latest", "voices"),
+    [((), 160, [3, 1, 1, 2, 3]), ({1}, 160, [1, 1, 1, 2, 3]), ((), 3, [1, 3, 3, 2, 1])],
+)
+def test_a_wrong_link_is_undone_but_moves_no_edited_or_old_speaker(
+    model, simulate, monkeypatch, edited, latest, voices
+):
+    monkeypatch.setattr(linking, "LATEST", latest)
+    monkeypatch.setattr(linking, "NEIGHBOURS", 4)
+    speakers = Speakers.of([[simulate(person)] for person in (7, 8, 8, 9, 7)], model)
+    speakers.voices[:4], speakers.confidences[:4] = (1, 1, 1, 2), 0.6
+    backend = Backend(model, decision=DECISION)
+    [scored] = score_shows(speakers, np.array([4]), backend)
+    (linker := Linker(speakers, backend, 3, edited)).link(scored)
+    assert speakers.voices.tolist() == voices
+    assert not linker.merged
+    assert (speakers.confidences[:4] > 0.6).tolist() == [voice == 3 for voice in voices[:4]]
 
 
 def test_a_host_who_was_split_is_not_their_own_cohort(model, simulate):

@@ -26,8 +26,6 @@ from spkarchive.core.recognition.voiceprint import Voiceprint, min_seconds
 
 Task = Literal["tracking", "linking"]
 
-LINKING_MARGIN = 0.045
-"""Added to tracking's threshold, since a later show can mend a missed link but not a wrong one."""
 CROSS_BAND_BONUS, EMBEDDED_CROSS_BAND_BONUS, TELEPHONE_BONUS = 0.05, 0.09, 0.04
 """Added to the scores of supervectors and of embeddings where one side is by telephone, and to
 the former where both are, since one person then scores lower."""
@@ -35,8 +33,6 @@ EMBEDDING_BIAS = 0.2
 """Taken off normalised cosines, so that they suit the same threshold as the other scores."""
 COSINE_SCALE = 2.4
 """Brings the cosine of two supervectors to the scale of the GMM and SVM scores."""
-COSINE_TELEPHONE_BIAS = 0.2
-"""What one line adds to that score. A cohort of callers replaces it with their own."""
 EMBEDDING_NOISE_SECONDS = 1.0
 """With this much speech, half of an embedding's squared length is noise."""
 EMBEDDED_SECONDS = 18.0
@@ -115,8 +111,7 @@ def tuned_decisions(tuning: Tuning, task: Task) -> tuple[str, dict[str, Calibrat
     """A task's default method, and its decisions by "method/scoring"."""
     if task == "linking" and tuning.linking_tuned:
         return tuning.linking_method, tuning.linking
-    margin = LINKING_MARGIN * (task == "linking")
-    return tuning.tracking_method, {k: d.rescaled(1, margin) for k, d in tuning.tracking.items()}
+    return tuning.tracking_method, tuning.tracking
 
 
 class Backend:
@@ -192,12 +187,11 @@ class Backend:
         return Comparison(parts, offsets, self.model.parameters.cohort_normalisation)
 
     def compare_all(self, pool: PreparedSpeakers) -> Comparison:
-        """A pool against itself. Supervectors are scored by their cosines, which need no model."""
+        """A pool against itself. The supervectors' cosines have the weight of the SVMs."""
         matched, trust = pool.spaces[:, None] == pool.spaces, reliability(pool.seconds.clip(1))
         cosines = pool.own_cosines / np.where(matched, 1, COMMON_WEIGHT / (1 + COMMON_WEIGHT))
-        bias = COSINE_TELEPHONE_BIAS * (matched & pool.by_telephone)
-        scores = (COSINE_SCALE * cosines / np.outer(trust, trust) - bias).astype(np.float32)
-        weights = self.statistical.weights(pool.tests)
+        scaled = (COSINE_SCALE * cosines / np.outer(trust, trust)).astype(np.float32)
+        scores, weights = self.statistical.all_pairs(pool.voiceprints, scaled)
         supervectors, *embeddings = (fused := self._fused(scores, weights, pool, pool)).parts
         parts = [
             supervectors._replace(cosines=pool.own_cosines),

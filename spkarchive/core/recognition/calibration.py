@@ -15,7 +15,7 @@ NORMALISATION_CREDIT = 0.07
 a threshold allows as many false alarms as it does on raw scores of diverse people."""
 SMALL_COHORT_PEOPLE = 6
 """A cohort of so many people is taken to leave half as much again of what it took off a score."""
-NO_COHORT_COST = 0.06
+NO_COHORT_COST = 0.15
 """What may be left in a score where there are no other people."""
 NEAREST_PEOPLE = 24
 """The people whose scores calibrate a person's."""
@@ -48,8 +48,8 @@ def name_scores(comparison: Comparison) -> np.ndarray:
 def pair_scores(comparison: Comparison, shows: np.ndarray) -> np.ndarray:
     """(people, people), from `Comparison.between_means`. `shows` counts each person's.
 
-    A name is scored again as the archive grows, but a link lasts. So these scores are lowered
-    while the cohort is small.
+    These scores are lowered while the cohort is small. Two people who are joined leave it
+    smaller still, and a missed link is made once it has grown.
     """
     if not comparison.normalise:
         return comparison.raw

@@ -75,14 +75,29 @@ class Fusion:
             weights += here
         return total / weights, weights
 
-    def weights(self, speakers: ScorerInputs) -> np.ndarray:
-        """(speakers, speakers): the summed weight of the scorers that apply to each pair."""
-        weights = np.array([term.weight for term in self.terms], np.float32)
-        return speakers.shares.T * weights @ speakers.shares + np.float32(1e-12)
+    def all_pairs(
+        self, voiceprints: Sequence[Voiceprint], for_svms: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `weighted_score`, of some speakers on each other: the mean of both directions.
+
+        The scores `for_svms` stand in for the SVMs, which would have to be trained for everybody.
+        """
+        shares = self._shares(voiceprints)
+        weighted = shares.T * np.array([term.weight for term in self.terms], np.float32)
+        total, weights = np.zeros_like(for_svms), weighted @ shares + np.float32(1e-12)
+        for index, (scorer, _, bias) in enumerate(self.terms):
+            if not isinstance(scorer, SvmScorer) and len(rows := np.flatnonzero(shares[index])):
+                scored, pairs = [voiceprints[row] for row in rows.tolist()], np.ix_(rows, rows)
+                scores = scorer.score(scorer.models(scored), scorer.tests(scored)) - bias
+                here = np.outer(weighted[rows, index], shares[index, rows])
+                total[pairs] += here * (scores - for_svms[pairs])
+        return for_svms + (total + total.T) / (2 * weights), weights
+
+    def _shares(self, voiceprints: Sequence[Voiceprint]) -> np.ndarray:
+        return np.array([[t.scorer.share(v) for v in voiceprints] for t in self.terms], "f4")
 
     def _prepare(self, voiceprints: Sequence[Voiceprint], step: Callable) -> ScorerInputs:
-        shares = np.array([[t.scorer.share(v) for v in voiceprints] for t in self.terms], "f4")
-        rows = {}
+        shares, rows = self._shares(voiceprints), {}
         for index, term in enumerate(self.terms):
             scored = np.flatnonzero(shares[index]).tolist()
             if scored:

@@ -2,7 +2,8 @@
 
 Scoring does not depend on which voices the earlier speakers got, so shows can be scored in any
 order, on any machine. The decisions are made in order, by agglomerative clustering: a show's
-speakers join voices, and those voices may then merge with others.
+speakers join voices, and those voices may then merge with others. The voices that resemble a new
+speaker are first cut in two, so that a recent link lasts only if it still passes.
 
 A voice is compared by the mean score of its speakers. Summing their statistics instead would let
 a voice drift towards its channel, and then match every caller on that line.
@@ -33,11 +34,9 @@ SPEAKERS_PER_TASK = 32
 NEIGHBOURS = 8
 """The earlier speakers that are scored for a speaker because their sign hashes are nearest."""
 LATEST = 160
-"""The earlier speakers that are scored for every show, since they are like it in its sound."""
-METHOD_SHARE = 0.6
-"""The share of the back end's method in a new speaker's supervector score, beside the cosine."""
+"""The earlier speakers that are scored for every show. Only they can still leave their voice."""
 CANDIDATES = 5
-"""The voices that count as rivals for a speaker."""
+"""The voices that a new speaker has decided again, and that count as rivals for that speaker."""
 SAME_SHOW_COST = 0.15
 """Taken off the score of two people whom the diarizer has kept apart in one show."""
 
@@ -48,29 +47,19 @@ class Scored(NamedTuple):
     rows: np.ndarray
     pool: np.ndarray
     """Rows, in rising order."""
+    first_latest: int
+    """The row of the first of the `LATEST` speakers."""
     positions: np.ndarray
     """(pool,): where each is in `comparison`, which the shows of one task share."""
     comparison: Comparison
     """The task's pool against itself."""
-    scores: np.ndarray
-    """(rows, the task's pool): of the supervectors, by the back end's method."""
-
-    def among(self, chosen: np.ndarray) -> Comparison:
-        """Some of the pool against themselves. `chosen` is a mask, and includes all of `rows`."""
-        positions, own = self.positions[chosen], self.pool[chosen].searchsorted(self.rows)
-        comparison = self.comparison.only(positions, positions)
-        scores = comparison.parts[0].scores
-        scores[own] += METHOD_SHARE * (self.scores[:, positions] - scores[own])
-        scores[:, own] = scores[own].T
-        return comparison
 
 
-class Link(NamedTuple):
-    voice: int
-    confidence: float
-    rival: int = NO_VOICE
-    """The voice that is likeliest to be the same person as `voice`."""
-    rival_confidence: float = 0.0
+class Rival(NamedTuple):
+    """The other voice that is likeliest to be the same person as a speaker's voice."""
+
+    voice: int = NO_VOICE
+    confidence: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -84,22 +73,18 @@ class ShowScorer:
 
     def __call__(self, groups: list[np.ndarray]) -> list[Scored]:
         """Scores all groups of rows together, since their pools mostly overlap."""
-        source, backend, rows = self.speakers.source, self.backend, np.concatenate(groups)
-        voiceprints = source.voiceprints(rows.tolist())
-        remaining = iter(voiceprints)
+        source, backend = self.speakers.source, self.backend
+        remaining = iter(source.voiceprints(np.concatenate(groups).tolist()))
         pools = [self._pool(group, list(islice(remaining, len(group)))) for group in groups]
-        pool = np.unique(np.concatenate(pools))
-        tests = backend.prepare(source.voiceprints(pool.tolist()))
-        comparison = backend.compare_all(tests)
-        scores = backend.statistical.score(backend.prepare(voiceprints).models, tests.tests)
-        by_group = np.split(scores, np.cumsum([len(group) for group in groups[:-1]], dtype=int))
+        pool = np.unique(np.concatenate([own for own, _ in pools]))
+        comparison = backend.compare_all(backend.prepare(source.voiceprints(pool.tolist())))
         return [
-            Scored(group, own, pool.searchsorted(own), comparison, its_scores)
-            for group, own, its_scores in zip(groups, pools, by_group, strict=True)
+            Scored(group, own, first_latest, pool.searchsorted(own), comparison)
+            for group, (own, first_latest) in zip(groups, pools, strict=True)
         ]
 
-    def _pool(self, rows: np.ndarray, voiceprints: list[Voiceprint]) -> np.ndarray:
-        """The rows that some speakers of one show are scored against."""
+    def _pool(self, rows: np.ndarray, voiceprints: list[Voiceprint]) -> tuple[np.ndarray, int]:
+        """The rows that some speakers of one show are scored against, and the first latest one."""
         speakers = self.speakers
         in_show = speakers.in_show(speakers.shows[rows[0]])
         known = self.eligible & self.linked
@@ -110,7 +95,7 @@ class ShowScorer:
         if len(earlier) > LATEST:
             hashes = speakers.source.hashes
             chosen += nearest_rows(voiceprints, hashes, earlier, NEIGHBOURS, self.backend.model)
-        return np.unique(np.concatenate(chosen))
+        return np.unique(np.concatenate(chosen)), int(earlier[-LATEST:].min(initial=len(known)))
 
 
 def score_shows(
@@ -135,22 +120,47 @@ def score_shows(
         yield from scored
 
 
+@dataclass(frozen=True)
+class _Group:
+    """The speakers that one show's decisions read. The arrays have a value for each member."""
+
+    rows: np.ndarray
+    comparison: Comparison
+    people: np.ndarray
+    """As from `Speakers.people`. Deciding changes these, and only then the speakers' voices."""
+    earlier: np.ndarray
+    """Who has a voice, and is in another show."""
+    deciding: np.ndarray
+    """Who is new, or is one of the latest speakers and in a voice that resembles a new one."""
+
+
+class _Offers(NamedTuple):
+    """The people that somebody may be, the likeliest first."""
+
+    members: np.ndarray
+    """One member of each."""
+    log_odds: np.ndarray
+
+
 class _Pairs(NamedTuple):
-    """The people of a pool, and their scores with each other."""
+    """The people of a group, and their scores with each other."""
 
     people: np.ndarray
-    """As from `Speakers.people`, in rising order."""
+    """In rising order."""
+    members: np.ndarray
+    """One member of each."""
     scores: np.ndarray
     """(people, people): -inf for two who may not be joined."""
     log_odds: np.ndarray
-    """(people, people): -inf unless the second is another voice, with speech in another show."""
+    """(people, people)"""
+    known: np.ndarray
+    """Which people have an earlier member."""
 
-    def likeliest(self, person: int) -> dict[int, float]:
-        """The log-odds of the voices that a person may be, the best first."""
+    def likeliest(self, person: int) -> _Offers:
         odds = self.log_odds[self.people.searchsorted(person)]
-        best = np.argsort(-odds, kind="stable")[:CANDIDATES]
-        best = best[np.isfinite(odds[best])]
-        return dict(zip(self.people[best].tolist(), odds[best].tolist(), strict=True))
+        others = np.flatnonzero(self.known & (self.people != person))
+        best = others[np.argsort(-odds[others], kind="stable")[:CANDIDATES]]
+        return _Offers(self.members[best], odds[best])
 
 
 class Linker:
@@ -163,84 +173,119 @@ class Linker:
         next_voice: int = 1,
         edited: Container[int] = (),
     ) -> None:
-        """No two `edited` voices merge."""
+        """No `edited` voice is cut, and no two of them merge."""
         self.next_voice = next_voice
         self.merged: dict[int, int] = {}
         """The voices that proved to be an older one, and that one."""
         self._speakers, self._decision = speakers, backend.decision
         self._founding = backend.min_seconds.to_start_a_voice
         self._edited, self._merged_edited = edited, set[int]()
-        known = speakers.appearances()
-        self._appearances = np.pad(known, (0, next_voice + len(speakers.voices) - len(known)))
-        self._voices = int(np.count_nonzero(known))
+        self._appearances = speakers.appearances()
+        self._voices = int(np.count_nonzero(self._appearances))
 
-    def link(self, scored: Scored) -> list[tuple[int, Link]]:
-        """Decides the scored rows, and gives each with its link.
+    def link(self, scored: Scored) -> list[tuple[int, Rival]]:
+        """Decides the scored rows, and gives each row that has got another voice with its rival."""
+        speakers, group = self._speakers, self._group(scored)
+        self._cut_voices(group)
+        pairs, sure = self._agglomerate(group)
+        people, rows = group.people.copy(), group.rows
+        new = rows.searchsorted(scored.rows)
+        decided = np.r_[new, np.flatnonzero(group.earlier & (people != speakers.voices[rows]))]
+        for member in decided.tolist():
+            if group.people[member] < 0 and speakers.seconds[rows[member]] >= self._founding:
+                group.people[people == people[member]] = self.next_voice
+                self.next_voice, self._voices = self.next_voice + 1, self._voices + 1
+        voices, rivals = np.maximum(group.people, NO_VOICE), []
+        self._assign(rows[decided], voices[decided], sure[decided])
+        for member, row in zip(decided.tolist(), rows[decided].tolist(), strict=True):
+            rival, others = Rival(), pairs.likeliest(people[member])
+            if voices[member] != NO_VOICE and len(others.members):
+                rival = Rival(int(voices[others.members[0]]), _probability(others.log_odds[0]))
+            rivals.append((row, rival))
+        return rivals
 
-        In each round, all people are joined who are each other's best match and pass.
+    def _group(self, scored: Scored) -> _Group:
+        """The scored rows, and the speakers of the people who are nearest to each."""
+        speakers, pool = self._speakers, scored.pool
+        people, own = speakers.people(pool), pool.searchsorted(scored.rows)
+        labels, means = averaging(people, self._weights(pool))
+        raw = scored.comparison.raw[scored.positions[own]][:, scored.positions] @ means.T
+        nearest = labels[np.argsort(-raw, kind="stable")[:, : 1 + COHORT_SIZE]]
+        chosen = np.isin(people, np.r_[people[own], nearest.ravel()])
+        earlier = (people > NO_VOICE) & (speakers.shows[pool] != speakers.shows[scored.rows[0]])
+        resembling = np.isin(people, nearest[~speakers.repeated[scored.rows], : 1 + CANDIDATES])
+        deciding = earlier & resembling & (pool >= scored.first_latest)
+        deciding[own] = True
+        comparison = scored.comparison.only(scored.positions[chosen], scored.positions[chosen])
+        return _Group(pool[chosen], comparison, people[chosen], earlier[chosen], deciding[chosen])
+
+    def _cut_voices(self, group: _Group) -> None:
+        """Cuts each deciding voice between its two least similar speakers.
+
+        The side with most speech keeps the voice, and so does every speaker who is not deciding.
         """
-        refused: list[tuple[int, int]] = []
-        offers: dict[int, dict[int, float]] = {}
-        joined: dict[int, int] = {}
-        while True:
-            pairs = self._pairs(scored, refused)
-            for row in scored.rows.tolist():
-                if row not in joined:
-                    offers[row] = pairs.likeliest(-1 - row)
-            if not (matches := _mutual_best(pairs.scores, self._decision.threshold)):
-                break
-            for match in matches:
-                person, voice = pairs.people[list(match)].tolist()
-                if person < 0:
-                    joined[-1 - person] = voice
-                    offers[-1 - person][voice] = pairs.log_odds[match]
-                    self._assign(-1 - person, voice)
-                elif self._may_merge(person, voice):
-                    self._merge(person, voice, pairs.log_odds[np.ix_(match, match)].max())
-                else:
-                    refused.append((person, voice))
-        links = []
-        for row, person in zip(
-            scored.rows.tolist(), self._speakers.people(scored.rows).tolist(), strict=True
-        ):
-            voice, confidence = self._conclude(row, joined.get(row), offers[row])
-            rivals = pairs.likeliest(person) if voice != NO_VOICE else {}
-            links.append((row, Link(voice, confidence, *_best_rival(rivals))))
-        return links
+        for voice in np.unique(group.people[group.deciding & group.earlier]).tolist():
+            members = np.flatnonzero(group.people == voice)
+            if len(members) < 2 or self._is_edited(voice):
+                continue
+            scores = group.comparison.raw[np.ix_(members, members)]
+            np.fill_diagonal(scores, np.inf)
+            one, other = np.unravel_index(scores.argmin(), scores.shape)
+            side, free = scores[one] > scores[other], group.deciding[members]
+            seconds = np.where(free, self._speakers.seconds[group.rows[members]], np.inf)
+            leaving = members[free & (side == (seconds[side].sum() < seconds[~side].sum()))]
+            group.people[leaving] = -1 - group.rows[leaving[:1]]
 
-    def _pairs(self, scored: Scored, refused: list[tuple[int, int]]) -> _Pairs:
-        speakers, chosen = self._speakers, self._nearest(scored)
-        rows = scored.pool[chosen]
-        people, means = averaging(speakers.people(rows), self._weights(rows))
+    def _agglomerate(self, group: _Group) -> tuple[_Pairs, np.ndarray]:
+        """In each round, joins all people who are each other's best match and pass.
+
+        Gives the people who are left, and the confidence of each member who had no voice.
+        """
+        people, sure = group.people, np.full(len(group.rows), MAX_CONFIDENCE)
+        refused: list[tuple[int, int]] = []
+        joins: list[tuple[np.ndarray, float, _Offers]] = []
+        while matches := _mutual_best(
+            (pairs := self._pairs(group, refused)).scores, self._decision.threshold
+        ):
+            for match in matches:
+                (gone, kept), odds = pairs.people[list(match)].tolist(), pairs.log_odds[match]
+                if gone < 0:
+                    joins.append((people == gone, odds, pairs.likeliest(gone)))
+                elif self._may_merge(gone, kept):
+                    kept, gone = gone, kept
+                    self._merge(kept, gone, odds)
+                    sure[people == gone] = sure[people == gone].clip(0, _probability(odds))
+                else:
+                    refused.append((gone, kept))
+                    continue
+                people[people == gone] = kept
+        for joined, odds, offers in joins:
+            rivals = offers.log_odds[people[offers.members] != people[joined][0]]
+            sure[joined] = sure[joined].clip(0, _probability(odds, *rivals))
+        return pairs, sure
+
+    def _pairs(self, group: _Group, refused: list[tuple[int, int]]) -> _Pairs:
+        speakers, rows = self._speakers, group.rows
+        people, means = averaging(group.people, self._weights(rows))
         members, shows = (means > 0).astype(np.float32), speakers.shows[rows]
         attends = (members @ (shows[:, None] == np.unique(shows)) > 0).astype(np.float32)
         meetings = attends @ attends.T
-        comparison = scored.among(chosen).between_means(means, shows)
-        scores = pair_scores(comparison, meetings.diagonal())
+        attended = meetings.diagonal()
+        scores = pair_scores(group.comparison.between_means(means, shows), attended)
         appearances = self._appearances[np.maximum(people, NO_VOICE)] * (people > NO_VOICE)
         scores = scores - crowd_penalty(self._voices, np.maximum.outer(appearances, appearances))
         scores -= SAME_SHOW_COST * (meetings > 0)
         seconds = members @ speakers.seconds[rows]
         odds = log_odds(scores, self._decision, seconds[:, None], seconds)
 
-        is_new = np.isin(people, speakers.people(scored.rows))
-        is_known = (people > NO_VOICE) & (members @ (shows != speakers.shows[scored.rows[0]]) > 0)
-        candidates = is_known & ~np.eye(len(people), dtype=bool)
-        allowed = is_new[:, None] & candidates & (meetings < 2)
+        known = members @ group.earlier > 0
+        allowed = np.outer(members @ group.deciding > 0, known) & (meetings < 2)
+        allowed &= np.add.outer(attended, attended) - meetings > 1  # Not both in one show only.
         allowed |= allowed.T
         for pair in refused:
             allowed[np.ix_(*[np.isin(people, pair)] * 2)] = False
-        return _Pairs(
-            people, np.where(allowed, scores, -np.inf), np.where(candidates, odds, -np.inf)
-        )
-
-    def _nearest(self, scored: Scored) -> np.ndarray:
-        """(pool,): the speakers of the scored rows' people, and of the people nearest to each."""
-        people, own = self._speakers.people(scored.pool), scored.pool.searchsorted(scored.rows)
-        labels, means = averaging(people, self._weights(scored.pool))
-        raw = scored.comparison.raw[scored.positions[own]][:, scored.positions] @ means.T
-        nearest = labels[np.argsort(-raw, kind="stable")[:, : 1 + COHORT_SIZE]]
-        return np.isin(people, np.r_[people[own], nearest.ravel()])
+        scores = np.where(allowed, scores, -np.inf)
+        return _Pairs(people, members.argmax(axis=1), scores, odds, known)
 
     def _weights(self, rows: np.ndarray) -> np.ndarray:
         """The speakers' weights in the mean of their voice. A repeat has almost none."""
@@ -248,36 +293,13 @@ class Linker:
             self._speakers.repeated[rows], 1e-6, reliability(self._speakers.seconds[rows])
         )
 
-    def _assign(self, row: int, voice: int) -> None:
-        self._speakers.voices[row] = voice
-        self._appearances[voice] += not self._speakers.repeated[row]
-
-    def _conclude(
-        self, row: int, joined: int | None, offers: dict[int, float]
-    ) -> tuple[int, float]:
-        """A speaker's voice and confidence. `offers` are the log-odds by voice before joining.
-
-        A speaker who `joined` no voice starts one, given enough speech.
-        """
-        speakers = self._speakers
-        if joined is not None:
-            rivals = [
-                odds for v, odds in offers.items() if self._current(v) != speakers.voices[row]
-            ]
-            odds = np.array([offers[joined], *rivals])
-            speakers.confidences[row] = confidences(odds, np.zeros(len(odds), int))[0]
-        elif speakers.seconds[row] >= self._founding:
-            self._assign(row, self.next_voice)
-            self.next_voice, self._voices = self.next_voice + 1, self._voices + 1
-            speakers.confidences[row] = MAX_CONFIDENCE
-        else:
-            speakers.voices[row], speakers.confidences[row] = NO_VOICE, 0
-        return int(speakers.voices[row]), float(speakers.confidences[row])
-
-    def _current(self, voice: int) -> int:
-        while voice in self.merged:
-            voice = self.merged[voice]
-        return voice
+    def _assign(self, rows: np.ndarray, voices: np.ndarray, sure: np.ndarray) -> None:
+        speakers, counted = self._speakers, ~self._speakers.repeated[rows]
+        lacking = max(self.next_voice - len(self._appearances), 0)
+        self._appearances = np.pad(self._appearances, (0, lacking))
+        np.subtract.at(self._appearances, np.maximum(speakers.voices[rows], NO_VOICE), counted)
+        np.add.at(self._appearances, voices, counted)
+        speakers.voices[rows], speakers.confidences[rows] = voices, sure * (voices != NO_VOICE)
 
     def _may_merge(self, voice: int, other: int) -> bool:
         """Whether neither edits nor two common shows, anywhere in the archive, keep them apart."""
@@ -308,15 +330,9 @@ def _mutual_best(scores: np.ndarray, threshold: float) -> list[tuple[int, int]]:
     return list(zip(rows[mutual].tolist(), best[mutual].tolist(), strict=True))
 
 
-def _best_rival(rivals: dict[int, float]) -> tuple[int, float]:
-    """The first voice of some log-odds by voice, with its probability."""
-    for voice, odds in rivals.items():
-        return voice, _probability(odds)
-    return NO_VOICE, 0.0
-
-
-def _probability(odds: float) -> float:
-    return float(confidences(np.array([odds]))[0])
+def _probability(*odds: float) -> float:
+    """Of the first of some rivals' log-odds."""
+    return float(confidences(np.array(odds), np.zeros(len(odds), int))[0])
 
 
 def score_all(speakers: Speakers, backend: Backend) -> list[Scored]:
