@@ -1,6 +1,6 @@
 """Short stretches of one person's speech, for someone to listen to before naming them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
@@ -10,8 +10,11 @@ from spkarchive.archive.edits import Span
 from spkarchive.archive.labels import LabelledTurns, Labels
 from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.people import merit
+from spkarchive.core.repeats.copies import Stretch
 
 SAMPLES = 3
+SHOWS_TRIED = 2 * SAMPLES
+"""More than are needed, since some may hold the same audio."""
 SAMPLE_FRAMES = 8 * FRAME_RATE
 MIN_SAMPLE_FRAMES = 2 * FRAME_RATE
 """A shorter sample is offered only if there is no other."""
@@ -40,7 +43,21 @@ def samples_of(labels: Labels, turns: LabelledTurns) -> list[Sample]:
     by_show = [_stretches(labels, own) for own in _best_speakers(turns)]
     found = [sample for rank in zip_longest(*by_show) for sample in rank if sample]
     long_enough = (sample for sample in found if sample.end - sample.start >= MIN_SAMPLE_FRAMES)
-    return list(islice(long_enough, SAMPLES)) or found[:1]
+    return list(islice(_distinct(labels, long_enough), SAMPLES)) or found[:1]
+
+
+def _distinct(labels: Labels, samples: Iterable[Sample]) -> Iterator[Sample]:
+    """Without a sample that is another airing of an earlier one."""
+    repeats, offered = labels.repeats, list[Stretch]()
+    for sample in samples:
+        entry = repeats.entries.get(labels.shows[sample.show].id)
+        pieces = () if entry is None else repeats.copies.in_sources(Stretch(entry, *sample[1:3]))
+        audio = [piece for piece, _ in pieces]
+        if not any(
+            a.show == b.show and a.start < b.end and b.start < a.end for a in audio for b in offered
+        ):
+            offered += audio
+            yield sample
 
 
 def sample_spans(labels: Labels, samples: Iterable[Sample]) -> list[Span]:
@@ -49,13 +66,13 @@ def sample_spans(labels: Labels, samples: Iterable[Sample]) -> list[Span]:
 
 
 def _best_speakers(turns: LabelledTurns) -> list[LabelledTurns]:
-    """The turns of the best speaker of each of the `SAMPLES` best shows."""
+    """The turns of the best speaker of each of the `SHOWS_TRIED` best shows."""
     keys = (turns.show.astype(np.int64) << 32) + turns.speaker
     _, firsts, owners = np.unique(keys, return_index=True, return_inverse=True)
     merits = np.bincount(owners, merit(turns.seconds, turns.link))
     ranked = np.lexsort((-np.bincount(owners, turns.seconds), -merits))
     first_of_show = np.sort(np.unique(turns.show[firsts[ranked]], return_index=True)[1])
-    return [turns[owners == owner] for owner in ranked[first_of_show[:SAMPLES]]]
+    return [turns[owners == owner] for owner in ranked[first_of_show[:SHOWS_TRIED]]]
 
 
 def _stretches(labels: Labels, own: LabelledTurns) -> list[Sample]:

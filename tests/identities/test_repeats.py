@@ -13,6 +13,7 @@ from spkarchive.archive.labels import Labels
 from spkarchive.archive.reader import Archive
 from spkarchive.archive.shows import read_features
 from spkarchive.formats.audio import AudioReader
+from spkarchive.identities.samples import samples_of
 
 RATE = 16000
 ADVERT_SECONDS = 12
@@ -87,6 +88,16 @@ def test_an_item_has_its_airings_in_broadcast_order(archive, air_again, cli):
     assert {labels.shows[row].id for row in aired_before(labels)[:, 0]} == set(map(show_id, "ac"))
     copied = labels.ledger.speaker_show[repeated_speakers(labels)]
     assert {labels.shows[row].id for row in copied} == set(map(show_id, "bc"))
+
+
+def test_the_samples_of_a_voice_are_not_airings_of_one_stretch(archive):
+    labels = Labels.open(str(archive))
+    first, second = (advert_turns(archive, key).speaker for key in "ab")
+    turns = labels.turns[np.isin(labels.turns.speaker, [*first, *second])]
+    starts = {key: 100 * SHOWS[key][2] for key in "ab"}
+    samples = [(s, starts[labels.shows[s.show].id[0]]) for s in samples_of(labels, turns)]
+    middles = [(sample.start + sample.end) / 2 - start for sample, start in samples]
+    assert sum(0 < middle < 100 * ADVERT_SECONDS for middle in middles) == 1
 
 
 def test_the_sample_has_no_repeated_speech(sample_archive):
