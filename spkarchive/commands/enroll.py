@@ -34,7 +34,7 @@ from spkarchive.reports import BUSY, FilesReport, problem_lines
 from spkarchive.settings import AudioOptions, Job, Time
 from spkarchive.storage.lease import Lease
 from spkarchive.storage.model_choice import NetworkOptions
-from spkarchive.wording import duration, table
+from spkarchive.wording import duration, some, table
 
 FILES_FOR_A_CLUSTER = 200
 """Fewer files are read in less time than a cluster takes to start."""
@@ -127,7 +127,12 @@ def run(job: EnrollJob, progress: Progress = SILENT) -> EnrollReport:
         else:
             progress.stage("Reading speech", len(tasks))
             reader = _reader(job, archive.model_location, enroller.known_digests())
-            names = enroller.enrol(enroller.read(pool, reader, tasks))
+            clips = list(enroller.read(pool, reader, tasks))
+            if job.reference and not enroller.failed:
+                silent = {name for show in tasks for name in show.names.values()}
+                if silent := silent - {clip.name for clip in clips}:
+                    progress.warn(f"not enrolled, being erased or never alone: {some(silent)}")
+            names = enroller.enrol(clips)
         if not names:
             causes = [f"{problem.path}: {problem.cause}" for problem in enroller.failed]
             raise UserError("\n".join(causes) or "there is nobody to enrol")

@@ -25,6 +25,7 @@ from spkarchive.core.diarization.enrolment import (
 from spkarchive.core.features.frames import BANDS, FRAME_RATE, regions
 from spkarchive.core.features.mlsf import extract_with_cepstra
 from spkarchive.core.features.tones import without_tones
+from spkarchive.core.metrics.annotation import Annotation
 from spkarchive.core.models.model import Model
 from spkarchive.core.people import SUGGESTED, is_anonymous, name_key
 from spkarchive.core.turns import Turn
@@ -180,14 +181,17 @@ def annotated_shows(
     note: Callable[[str], None],
 ) -> Iterator[Annotated]:
     """A show is sought in the archive, then in `audio` or else beside the reference."""
-    annotations = read_hypotheses(reference)
     targets = targets_file and {name_key(name): name for name in read_names(targets_file)}
+    annotations = {
+        show_id: annotation.turns if targets else _with_suggestions_marked(annotation)
+        for show_id, annotation in read_hypotheses(reference).items()
+    }
     finder = ShowFinder(archive)
     held = {show_id: finder.get(show_id) for show_id in annotations}
     beside = reference if Path(reference).is_dir() else str(Path(reference).parent)
     found = [] if all(held.values()) else find_audio(audio or [beside])
     files = {file.suggested_id: file.location for file in found}
-    labels = {turn.speaker for annotation in annotations.values() for turn in annotation.turns}
+    labels = {turn.speaker for turns in annotations.values() for turn in turns}
     if targets:
         names = {label: targets[key] for label in labels if (key := name_key(label)) in targets}
     else:
@@ -197,9 +201,9 @@ def annotated_shows(
                 f"not enrolled, being suggestions or one show's numbers: {some(passed)}. "
                 "If a label means one person in every show, choose it with --targets."
             )
-    for show_id, annotation in annotations.items():
-        speakers = sorted({turn.speaker for turn in annotation.turns} & names.keys())
-        known = annotation.turns, {label: names[label] for label in speakers}
+    for show_id, turns in annotations.items():
+        speakers = sorted({turn.speaker for turn in turns} & names.keys())
+        known = turns, {label: names[label] for label in speakers}
         if not known[1]:
             continue
         if show := held[show_id]:
@@ -210,6 +214,14 @@ def annotated_shows(
             yield Annotated(files[show_id], show_id, None, origin, *known)
         else:
             yield Annotated(show_id, show_id, None, None, *known)
+
+
+def _with_suggestions_marked(annotation: Annotation) -> list[Turn]:
+    """NIST's formats give a suggestion a confidence below 1, where labels give it a `?`."""
+    return [
+        turn._replace(speaker=turn.speaker + SUGGESTED * (annotation.scores.get(turn, 1) < 1))
+        for turn in annotation.turns
+    ]
 
 
 @dataclass(frozen=True)

@@ -157,6 +157,15 @@ def test_a_reference_enrols_no_numbered_speaker_and_no_suggestion(desk, tmp_path
     assert "'Cori?', 'S01', 'SPEAKER_01'" in message and not read_edits(str(desk.archive))
 
 
+def test_a_reference_says_whom_it_does_not_enrol(desk, tmp_path):
+    rows = [(5, 14, "Lynn", "1"), (8, 2, "Brief", "<NA>"), (47, 14, "Cori", "0.99")]
+    lines = ("SPEAKER morning 1 {} {} <NA> <NA> {} {}\n".format(*row) for row in rows)
+    (tmp_path / "morning.rttm").write_text("".join(lines))
+    warnings = desk.run("enroll", "--reference", tmp_path / "morning.rttm").stderr
+    assert "'Cori?'" in warnings and "never alone: 'Brief'" in warnings
+    assert [edit.name for edit in read_edits(str(desk.archive))] == ["Lynn"]
+
+
 def test_a_table_of_voices_is_filled_in_and_confirms_only_the_samples(desk, tmp_path):
     rows = list(csv.DictReader(desk.run("voices", "--csv").stdout.splitlines()))
     voice = next(v for v in desk("voices")["voices"] if v["voice"] == desk.voices()["john"])
