@@ -59,6 +59,11 @@ def execute(
         if as_json:
             print_json_error(message)
         raise typer.Exit(128 + (stop.args[0] if stop.args else signal.SIGINT)) from None
+    except typer.Abort:
+        progress.note(message := "Nothing was erased. --yes erases without asking.")
+        if as_json:
+            print_json_error(message)
+        raise typer.Exit(1) from None
     progress.clear()
     try:
         _print(report, as_json)

@@ -109,6 +109,7 @@ def test_forgetting_asks_first(desk):
     for answer in ("n\n", ""):
         result = CliRunner().invoke(app, command, input=answer)
         assert (result.exit_code, "in 2 shows" in result.stderr) == (1, True)
+        assert "Nothing was erased" in result.stderr
     assert not desk("forget", voice, "--dry-run")["erased"]
     assert not spkarchive.forget(archive=desk.archive, name=voice).erased
     assert contents(desk.archive) == before
