@@ -158,6 +158,11 @@ class Labels:
         keys = list(parts[0])
         return LabelledTurns(**{k: np.concatenate([part.pop(k) for part in parts]) for k in keys})
 
+    def all_turns_of(self, show: Show) -> LabelledTurns:
+        """Also the ignored ones. A show that is yet to be linked has none."""
+        index = self.ledger.show_indices.get(show.id)
+        return self.turns_in([] if index is None else [index], with_ignored=True)
+
     def _resolved(self, show_indices: np.ndarray, with_ignored: bool) -> dict[str, np.ndarray]:
         ledger = self.ledger
         shows = np.zeros(len(ledger.show), bool)

@@ -190,10 +190,8 @@ def _joined(rows: list[Row], label: str) -> list[Row]:
 
 
 def _labelled(labels: Labels, shows: list[Show], job: ExportJob) -> dict[str, LabelledTurns]:
-    show_indices = {
-        labels.ledger.show_indices.get(show.id, -1) for show in shows
-    } & labels.shows.keys()
-    turns = labels.turns_in(show_indices, with_ignored=job.labels == "speaker")
+    indices = {labels.ledger.show_indices.get(show.id, -1) for show in shows}
+    turns = labels.turns_in(indices & labels.shows.keys(), with_ignored=job.labels == "speaker")
     least = np.float32(job.min_confidence)
     turns = replace(turns, name=np.where(turns.confidence >= least, turns.name, UNNAMED))
     if job.labels == "voice":

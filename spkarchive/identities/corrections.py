@@ -97,8 +97,7 @@ class Editor:
         found = labels.archive.shows.get(show) or ShowFinder(labels.archive)[show]
         if not speaker and (start is None or end is not None):
             return [span_in(found, start or 0, found.seconds if end is None else end)]
-        show_index = labels.ledger.show_indices.get(found.id)
-        turns = labels.turns_in([] if show_index is None else [show_index], with_ignored=True)
+        turns = labels.all_turns_of(found)
         turns = turns[turns.speaker != NOBODY]
         names = np.array([speaker_label(n) for n in labels.speaker_numbers(turns).tolist()], str)
         meant = np.ones(len(turns), bool)

@@ -19,7 +19,7 @@ from spkarchive.formats.annotations import read_hypotheses
 from spkarchive.formats.pairing import pair_shows
 from spkarchive.formats.paths import clean_id
 from spkarchive.identities.corrections import Editor, span_in
-from spkarchive.identities.lookup import ShowFinder
+from spkarchive.identities.lookup import ShowFinder, possible_ids
 from spkarchive.progress import Progress
 from spkarchive.wording import counted, printable
 
@@ -36,8 +36,7 @@ def edits_from_labels(
     passed_over: Counter[str] = Counter()
     why_not = cache(partial(_why_not, labels))
     for annotation_id, found in _shows(labels, location, annotations, show).items():
-        show_index = labels.ledger.show_indices.get(found.id)
-        turns = labels.turns_in([] if show_index is None else [show_index], with_ignored=True)
+        turns = labels.all_turns_of(found)
         annotation = annotations[annotation_id]
         for turn in (turn for turn in annotation.turns if turn.end - turn.start >= 1 / FRAME_RATE):
             if why := why_not(label := turn.speaker):
@@ -92,7 +91,7 @@ def _shows(
         if show_id := next((show_id for show_id in ids if show_id in shows), None):
             found[own_id] = shows[show_id]
     if rest := set(annotated) - found.keys():
-        pairing = pair_shows({show: show for show in shows}, rest, location, required=False)
+        pairing = pair_shows(possible_ids(labels.archive), rest, location, required=False)
         if pairing.unused:
             raise UserError(
                 f"{location}: the archive has no show {pairing.unused[0]!r}; name it with --show"

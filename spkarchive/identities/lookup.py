@@ -1,5 +1,6 @@
 """Times, shows and new names as users type them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path, PurePosixPath
@@ -22,14 +23,20 @@ def seconds_in(time: float | str) -> float:
 
 
 class ShowFinder:
-    """A show goes by its id, its audio's path, or its id without folders if no other has that."""
+    """A show goes by its id, its audio's path, or its id without folders if no other has that.
+
+    Failing those, it goes by the path of any of its files, or by the id that this would give.
+    """
 
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
-        self._others: dict[str, list[Show]] = {}
+        own, of_files = defaultdict(list), defaultdict(list)
         for show in archive.shows.values():
             for key in (show.location, PurePosixPath(show.id).name):
-                self._others.setdefault(key, []).append(show)
+                own[key].append(show)
+            for key in {key for file in show.files for key in (file.location, file.suggested_id)}:
+                of_files[key].append(show)
+        self._others = {**of_files, **own}
 
     def get(self, text: str) -> Show | None:
         if show := self._archive.shows.get(clean_id(text)):
@@ -50,6 +57,14 @@ class ShowFinder:
         raise UserError(
             f"the archive has no show {text!r}" + (f": did you mean {near[0]}?" if near else "")
         )
+
+
+def possible_ids(archive: Archive) -> dict[str, tuple[str, ...]]:
+    """What an annotation may call each show: its id, or else the name of any of its files."""
+    return {
+        show.id: (show.id, *{file.suggested_id for file in show.files} - {show.id})
+        for show in archive.shows.values()
+    }
 
 
 def admissible(name: str, edits: Sequence[Edit]) -> str:

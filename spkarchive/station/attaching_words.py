@@ -8,6 +8,7 @@ from pathlib import Path
 
 from spkarchive.archive.attachments import Source, read_file
 from spkarchive.archive.edits import forgotten_spans
+from spkarchive.archive.reader import Archive
 from spkarchive.archive.transcripts import (
     SHOWS_PER_FILE,
     WORDS_PER_FILE,
@@ -21,6 +22,7 @@ from spkarchive.formats.pairing import pair_shows
 from spkarchive.formats.paths import id_from_path
 from spkarchive.formats.text import read_bytes
 from spkarchive.formats.transcripts import SUFFIXES, ids_in, read_transcripts
+from spkarchive.identities.lookup import possible_ids
 from spkarchive.progress import Progress
 from spkarchive.station.attaching import Attachment, files_at
 from spkarchive.storage.files import DamagedStore, key_of
@@ -48,6 +50,7 @@ def add_transcripts(attachment: Attachment, paths: Sequence[str], progress: Prog
         name = stored.get(show, "")
         return name in source.files and erased_in(name).get(show) == erasure_key(forgotten, show)
 
+    successors = _successors(labels.archive, {show for ids in pairs.values() for show in ids})
     held: dict[str, Words] = {}  # What the newest of `attachment.files` is to hold.
     progress.stage("Reading transcripts", len(pairs))
     for file, ids in pairs.items():
@@ -61,6 +64,11 @@ def add_transcripts(attachment: Attachment, paths: Sequence[str], progress: Prog
                 continue
             read = read_transcripts(file, own_id=next(iter(ids.values())))
             for show, known_as in ids.items():
+                successor = successors.get(show)
+                if successor and successor[1] <= file.stat().st_mtime:
+                    cause = f"the audio named {known_as} now holds the show {successor[0]}"
+                    attachment.refuse(str(file), f"{cause}: give the transcript that name")
+                    continue
                 if not _fits(attachment, file, show, read[known_as], progress):
                     continue
                 if not held:
@@ -75,6 +83,22 @@ def add_transcripts(attachment: Attachment, paths: Sequence[str], progress: Prog
                 attachment.sources.append(source)
     if held:
         write_transcripts(attachment.root, attachment.files[-1], held, forgotten)
+
+
+def _successors(archive: Archive, paired: Container[str]) -> dict[str, tuple[str, float]]:
+    """By the name of a file that a logger has reused: the show that it now holds, and since when.
+
+    A later transcript of that name is hardly the first show's, unless this one is `paired` too.
+    """
+    return {
+        show.suggested_id: (show.id, seen.modified)
+        for show in archive.shows.values()
+        if show.id not in paired
+        and (first := archive.shows.get(show.suggested_id))
+        and first.location == show.location
+        and (seen := archive.files.get(show.location))
+        and seen.fingerprint == show.fingerprint
+    }
 
 
 def _erased_in(root: str, name: str) -> dict[str, str]:
@@ -109,7 +133,7 @@ def _paired(attachment: Attachment, files: Iterable[tuple[Path, str]]) -> _Pairs
         with attachment.reading(file):
             for known_as in ids_in(file, _own_id(file, relative, shows)):
                 claims.setdefault(known_as, []).append(file)
-    known = {s.id: (s.id, *{f.suggested_id for f in s.files} - {s.id}) for s in shows.values()}
+    known = possible_ids(attachment.labels.archive)
     ids = pair_shows(known, claims, "the transcripts", required=False, strict=False).ids
     pairs: _Pairs = {}
     for show, known_as in sorted(ids.items()):

@@ -12,6 +12,7 @@ from archive_helpers import RATE, contents, record, speech
 from audio_forms import encode, mp3, remux
 
 import spkarchive
+from spkarchive.archive.edits import read_edits
 from spkarchive.archive.fingerprint import SoundIndex, SoundPrint
 from spkarchive.archive.reader import Archive, summary_name
 from spkarchive.archive.stores import SHOW_STORES
@@ -239,6 +240,28 @@ def test_one_recording_under_two_dates_has_two_airings(station):
         return len(station.report("find", "Ann", *flags)["turns"])
 
     assert turns("--until", "2026-03-15") == turns("--since", "2026-03-15") == turns() / 2 > 0
+
+
+def test_a_show_goes_by_the_name_of_any_of_its_files(indexed):
+    copy = shutil.copy(indexed.audio / "a.wav", indexed.audio / "again.wav")
+    indexed.index()
+    (labels := indexed.folder / "again.txt").write_text("5\t6\tCarl\n")
+    indexed.report("fix", "assign", "Ann", copy, 1, 2)
+    indexed.report("fix", "assign", "Bob", "again", 3, 4)
+    indexed.report("fix", "import", labels)
+    assert [edit.spans[0].show for edit in read_edits(str(indexed.archive))] == ["a"] * 3
+
+
+def test_the_transcript_of_a_reused_name_does_not_go_to_the_earlier_show(indexed):
+    (file := indexed.folder / "a.srt").write_text("1\n00:00:01,000 --> 00:00:04,000\nMonday\n")
+    indexed.report("attach", "transcripts", file)
+    record(indexed.audio / "a.wav", 47)
+    indexed.index()
+    file.write_text(file.read_text().replace("Monday", "Tuesday"))
+    assert "a~2" in indexed.run("attach", "transcripts", file).stderr
+    indexed.report("attach", "transcripts", file.rename(file.with_stem("a~2")))
+    found = (indexed.report("find", "--text", day)["turns"] for day in ("monday", "tuesday"))
+    assert [turn["show"] for (turn,) in found] == ["a", "a~2"]
 
 
 def test_only_folders_from_the_given_one_downwards_date_a_show(station):
