@@ -211,11 +211,17 @@ class FileReader:
     ) -> Recognised | Show | None:
         """A known show that the file holds, or the start of; or else one that it continues."""
         found = self._by_sound(arrival, decoded, earlier)
-        if found is None and decoded.had_tones and self.known.sounds.with_tones:
-            reader = AudioReader(arrival.file.location, *reading_in(choices))
-            with_tones = decoded._replace(features=extract(watched(reader.blocks())))
-            return self._by_sound(arrival, with_tones, None)
-        return found
+        if found is not None or not self.known.sounds.with_tones:
+            return found
+        # Format 1 removed no tones, and kept no packet hash to outlast a header that trims.
+        sound = SoundPrint(*arrival.before.sound) if arrival.before else SoundPrint()
+        is_trimmed = sound.with_tones and 0 < sound.frames - len(decoded.features) <= TAIL_FRAMES
+        for trim in [True] * decoded.had_tones + [False] * is_trimmed:
+            reader = AudioReader(arrival.file.location, *reading_in(choices), trim=trim)
+            as_before = decoded._replace(features=extract(watched(reader.blocks())))
+            if found := self._by_sound(arrival, as_before, None):
+                return found
+        return None
 
     def _by_sound(
         self, arrival: Arrival, decoded: Decoded, earlier: Show | None

@@ -12,7 +12,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soxr
-from archive_helpers import Station, contents, describe, record, results_in, speech
+from archive_helpers import (
+    Station,
+    contents,
+    describe,
+    drop_sound_print,
+    record,
+    results_in,
+    speech,
+)
 from audio_forms import encode, find, remux
 from file_faults import Fault, Killed, faulty
 from generate import layouts
@@ -24,7 +32,6 @@ from spkarchive.archive.labels import Labels
 from spkarchive.archive.manifest import VERSION
 from spkarchive.archive.playback import Playback
 from spkarchive.formats.audio import declared_length
-from spkarchive.identities.update import writer_of
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 EVERY_FIXTURE = sorted(path.stem for path in FIXTURES.glob("format-*.zip"))
@@ -160,9 +167,7 @@ def test_a_show_that_format_1_read_at_other_times_keeps_them(cli, tmp_path, monk
     with monkeypatch.context() as patch:
         patch.setattr(declared_length, "lost_opening", lambda _, opening, *__: opening)
         station.index()
-    with writer_of(str(station.archive)) as archive:
-        archive.shows.put(archive.shows["a"]._replace(sound=()))
-        archive.commit()
+    drop_sound_print(station, "a")
     assert station.counts() == {}
     file.write_bytes(remux(file.read_bytes(), "matroska", write_crc32="0"))
     assert station.counts() == {"retagged": 1}

@@ -8,7 +8,7 @@ import av
 import numpy as np
 import pytest
 import soundfile
-from archive_helpers import RATE, contents, record, speech
+from archive_helpers import RATE, contents, drop_sound_print, record, speech
 from audio_forms import encode, mp3, remux
 
 import spkarchive
@@ -16,7 +16,6 @@ from spkarchive.archive.edits import read_edits
 from spkarchive.archive.fingerprint import SoundIndex, SoundPrint
 from spkarchive.archive.reader import Archive, summary_name
 from spkarchive.archive.stores import SHOW_STORES
-from spkarchive.identities.update import writer_of
 from spkarchive.indexing import file_task
 
 
@@ -117,9 +116,7 @@ def test_a_show_of_format_1_is_known_by_its_sound_with_the_tone(
     with monkeypatch.context() as patch:
         patch.setattr("spkarchive.indexing.diarizing.without_tones", lambda blocks, _: blocks)
         station.index("--speakers", 1)
-    with writer_of(str(station.archive)) as archive:
-        archive.shows.put(archive.shows["a"]._replace(sound=()))
-        archive.commit()
+    drop_sound_print(station, "a")
     station.report("fix", "assign", "Brief", "a", 10, 20)
     station.report("track", "--threshold", 50)
     station.report("forget", "Brief", "--yes")
@@ -147,11 +144,13 @@ def test_a_tag_of_an_mp3_is_no_new_show(station):
     assert station.counts() == {"retagged": 1}
 
 
-@pytest.mark.parametrize("container", ["mp3", "matroska"])
-def test_a_loggers_mp3_is_no_new_show_once_ffmpeg_has_copied_it(station, container):
+@pytest.mark.parametrize(("container", "format_1"), [("mp3", 0), ("matroska", 0), ("mp3", 1)])
+def test_a_loggers_mp3_is_no_new_show_once_ffmpeg_has_copied_it(station, container, format_1):
     """FFmpeg adds a header by which the decoder drops the first samples."""
     (file := station.audio / "a.mp3").write_bytes(logged := mp3(speech(6), write_xing="0"))
     station.index()
+    if format_1:
+        drop_sound_print(station, "a")
     file.write_bytes(remux(logged, container))
     assert station.counts() == {"retagged": 1}
     file.write_bytes(remux(mp3(speech(20), write_xing="0"), container))

@@ -17,6 +17,7 @@ import spkarchive
 from spkarchive.archive.reader import Archive
 from spkarchive.compute.pool import InProcessPool
 from spkarchive.formats.audio import AudioReader
+from spkarchive.identities.update import writer_of
 
 RATE = 16000
 
@@ -40,6 +41,13 @@ def record(path, start, seconds=8, title=None):
             file.title = title
         file.write(np.round(speech(start, seconds).clip(-1, 1) * 32767).astype(np.int16))
     return path
+
+
+def drop_sound_print(station, show):
+    """Format 1 had none, so the next run takes it from the stored features."""
+    with writer_of(str(station.archive)) as archive:
+        archive.shows.put(archive.shows[show]._replace(sound=()))
+        archive.commit()
 
 
 def flip_a_bit(path):

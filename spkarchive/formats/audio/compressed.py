@@ -45,6 +45,7 @@ def read_compressed(
     position: float,
     seek: Seek,
     add_to_hash: Callable[[Any], None],
+    trim: bool,
 ) -> Iterator[Piece]:
     """The audio of a section that begins at `position`. Several mono tracks become channels."""
     with ExitStack() as stack:
@@ -65,6 +66,8 @@ def read_compressed(
                 own = stack.enter_context(open_audio(file := section.data.part()))
                 stack.callback(file.check)
                 stream = own.streams[stream.index]
+            if not trim:
+                stream.codec_context.options = {"flags2": "+skip_manual"}
             decoder = decoder_type(stream)(
                 stream, section, damage, position, seek, min(starts, default=0), add_to_hash
             )

@@ -44,8 +44,11 @@ class AudioReader:
     `packet_hash` then names the coded audio, whatever its tags or container; it is empty for PCM.
     """
 
-    def __init__(self, location: str, channel: int | None = None, track: int | None = None) -> None:
-        self.location, self.channel, self.track = location, channel, track
+    def __init__(
+        self, location: str, channel: int | None = None, track: int | None = None, trim: bool = True
+    ) -> None:
+        """Without `trim`, the samples that a header declares to be an encoder's padding stay."""
+        self.location, self.channel, self.track, self._trim = location, channel, track, trim
         self.seconds = 0.0
         self.losses: list[str] = []
         self.packet_hash = ""
@@ -144,7 +147,7 @@ class AudioReader:
             return read_pcm(section, format, damage, position, seek.to)
         from spkarchive.formats.audio.compressed import read_compressed  # FFmpeg is slow to load.
 
-        return read_compressed(section, self.track, damage, position, seek, add_to_hash)
+        return read_compressed(section, self.track, damage, position, seek, add_to_hash, self._trim)
 
 
 def _between(pieces: Iterable[Piece], start: float, end: float) -> Chunk:
