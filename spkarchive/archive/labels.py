@@ -12,7 +12,6 @@ from spkarchive.archive.catalog import Show, reading_in
 from spkarchive.archive.edits import Action, Edit, Span, read_edits
 from spkarchive.archive.lanes import NOBODY as NOBODY
 from spkarchive.archive.lanes import AnchoredSpans, Pieces, on_axis
-from spkarchive.archive.lanes import spread as spread
 from spkarchive.archive.ledger import UNLINKED, Ledger
 from spkarchive.archive.matches import Matches
 from spkarchive.archive.people import People, Person

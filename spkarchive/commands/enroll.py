@@ -129,9 +129,9 @@ def run(job: EnrollJob, progress: Progress = SILENT) -> EnrollReport:
             reader = _reader(job, archive.model_location, enroller.known_digests())
             clips = list(enroller.read(pool, reader, tasks))
             if job.reference and not enroller.failed:
-                silent = {name for show in tasks for name in show.names.values()}
-                if silent := silent - {clip.name for clip in clips}:
-                    progress.warn(f"not enrolled, being erased or never alone: {some(silent)}")
+                annotated = {name for show in tasks for name in show.names.values()}
+                if lacking := annotated - {clip.name for clip in clips}:
+                    progress.warn(f"not enrolled, being erased or never alone: {some(lacking)}")
             names = enroller.enrol(clips)
         if not names:
             causes = [f"{problem.path}: {problem.cause}" for problem in enroller.failed]

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import logit
 
 from spkarchive.archive.edits import Edit
-from spkarchive.archive.labels import Labels, spread
+from spkarchive.archive.labels import Labels
+from spkarchive.archive.lanes import spread
 from spkarchive.archive.ledger import UNLINKED, Ledger
 from spkarchive.archive.matches import Matches
 from spkarchive.archive.reader import features_name

@@ -165,10 +165,8 @@ def add_schedules(
     timeline = Timeline(labels, zone)
     if only and len(timeline) and not timeline.with_path(only).any():
         raise UserError(f"no show's id or path holds {only!r}")
-    finder, days = (
-        ShowFinder(labels.archive),
-        [day.isoformat() if day else None for day in (since, until)],
-    )
+    finder = ShowFinder(labels.archive)
+    days = [day.isoformat() if day else None for day in (since, until)]
     for file, _ in files_at(attachment, paths, TABLE_SUFFIXES):
         with attachment.reading(file):
             rows = list(read_schedule(file, order, attachment.refuse))
