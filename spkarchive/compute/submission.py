@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from queue import Empty, SimpleQueue
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import uuid4
 
 from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
@@ -41,11 +41,14 @@ TICK_SECONDS = 0.25
 RESTART_SECONDS = 30
 
 
-class Hung(NamedTuple):
-    """The result of a task that left a thread stuck in its worker."""
+@dataclass(frozen=True)
+class Outcome:
+    """Dask pickles this whole. Of a list it would pickle each entry by itself, with its own copy
+    of whatever the entries share."""
 
     result: Any
-    worker: str
+    hung_worker: str = ""
+    """The address of the worker, if the task left a thread stuck in it."""
 
 
 class TaskPlugin(WorkerPlugin):
@@ -70,13 +73,13 @@ class TaskPlugin(WorkerPlugin):
         return function
 
 
-def run_item(name: str, item: bytes) -> Any:
+def run_item(name: str, item: bytes) -> Outcome:
     worker = get_worker()
     plugin: Any = worker.plugins[name]
     isolation.task.hang_seconds, isolation.task.hung = plugin.hang_seconds, False
     result = plugin.call(pickle.loads(item))
     # A worker that no nanny would restart keeps its stuck thread, and works on.
-    return Hung(result, worker.address) if isolation.task.hung and worker.nanny else result
+    return Outcome(result, worker.address if isolation.task.hung and worker.nanny else "")
 
 
 @dataclass
@@ -170,7 +173,7 @@ class Submission:
             for _ in range(self._finished.qsize()):
                 self._record_result(*self._finished.get())
 
-    def _record_result(self, future: Future, result: Any, error: BaseException | None) -> None:
+    def _record_result(self, future: Future, outcome: Any, error: BaseException | None) -> None:
         task = self._running.pop(future)
         future.release()
         if isinstance(error, KilledWorker):
@@ -179,14 +182,13 @@ class Submission:
             if not self._alone:
                 (self._again if task.deaths < DEATHS_BEFORE_ALONE else self._suspects).append(task)
                 return
-            result = Crash()
+            outcome = Outcome(Crash())
         elif error:
             raise error
-        if isinstance(result, Hung):
-            self._restart_worker(result.worker)
-            result = result.result
+        if outcome.hung_worker:
+            self._restart_worker(outcome.hung_worker)
         position = task.number if self._ordered else self._given + len(self._held)
-        self._held[position] = task.item, result
+        self._held[position] = task.item, outcome.result
 
     def _restart_worker(self, worker: str) -> None:
         """Kill the worker; Dask restarts it."""

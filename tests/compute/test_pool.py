@@ -11,6 +11,7 @@ from functools import partial
 from http.client import HTTPConnection, HTTPException
 
 import dask
+import numpy as np
 import psutil
 import pytest
 from distributed import Client, LocalCluster, Security
@@ -48,6 +49,12 @@ def test_work_is_spread_single_threaded_and_ordered_when_asked(pool, tmp_path):
     (folder := tmp_path / "processes").mkdir()
     results = pool.map(partial(meet_another_process, folder), range(2), ordered=True)
     assert list(results) == [(0, 1), (1, 1)]
+
+
+def test_what_the_entries_of_a_result_share_is_sent_once(pool):
+    [entries] = pool.map(partial(operator.mul, [np.zeros(3)]), [32])
+    assert len(entries) == 32
+    assert len(set(map(id, entries))) == 1
 
 
 def test_an_exception_reaches_the_caller(pool):
