@@ -84,7 +84,7 @@ def warm_up(arguments: list[str]) -> None:
     allow_fork_server()
     always_parallel = {"demo", "impostors", "index", "train", "tune"}.intersection(arguments[:1])
     if always_parallel and words.isdisjoint({"--cluster", "--dry-run", "--help", "-h"}):
-        start_fork_server()
+        start_fork_server(networks="--no-networks" not in words)
 
 
 def print_json_error(message: str) -> None:

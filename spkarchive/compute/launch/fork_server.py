@@ -19,7 +19,7 @@ WORKER_ENVIRONMENT = {
     "MKL_NUM_THREADS": "1",
     # With Dask's 64 kB, glibc hands every temporary array back to the kernel. Arrays of a whole
     # show do go back, or they would leave holes that add a sixth to a worker's memory.
-    "MALLOC_TRIM_THRESHOLD_": str(24 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
     "MALLOC_MMAP_THRESHOLD_": str(12 << 20),
 }
 _PRELOADED = [
@@ -27,7 +27,8 @@ _PRELOADED = [
     "spkarchive.indexing.file_task",
     "spkarchive.formats.audio.compressed",
 ]
-"""None of these may start a thread as it is imported, as ONNX Runtime does."""
+_PRELOADED_FOR_NETWORKS = ["spkarchive.core.models.quantization", "scipy.cluster.hierarchy"]
+"""None of either list may start a thread as it is imported, as ONNX Runtime does."""
 
 _server: Any = forkserver._forkserver
 _allowed = False
@@ -52,7 +53,7 @@ def allow_fork_server() -> None:
     _allowed = True
 
 
-def start_fork_server() -> None:
+def start_fork_server(networks: bool = False) -> None:
     """Returns at once. If the server is not allowed or cannot start, workers are spawned."""
     if not _allowed or has_fork_server():
         return
@@ -60,7 +61,7 @@ def start_fork_server() -> None:
     # Before 3.13 the server would import from the working folder, and not from our `sys.path`.
     paths = {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
     os.environ.update(changed := WORKER_ENVIRONMENT | paths)
-    forkserver.set_forkserver_preload(_PRELOADED)
+    forkserver.set_forkserver_preload(_PRELOADED + _PRELOADED_FOR_NETWORKS * networks)
     try:
         with suppress(OSError), quiet_spawning():  # TMPDIR may be too long for a socket's name.
             forkserver.ensure_running()
