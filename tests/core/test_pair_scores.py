@@ -93,3 +93,12 @@ def test_a_soundbite_is_a_speaker_and_scraps_are_not(stretches, speakers, pieces
     clusters, fusion = embedded(clusters, unit(np.array([[1, 0], [0.35, 0.94]])), fusion)
     found = cluster(Clusters(clusters, NO_CHANGES), fusion, EmbeddedPairScores, 0.42)
     assert found.max() + 1 == speakers
+
+
+@pytest.mark.parametrize(("times_as_long", "speakers"), [(1, 2), (8, 1)])
+def test_a_cluster_is_brief_only_beside_longer_ones(times_as_long, speakers, pieces, fusion):
+    other = sum([pieces[0]] * (times_as_long - 1), pieces[0])
+    clusters = [replace(other, blocks=np.arange(80 * times_as_long)), pieces[2]]
+    clusters, fusion = embedded(clusters, unit(np.array([[1, 0], [0.45, 0.89]])), fusion)
+    found = cluster(Clusters(clusters, NO_CHANGES), fusion, EmbeddedPairScores, 0.42)
+    assert found.max() + 1 == speakers

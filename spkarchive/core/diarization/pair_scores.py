@@ -18,6 +18,9 @@ from spkarchive.core.recognition.normalisation import normalise_pairs
 from spkarchive.core.recognition.scorer import EmbeddingScorer
 from spkarchive.core.recognition.voiceprint import Voiceprint
 
+USUAL_SECONDS = 20.0, 60.0
+"""The bounds on the length of a usual speaker, by which a cluster counts as brief."""
+
 
 class _CrossScores:
     """Half the CLR of pairs of clusters: the mean of each one's score under the other's model."""
@@ -82,9 +85,15 @@ class PairScores:
         return np.array([self._voiceprints[row].seconds() for row in self.left])
 
 
-def _brevity(seconds: np.ndarray, brief_seconds: float) -> np.ndarray:
-    """A brief cluster scores low even on its own speaker, and is more often a piece of another."""
-    return np.log1p(brief_seconds / np.minimum.outer(seconds, seconds))
+def _brevity(
+    seconds: np.ndarray, brief_share: float, longest: np.ndarray | None = None
+) -> np.ndarray:
+    """For each pair, how brief its briefer cluster is beside the show's usual one, or `longest`.
+
+    Such a cluster is often a piece of another. But 8 s is a whole speaker where all speak for 8 s.
+    """
+    usual = np.exp(np.average(np.log(seconds), weights=seconds)).clip(0, longest)
+    return np.log1p(brief_share * usual.clip(*USUAL_SECONDS) / np.minimum.outer(seconds, seconds))
 
 
 class EmbeddedPairScores(PairScores):
@@ -100,7 +109,7 @@ class EmbeddedPairScores(PairScores):
     """The most that a channel explains. More comes from other pieces of the same person."""
     STATISTICS_WEIGHT = 1 / 3
     """Of their weight in linking. Within a show, the statistics also follow the shared channel."""
-    BREVITY, BRIEF_SECONDS = 0.29, 4.5
+    BREVITY, BRIEF_SHARE = 0.33, 0.15
     FRAGMENTS, FRAGMENTS_SECONDS = 0.6, 15.0
     """Laughter and scraps of overlap form clusters that are like nobody. The term halves for a
     cluster of so many seconds, since a quick debate is in fragments too."""
@@ -118,10 +127,10 @@ class EmbeddedPairScores(PairScores):
         gain = np.sqrt(1 + self.NOISE_SECONDS / np.clip(seconds, 0.5, self.EMBEDDED_SECONDS))
         gain = np.outer(gain, gain)
         by_network = np.maximum(
-            gain * normalise_pairs(cosines, cosines, self.RIDGE),
+            gain * normalise_pairs(cosines, cosines, self.RIDGE, twicing=True),
             (gain * cosines - self.MAX_SHARED_COSINE) / (1 - self.MAX_SHARED_COSINE),
         )
-        by_statistics = normalise_pairs(super().scores(), cosines, self.RIDGE)
+        by_statistics = normalise_pairs(super().scores(), cosines, self.RIDGE, twicing=True)
         weight = self._term.weight * np.outer(embedded, embedded)
         share = weight / (weight + self.STATISTICS_WEIGHT * self._of_left(self._wholes.weights))
         fragments = np.array([self._speakers[row].fragmentation for row in self.left])
@@ -130,7 +139,7 @@ class EmbeddedPairScores(PairScores):
         return (
             share * (by_network - self._term.bias)
             + (1 - share) * by_statistics
-            + self.BREVITY * _brevity(seconds, self.BRIEF_SECONDS)
+            + self.BREVITY * _brevity(seconds, self.BRIEF_SHARE)
             + self.FRAGMENTS * np.where(seconds[:, None] < seconds, fragments[:, None], fragments)
             + self.NO_PAUSE * np.log((1 + changes - at_pause) / (1 + at_pause))
             - self.TURN_TAKING * np.log(np.maximum(changes - mid_phrase, 1))
@@ -158,8 +167,9 @@ class HalvesPairScores(PairScores):
     """Another background lowers one person's score, and makes them sound different."""
     OTHER_GENDER = 0.13
     """The two are compared in the common space alone, where scores are lower."""
-    BREVITY, BRIEF_SECONDS = 0.6, 10.0
-    CONSTANT = -0.28
+    BREVITY, BRIEF_SHARE = 0.6, 1 / 3
+    """A cluster is brief only beside a longer one, or two soundbites would merge."""
+    CONSTANT = -0.33
 
     SAME_SOUND_LOG_NATS, SAME_BACKGROUND_LOG_NATS = 7.42, 6.82
     """The log of the likelihood that one Gaussian for both clusters loses, at which they are as
@@ -227,7 +237,7 @@ class HalvesPairScores(PairScores):
             + self.DENIED * np.log1p(denied)
             - self.CONFIRMED * np.log1p(confirmed)
             + self.BACKGROUND * background * np.where(same_space, 1, self.ACROSS_SPACES)
-            + self.BREVITY * _brevity(seconds, self.BRIEF_SECONDS)
+            + self.BREVITY * _brevity(seconds, self.BRIEF_SHARE, np.maximum.outer(seconds, seconds))
             + self.OTHER_GENDER * (genders != genders[:, None])
             + self.CONSTANT
         )

@@ -36,7 +36,7 @@ from spkarchive.core.options import DiarizerOptions, Scoring
 from spkarchive.core.recognition.fusion import fuse
 from spkarchive.core.turns import Turns
 
-DIARIZER = "4"
+DIARIZER = "5"
 """Part of the key of stored turns. Change it whenever the same model would give other turns."""
 MIN_MUSIC_BLOCKS = 2 * BLOCK_RATE
 
