@@ -8,9 +8,9 @@ from scipy.stats import multivariate_normal
 
 from spkarchive.core.diarization import bic, viterbi
 from spkarchive.core.diarization.activity import Activity, masked_phrases
-from spkarchive.core.diarization.reconstruction import turns_of
+from spkarchive.core.diarization.reconstruction import pieces_of, turns_of
 from spkarchive.core.diarization.viterbi import resegment
-from spkarchive.core.diarization.windows import Cues, LocalActivity, WindowScanner
+from spkarchive.core.diarization.windows import LEVELS, Cues, LocalActivity, WindowScanner
 from spkarchive.core.models.classes import MUSIC, SILENCE, SPEECH_OVER_MUSIC
 
 
@@ -139,3 +139,15 @@ def test_the_network_runs_once_in_a_monologue_and_throughout_a_debate():
     scanner = WindowScanner(LocalActivity.nothing(), run)
     Cues(scanner, 0, 12000).scan(np.array([1050, 7000]), np.zeros(12000, bool))
     assert scanner.activity.starts.tolist() == [1000, *range(5800, 9200, 50)]
+
+
+def test_an_interrupter_is_whoever_fits_the_blocks_that_the_main_speaker_does_not():
+    """Speaker 1 sounds like the main one, and so fits the overlap better than 2 on average."""
+    levels = np.zeros((1, 3, 589), np.uint8)
+    levels[0, 0], levels[0, 1, 295:353] = LEVELS, LEVELS
+    cues = Cues(WindowScanner(LocalActivity(np.array([0]), levels)), 0, 200)
+    speakers = np.repeat([0, -1, 0, 1, 2], [50, 10, 40, 50, 50])
+    fit = np.tile([0.0, -10, -100], (200, 1))
+    fit[53:56] = -60, -60, 0
+    pieces = pieces_of(speakers, np.ones(200, bool), np.ones(2000, bool), fit, cues)
+    np.testing.assert_allclose(pieces[-1], [500, 600, 2], rtol=0.01)

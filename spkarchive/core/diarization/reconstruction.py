@@ -29,7 +29,7 @@ OVERLAP_EDGE_COUNT, OVERLAP_PEAK_COUNT = 1.25, 1.6
 since the network is slow to hear a voice that starts or ends under another."""
 MAX_PAUSE_FRAMES = FRAME_RATE
 """A turn goes on through a pause up to this long, if nobody else speaks in it."""
-MAX_INTERRUPTED_FRAMES = FRAME_RATE // 4
+MAX_INTERRUPTED_FRAMES = FRAME_RATE // 2
 """And through one up to this long, whoever speaks in it."""
 MIN_TURN_FRAMES = FRAME_RATE // 10
 PAUSE_DB, PEAK_BLOCKS = 30, 31
@@ -41,8 +41,8 @@ NEARBY_BLOCKS = 30 * BLOCK_RATE
 """The same, for the guess that an interrupter is someone who spoke nearby."""
 FIT_WEIGHT = 0.5
 """Of a block's log-likelihood in that guess."""
-MIN_VOTES, GUESS_VOTES = 0.15, 0.1
-"""Fewer votes than the first are noise. The best guess gets the second."""
+MIN_VOTES = 0.4
+"""With fewer, the second of two speakers is guessed."""
 
 
 def turns_of(speakers: np.ndarray) -> Turns:
@@ -122,9 +122,10 @@ def _overlapping(
     nearby = np.bincount(
         speakers[known], np.exp(-np.abs(known - start) / NEARBY_BLOCKS), len(votes)
     )
-    guess = np.log(nearby + 1e-9) / 2 + FIT_WEIGHT * fit[start:end].mean(axis=0)
-    guess = np.exp(guess - guess.max())
-    ranked = np.argsort(
-        -(np.where(votes > MIN_VOTES, votes, 0) + GUESS_VOTES * guess), kind="stable"
-    )
-    return ranked[nearby[ranked] > 0][:2]
+    present = np.flatnonzero(nearby)
+    votes, prior, fit = votes[present], np.log(nearby[present]) / 2, fit[start:end, present]
+    main = np.lexsort((fit.sum(axis=0), votes))[-1]
+    # Each block sounds like the louder of the two, so the other need only explain some of them.
+    guess = prior + FIT_WEIGHT * np.maximum(fit, fit[:, [main]]).mean(axis=0)
+    ranked = np.lexsort((guess, votes * (votes > MIN_VOTES)))[::-1]
+    return present[np.r_[main, ranked[ranked != main][:1]]]
