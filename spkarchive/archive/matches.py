@@ -31,6 +31,13 @@ _RESULTS = (
         "Of that person against a stranger, whatever other names score.",
         optional=True,
     ),
+    Variable(
+        "purity",
+        ("match",),
+        "float32",
+        "The share of the speaker's speech that is expected to be one person's.",
+        optional=True,
+    ),
 )
 MATCHES = Layout(
     "matches",
@@ -66,7 +73,8 @@ class Matches:
     found: np.ndarray = field(default_factory=lambda: np.zeros((0, 4), np.int32))
     confidence: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
     log_odds: np.ndarray | None = None
-    """None in format 1."""
+    purity: np.ndarray | None = None
+    """Like `log_odds`, None in format 1."""
     options: dict[str, Any] = field(default_factory=dict)
     voiceprints: list["Voiceprint"] = field(default_factory=list)
 
@@ -89,7 +97,8 @@ class Matches:
 
     def write(self, root: str, shape: tuple[int, ...]) -> None:
         """`shape` is that of a UBM's means."""
-        arrays = vars(self) | _pack(self.voiceprints, shape)
+        arrays = {name: value for name, value in vars(self).items() if value is not None}
+        arrays |= _pack(self.voiceprints, shape)
         spares.write_arrays(root, MATCHES_NAME, MATCHES, arrays, {"options": self.options})
 
 

@@ -44,5 +44,5 @@ def turns_like(
     turns = labels.turns_in(set(ledger.speaker_show[hits.speakers].tolist()))
     turns = turns[np.isin(turns.speaker, hits.speakers)]
     sure = np.zeros(len(ledger.voice), np.float32)
-    sure[hits.speakers] = confidences(hits.log_odds)
+    sure[hits.speakers] = confidences(hits.log_odds) * hits.purities
     return turns, sure[turns.speaker]

@@ -43,6 +43,7 @@ class Found(NamedTuple):
 
     spans: np.ndarray
     log_odds: np.ndarray
+    purity: np.ndarray
 
 
 def backend_of(model: Model, options: TrackingOptions) -> Backend:
@@ -108,7 +109,7 @@ def track(
                 found = _turns_of(hits, ledger)
             found.spans[:, 3] = np.flatnonzero(sought)[found.spans[:, 3]]
             parts.append(found)
-    spans, odds = map(np.concatenate, zip(*parts, strict=True))
+    spans, odds, purity = map(np.concatenate, zip(*parts, strict=True))
     archive.commit()  # Which also makes sure that the lease still holds.
     Matches(
         show=ledger.show,
@@ -116,8 +117,9 @@ def track(
         name=np.array(names, str),
         name_key=np.array(name_keys, str),
         found=spans,
-        confidence=_confidences(spans, odds, len(names)),
+        confidence=_confidences(spans, odds, len(names)) * purity,
         log_odds=odds,
+        purity=purity,
         options=settings,
         voiceprints=voiceprints,
     ).write(archive.root, model.ubms[COMMON].means.shape)
@@ -144,10 +146,10 @@ def with_exact_matches(
     rows = np.arange(len(speakers.voices))
     hits = search([person], speakers, rows, backend_of(model, options), exact=True, map_=map_)
     found = _turns_of(hits._replace(people=hits.people + name), labels.ledger)
-    spans, odds = map(np.concatenate, zip(_placed(labels), found, strict=True))
+    spans, odds, purity = map(np.concatenate, zip(_placed(labels), found, strict=True))
     once = np.unique(spans, axis=0, return_index=True)[1]
     spans, odds, names = spans[once], odds[once], np.array(labels.people.names, str)
-    sure = _confidences(spans, odds, len(names))
+    sure = _confidences(spans, odds, len(names)) * purity[once]
     complete = Matches(labels.ledger.show, name=names, found=spans, confidence=sure, log_odds=odds)
     return Labels(archive, labels.ledger, complete, labels.edits)
 
@@ -201,18 +203,20 @@ def _still_valid(
     labels: Labels, new_shows: np.ndarray, usable: np.ndarray, new_names: np.ndarray
 ) -> Found:
     """A show that cannot be tracked again keeps the matches that it had."""
-    spans, odds = _placed(labels)
-    show, name = spans[:, 0], spans[:, 3]
+    placed = _placed(labels)
+    show, name = placed.spans[:, 0], placed.spans[:, 3]
     kept = ~usable[show] | ~(new_shows[show] | new_names[name])
-    return Found(spans[kept], odds[kept])
+    return Found(*(column[kept] for column in placed))
 
 
 def _placed(labels: Labels) -> Found:
     """The stored matches whose show and name still exist."""
     matches = labels.matches
     odds = logit(matches.confidence) if matches.log_odds is None else matches.log_odds
-    by_odds = Labels(labels.archive, labels.ledger, replace(matches, confidence=odds), labels.edits)
-    return Found(*by_odds.placed_matches())
+    purity = np.ones(len(odds)) if matches.purity is None else matches.purity
+    numbered = replace(matches, confidence=np.arange(len(odds)))
+    spans, rows = Labels(labels.archive, labels.ledger, numbered, labels.edits).placed_matches()
+    return Found(spans, odds[rows], purity[rows])
 
 
 def _turns_of(hits: Hits, ledger: Ledger) -> Found:
@@ -226,7 +230,11 @@ def _spans(hits: Hits, speakers: np.ndarray, shows: np.ndarray, frames: np.ndarr
     ranges = (np.searchsorted(ordered, hits.speakers, side) for side in ("left", "right"))
     positions, owners = spread(*ranges)
     turns = order[positions]
-    return Found(np.c_[shows[turns], frames[turns], hits.people[owners]], hits.log_odds[owners])
+    return Found(
+        np.c_[shows[turns], frames[turns], hits.people[owners]],
+        hits.log_odds[owners],
+        hits.purities[owners],
+    )
 
 
 def _from_features(

@@ -56,12 +56,15 @@ class Scored:
     """(units, names)"""
     compared_seconds: np.ndarray
     """(units, names): the speech of the unit or of the name, whichever is less."""
+    purities: np.ndarray
+    """(units, names)"""
 
     def best(self, decision: Calibrated) -> tuple[np.ndarray, np.ndarray]:
         """By unit, as `track` gives them: the name or UNNAMED, and its confidence or 0."""
         odds = log_odds(self.scores, decision, self.compared_seconds, np.inf)
         passed, sure = self.scores >= decision.threshold, np.zeros(self.scores.shape)
         sure[passed] = confidences(odds[passed], np.nonzero(passed)[0], len(self.names))
+        sure *= self.purities
         return np.where(passed.any(axis=1), sure.argmax(axis=1), UNNAMED), sure.max(axis=1)
 
     def named_turns(self, decision: Calibrated) -> list[Turn]:
@@ -214,11 +217,12 @@ def _backend(model: Model, tracker: Tracker) -> Backend:
 
 
 def _table(hits: Hits, seconds: Sequence[float], people: Sequence[Voiceprint]) -> np.ndarray:
-    """(2, units, names): the `scores` and `compared_seconds` of `Scored`."""
+    """(3, units, names): the `scores`, `compared_seconds` and `purities` of `Scored`."""
     compared = np.minimum.outer(seconds, [person.seconds() for person in people])
-    scores = np.full(compared.shape, THRESHOLDS[0] - 1)
+    scores, purities = np.full(compared.shape, THRESHOLDS[0] - 1), np.ones(compared.shape)
     scores[hits.speakers, hits.people] = hits.scores
-    return np.array([scores, compared])
+    purities[hits.speakers, hits.people] = hits.purities
+    return np.array([scores, compared, purities])
 
 
 def _search_speakers(

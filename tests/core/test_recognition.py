@@ -3,6 +3,8 @@
 import pickle
 from collections import Counter
 from dataclasses import replace
+from functools import reduce
+from operator import add
 from types import SimpleNamespace
 
 import numpy as np
@@ -166,6 +168,18 @@ def test_a_host_who_was_split_is_not_their_own_cohort(model, simulate):
     pieces = [simulate(7) + simulate(7) for _ in range(9)]
     speakers = linked([pieces[:5], *([piece] for piece in pieces[5:])], model)
     assert speakers.voices.tolist() == [1] * 9
+
+
+def test_a_speaker_who_holds_two_people_is_impure(model, simulate):
+    def at_length(person):
+        return reduce(add, (simulate(person) for _ in range(4)))
+
+    shows = [[at_length(person) for person in (7, 8, 9)], [at_length(7) + at_length(8)]]
+    speakers = Speakers.of(shows, model)
+    speakers.voices[:] = 1, 2, 3, 1
+    hits = search.search([simulate(7)], speakers, np.arange(4), Backend(model, decision=DECISION))
+    assert hits.speakers.tolist() == [0, 3]
+    assert hits.purities == pytest.approx([1, 0.5], abs=0.05)
 
 
 def test_repeats_are_no_evidence(model, simulate):

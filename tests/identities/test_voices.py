@@ -156,6 +156,13 @@ def test_two_names_for_one_person_are_in_doubt(desk):
     assert doubts[0]["name"] in desk.run("voices", "--doubts").stdout
 
 
+def test_a_speakers_purity_still_counts_after_another_name_is_enrolled(desk, monkeypatch):
+    monkeypatch.setattr("spkarchive.core.recognition.search.purity", lambda *_: 0.6)
+    for name in ("john", "cori"):
+        desk("enroll", name, desk.clip(name))
+        assert 0.55 < max(turn["confidence"] for turn in desk.turns("john")) < 0.6
+
+
 def test_voices_that_were_nearly_joined_are_listed_until_they_are_merged(desk):
     ledger = Labels.open(str(desk.archive)).ledger
     ledger.rival[:], ledger.rival_confidence[:] = 1, np.where(ledger.voice == 3, 0.4, 0.01)

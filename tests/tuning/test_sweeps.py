@@ -103,9 +103,8 @@ def test_swept_tracking_errors_are_those_of_the_named_turns(seed):
     rng, names = np.random.default_rng(seed), ["ann", "bob", "cy"]
     reference = Annotation(random_turns(rng, ["ann", "bob", "guest"], 15), uem=[(2, 55)])
     turns = [Turn(5.0 * i, 5.0 * i + 4, "") for i in range(12)]
-    show = tracking.Scored(
-        reference, turns, np.arange(12) % 5, names, rng.random((5, 3)), np.full((5, 3), 8)
-    )
+    table = rng.random((5, 3)), np.full((5, 3), 8), np.ones((5, 3))
+    show = tracking.Scored(reference, turns, np.arange(12) % 5, names, *table)
     swept = tracking.errors_by_threshold(show, strangers=0, collar=0.25)
     for column in range(100, 200, 9):
         decision = Calibrated(svm_weight=0, threshold=THRESHOLDS[column], even=0, slope=1)
@@ -115,10 +114,8 @@ def test_swept_tracking_errors_are_those_of_the_named_turns(seed):
 
 def test_strangers_raise_the_threshold_above_a_look_alike():
     turns = [Turn(0, 50, "ann"), Turn(50, 100, "bob")]
-    scores = np.array([[0.9, 0.5], [0.5, 0.9]])
-    show = tracking.Scored(
-        Annotation(turns), turns, np.arange(2), ["ann", "bob"], scores, np.full((2, 2), 50)
-    )
+    table = np.array([[0.9, 0.5], [0.5, 0.9]]), np.full((2, 2), 50), np.ones((2, 2))
+    show = tracking.Scored(Annotation(turns), turns, np.arange(2), ["ann", "bob"], *table)
     plain, wary = (selection.loss(tracking.errors_by_threshold(show, k, 0)) for k in (0, 4))
     assert chosen(plain, earlier=0.2) == 0.2
     assert chosen(wary, earlier=0.2) == pytest.approx(0.7, abs=0.011)

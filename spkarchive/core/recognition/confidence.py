@@ -39,6 +39,15 @@ def reliability(seconds: np.ndarray) -> np.ndarray:
     return seconds / (seconds + HALF_SURE_SECONDS)
 
 
+def purity(cosines: np.ndarray, mixed_cosines: tuple[float, float]) -> float:
+    """The share of a speaker's speech that is expected to be one person's, from 1/2 to 1.
+
+    Where the diarizer has merged two people, the speaker is unusually near both their voices.
+    `cosines` are those with all people but the speaker's own voice.
+    """
+    return float(np.interp(cosines.max(initial=0), mixed_cosines, (1, 0.5)))
+
+
 def confidences(odds: np.ndarray, speech: np.ndarray | None = None, names: int = 1) -> np.ndarray:
     """Probabilities from log-odds. Those with the same number in `speech` are rivals.
 

@@ -37,13 +37,25 @@ class VectorKind(NamedTuple):
     """Normalisation takes off no more than it would if this share of every vector were common."""
     spread: float
     """The root mean square of the nearest strangers' normalised scores, among diverse people."""
+    mixed_cosines: tuple[float, float]
+    """Cosines with another person from which a speaker may hold that person, and surely does."""
 
 
 SUPERVECTORS = VectorKind(
-    ridge=0.2, twicing=True, look_alike_score=0.55, max_shared=1, spread=0.075
+    ridge=0.2,
+    twicing=True,
+    look_alike_score=0.55,
+    max_shared=1,
+    spread=0.075,
+    mixed_cosines=(0.2, 0.4),
 )
 EMBEDDINGS = VectorKind(
-    ridge=0.35, twicing=False, look_alike_score=0.7, max_shared=0.5, spread=0.11
+    ridge=0.35,
+    twicing=False,
+    look_alike_score=0.7,
+    max_shared=0.5,
+    spread=0.11,
+    mixed_cosines=(0.7, 0.85),
 )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from spkarchive.core.people import NO_VOICE
 from spkarchive.core.recognition.backend import Backend, PreparedSpeakers
 from spkarchive.core.recognition.calibration import MAX_GAIN, name_scores
-from spkarchive.core.recognition.confidence import crowd_penalty, log_odds, reliability
+from spkarchive.core.recognition.confidence import crowd_penalty, log_odds, purity, reliability
 from spkarchive.core.recognition.hashing import hamming_similarity, row_similarity
 from spkarchive.core.recognition.normalisation import COHORT_SIZE, Comparison, averaging
 from spkarchive.core.recognition.speakers import Map, Speakers
@@ -42,10 +42,12 @@ class Hits(NamedTuple):
     people: np.ndarray
     scores: np.ndarray
     log_odds: np.ndarray
+    purities: np.ndarray
+    """Of the speakers, and so the same for all people."""
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        nothing = np.zeros(0, int), np.zeros(0, int), np.zeros(0), np.zeros(0)
+        nothing = np.zeros(0, int), np.zeros(0, int), np.zeros(0), np.zeros(0), np.zeros(0)
         return cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
 
@@ -113,7 +115,8 @@ def unnormalised_hits(
     units, names = np.nonzero(scores >= backend.decision.threshold)
     seconds = backend.prepare(voiceprints).seconds[units], people.seconds[names]
     passed = scores[units, names]
-    return Hits(units, names, passed, log_odds(passed, backend.decision, *seconds))
+    odds = log_odds(passed, backend.decision, *seconds)
+    return Hits(units, names, passed, odds, np.ones(len(units)))
 
 
 def _batches(rows: np.ndarray, size: int) -> list[np.ndarray]:
@@ -160,7 +163,9 @@ class _Searcher:
         wanted = [np.r_[row, self._show_cohort(row)] for row in rows.tolist()]
         more = np.setdiff1d(np.concatenate(wanted), self._cohort_rows)
         pool = np.r_[self._cohort_rows, more]
-        comparison = self.backend.compare(models, [self._cohort, self._read(more)])
+        pieces = [self._cohort, self._read(more)]
+        comparison = self.backend.compare(models, pieces)
+        embedded = np.concatenate([piece.embedded for piece in pieces])
         order, found = np.argsort(pool), []
         for own in wanted:
             positions = order[np.searchsorted(pool, own, sorter=order)]
@@ -171,7 +176,9 @@ class _Searcher:
             scores = np.minimum(scores, comparison.raw[near, positions[0]] + MAX_GAIN)
             scores = scores - self._penalties[own[0]]
             odds = log_odds(scores, decision, speakers.seconds[own[0]], models.seconds[near])
-            columns = np.full(len(near), own[0]), near, scores, odds
+            part = comparison.parts[-1 if embedded[positions[0]] else 0]
+            pure = purity(means[1:] @ part.cosines[positions[0], members], part.kind.mixed_cosines)
+            columns = np.full(len(near), own[0]), near, scores, odds, np.full(len(near), pure)
             found.append(Hits(*(column[scores >= decision.threshold] for column in columns)))
         return Hits.joined(found)
 
