@@ -31,7 +31,6 @@ MAX_PAUSE_FRAMES = FRAME_RATE
 """A turn goes on through a pause up to this long, if nobody else speaks in it."""
 MAX_INTERRUPTED_FRAMES = FRAME_RATE // 2
 """And through one up to this long, whoever speaks in it."""
-MIN_TURN_FRAMES = FRAME_RATE // 10
 PAUSE_DB, PEAK_BLOCKS = 30, 31
 """A frame so far under the peak of so many blocks is in a pause."""
 HANGOVER_FRAMES = 4
