@@ -146,15 +146,20 @@ def test_people_who_keep_meeting_stay_two_voices(model, simulate):
 
 
 @pytest.mark.parametrize(
-    ("edited", "latest", "voices"),
-    [((), 160, [3, 1, 1, 2, 3]), ({1}, 160, [1, 1, 1, 2, 3]), ((), 3, [1, 3, 3, 2, 1])],
+    ("newcomer", "edited", "latest", "voices"),
+    [
+        pytest.param(7, (), 160, [3, 1, 1, 2, 3], id="the side with less speech leaves"),
+        pytest.param(7, (), 3, [1, 3, 3, 2, 1], id="an old speaker stays"),
+        pytest.param(7, {1}, 160, [1, 1, 1, 2, 3], id="an edited voice stays"),
+        pytest.param(6, (), 160, [1, 1, 1, 2, 3], id="a stranger changes nothing"),
+    ],
 )
-def test_a_wrong_link_is_undone_but_moves_no_edited_or_old_speaker(
-    model, simulate, monkeypatch, edited, latest, voices
+def test_a_wrong_link_is_undone_when_the_person_is_heard_again(
+    model, simulate, monkeypatch, newcomer, edited, latest, voices
 ):
     monkeypatch.setattr(linking, "LATEST", latest)
     monkeypatch.setattr(linking, "NEIGHBOURS", 4)
-    speakers = Speakers.of([[simulate(person)] for person in (7, 8, 8, 9, 7)], model)
+    speakers = Speakers.of([[simulate(person)] for person in (7, 8, 8, 9, newcomer)], model)
     speakers.voices[:4], speakers.confidences[:4] = (1, 1, 1, 2), 0.6
     backend = Backend(model, decision=DECISION)
     [scored] = score_shows(speakers, np.array([4]), backend)

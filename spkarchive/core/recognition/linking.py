@@ -36,7 +36,7 @@ NEIGHBOURS = 8
 LATEST = 160
 """The earlier speakers that are scored for every show. Only they can still leave their voice."""
 CANDIDATES = 5
-"""The voices that a new speaker has decided again, and that count as rivals for that speaker."""
+"""The nearest voices to a new speaker: its rivals, and the only ones that may be cut."""
 SAME_SHOW_COST = 0.15
 """Taken off the score of two people whom the diarizer has kept apart in one show."""
 
@@ -209,12 +209,15 @@ class Linker:
         speakers, pool = self._speakers, scored.pool
         people, own = speakers.people(pool), pool.searchsorted(scored.rows)
         labels, means = averaging(people, self._weights(pool))
-        raw = scored.comparison.raw[scored.positions[own]][:, scored.positions] @ means.T
-        nearest = labels[np.argsort(-raw, kind="stable")[:, : 1 + COHORT_SIZE]]
-        chosen = np.isin(people, np.r_[people[own], nearest.ravel()])
+        raw = scored.comparison.raw[scored.positions[own]][:, scored.positions]
+        nearest_first = np.argsort(-raw @ means.T, kind="stable")
+        ranks = np.argsort(nearest_first)[:, labels.searchsorted(people)]  # (own, pool)
+        chosen = np.isin(people, people[own]) | (ranks <= COHORT_SIZE).any(axis=0)
         earlier = (people > NO_VOICE) & (speakers.shows[pool] != speakers.shows[scored.rows[0]])
-        resembling = np.isin(people, nearest[~speakers.repeated[scored.rows], : 1 + CANDIDATES])
-        deciding = earlier & resembling & (pool >= scored.first_latest)
+        # The group is a fitting cohort only for the voices that are like a new speaker.
+        alike = (ranks <= CANDIDATES) & (raw >= self._decision.threshold)
+        resembling = people[alike[~speakers.repeated[scored.rows]].any(axis=0)]
+        deciding = earlier & np.isin(people, resembling) & (pool >= scored.first_latest)
         deciding[own] = True
         comparison = scored.comparison.only(scored.positions[chosen], scored.positions[chosen])
         return _Group(pool[chosen], comparison, people[chosen], earlier[chosen], deciding[chosen])
