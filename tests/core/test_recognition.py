@@ -380,11 +380,20 @@ def test_labels_are_what_going_frame_by_frame_gives(seed):
         name = "" if action == "forget" else str(rng.choice(names))
         edits.append(Edit(action=action, name=name, spans=[Span(shows[show], start, end)]))
 
-    expected = {}
+    def frames_of(edit):
+        """A time within 5 frames of a turn's edge means that edge, but not in an erasure."""
+        show, start, end = edit.spans[0][:3]
+        edges = turns[shows.index(show)][:, :2].ravel()
+        first, last = (
+            min(edges[abs(edges - t) <= 5], key=lambda e: abs(e - t), default=t)
+            for t in (start, end)
+        )
+        snapped = first < last and edit.action != "forget"
+        return [(show, frame) for frame in (range(first, last) if snapped else range(start, end))]
+
+    expected, corrections = {}, [(edit, frames_of(edit)) for edit in edits if edit.spans]
     for show, frame in np.ndindex(2, 110):
-        here = [
-            e for e in edits if any(s[0] == shows[show] and s[1] <= frame < s[2] for s in e.spans)
-        ]
+        here = [edit for edit, frames in corrections if (shows[show], frame) in frames]
         confirmed = None
         for edit in here:
             if edit.action == "assign" or edit.name == confirmed:
