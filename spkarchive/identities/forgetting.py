@@ -146,10 +146,19 @@ def _speech_of(labels: Labels, name: int, voices: list[int], edits: list[Edit]) 
 
 
 def mentions(text: str, name: str) -> bool:
-    """Whether a path or a line holds all words of the name, in any order, case or accents."""
-    words = terms(re.sub(r"[\W_]+", " ", name))
-    letters = "".join(terms(text))
-    return bool(words) and all(word in letters for word in words)
+    """Whether a path or a line holds all words of the name, in any order, case or accents.
+
+    Words of one or two letters are part of almost any line. A name that has no others must stand
+    apart, as in `jo-news`, `jo2024` and `JoNews`, or have its words joined, as in `lijonews`.
+    """
+    words, letters = terms(re.sub(r"[\W_]+", " ", name)), "".join(terms(text))
+    apart = {*terms(text), *terms(re.sub(r"\d+|(?<=[a-z])(?=[A-Z])", " ", text))}
+
+    def holds(parts: list[str]) -> bool:
+        is_short = all(len(part.encode()) <= 2 for part in parts)
+        return all(part in (apart if is_short else letters) for part in parts)
+
+    return bool(words) and any(map(holds, (words, ["".join(words)], ["".join(words[::-1])])))
 
 
 def erase_from_logs(root: str, name: str) -> None:

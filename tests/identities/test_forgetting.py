@@ -24,6 +24,7 @@ from spkarchive.core.recognition.search import Hits
 from spkarchive.errors import UserError
 from spkarchive.formats.annotations import read_annotations
 from spkarchive.identities import tracking, update
+from spkarchive.identities.forgetting import mentions
 from spkarchive.indexing.session import Session
 from spkarchive.station.proposals import Proposal
 from spkarchive.storage.lease import Lease
@@ -248,6 +249,21 @@ def test_a_voice_id_also_forgets_the_name_that_it_shows(desk):
     stored = everything_in(desk.archive)
     assert not any(trace in stored for trace in (b"Zacharias", b'"Zak"', b"quill", clip))
     assert "news.mp3" in log.read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "paths"),
+    [
+        ("Al", ["al.mp3", "AL2024.mp3", "WithAlAgain.mp3"]),
+        ("In Ho", ["ho_in.mp3", "newsinho.mp3", "hoin.mp3"]),
+        ("Al Quill", ["newsquillal.mp3"]),
+        ("李", ["采访李.mp3"]),
+    ],
+)
+def test_a_short_name_is_found_in_paths_but_not_within_any_word(name, paths):
+    line = "2027-01-04 01:00:00,1 INFO spkarchive.indexing.session: 'shows/local/{}': 9 s"
+    assert all(mentions(line.format(path), name) for path in paths)
+    assert not mentions(line.format("news.mp3"), name)
 
 
 def test_forget_erases_just_what_its_preview_showed(desk):
