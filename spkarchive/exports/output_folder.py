@@ -23,6 +23,7 @@ from spkarchive.storage.files import (
     locate,
     read_bytes,
     reading,
+    remove,
     size_of,
     write_bytes,
     writing,
@@ -90,6 +91,12 @@ class OutputFolder:
     def is_unchanged(self, name: str) -> bool:
         """Whether the file of this name is as `write` left it, or as `record` saw it."""
         return self._is_listed(self._hash_of_file(name))
+
+    def discard(self, name: str, unless: bytes | None = None) -> None:
+        """Remove an earlier result that nobody changed, unless it has this content."""
+        location = f"{self.location}/{name}"
+        if read_bytes(location) not in (None, unless) and self.is_unchanged(name):
+            remove(location)
 
     def record(self, name: str) -> None:
         """List a file that was too large to pass to `write`."""

@@ -76,9 +76,13 @@ def write_turns(
     else:
         text = format_said(rows, words, format, labels)
     texts = {suffix_of(format): text}
+    uem = format_uem(inner_id, seconds)
     if options.uem:
-        texts[".uem"] = format_uem(inner_id, seconds)
+        texts[".uem"] = uem
     folder.write(show_id, {suffix: text.encode() for suffix, text in texts.items()})
+    if not options.uem and format in ("rttm", "mdtm", "etf"):
+        # A scorer would read these turns with an earlier UEM, whose id or length may differ.
+        folder.discard(f"{show_id}.uem", unless=uem.encode())
 
 
 WITH_WORDS = ("vtt", "srt", "txt")

@@ -22,7 +22,8 @@ import spkarchive
 from spkarchive.archive.reader import Archive
 from spkarchive.archive.shows import read_features, read_summary
 from spkarchive.archive.tables import Table, write_part
-from spkarchive.exports.output_folder import RECORD
+from spkarchive.exports.output_folder import RECORD, OutputFolder
+from spkarchive.exports.turn_files import OutputOptions, write_turns
 from spkarchive.formats.annotations import read_annotations
 from spkarchive.indexing.diarizing import decode
 
@@ -171,6 +172,22 @@ def test_diarize_and_export_write_the_same_table(cli, sample, sample_archive, rt
     assert (set(table["path"]), set(table["gender"])) == ({str(audio)}, {"female", "male"})
     seconds = read_annotations(sample / "shows")["morning"].uem[0][1]
     assert float(one["morning.uem"].split()[3]) == pytest.approx(seconds, abs=0.05)
+
+
+def test_a_uem_that_no_longer_fits_its_turns_is_removed(tmp_path):
+    def write(show, seconds=9, format="rttm", uem=False):
+        write_turns(
+            OutputOptions(format=format, uem=uem), OutputFolder(str(tmp_path)), show, seconds, []
+        )
+
+    for show in ("2026/news", "grown", "same", "read.v2", "edited.v2"):
+        write(show, uem=True)
+    (tmp_path / "edited.v2.uem").write_text("edited_v2 1 0 5\n")
+    for show in ("2026/news", "same", "edited.v2"):
+        write(show)
+    write("grown", seconds=20)
+    write("read.v2", format="srt")
+    assert {file.stem for file in tmp_path.rglob("*.uem")} == {"same", "read.v2", "edited.v2"}
 
 
 def test_gender_is_exported_only_when_asked_for(cli, sample_archive, tmp_path):
