@@ -141,6 +141,8 @@ class Parameters(BackendParameters, SegmentationParameters, TrainedParameters):
             raise ValueError(
                 f"top_gaussians is {self.top_gaussians}, but a UBM has {self.gaussians} Gaussians"
             )
+        if self.nap_rank >= (size := self.gaussians * self.dimensions):
+            raise ValueError(f"nap_rank would leave nothing of a supervector of {size} values")
         if 0 < self.warping_seconds < 0.5:
             raise ValueError("warping_seconds is too short to rank frames: give 0, or 0.5 or more")
         for name in ("mlsf_initial_codewords", "mlsf_final_codewords"):

@@ -52,6 +52,7 @@ def features(samples):
         (["gaussians=4096"], "gaussians = 4096: .* 2048"),
         (["svm_cost=nan"], "svm_cost = nan"),
         (["gaussians=16", "top_gaussians=20"], "a UBM has 16"),
+        (["gaussians=16", "cepstra=4", "nap_rank=144"], "leave nothing"),
         (["mlsf_final_codewords=1000"], "power of two"),
         (["scorer_plug=os.system"], "module:object"),
     ],
