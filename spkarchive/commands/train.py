@@ -48,6 +48,7 @@ def run(job: TrainJob, progress: Progress = SILENT) -> TrainAndTuneReport:
             model = model.with_segmentation(networks.segmentation)
             speech = [file.location for file in trainer.corpus.files]
             model, trained["tuned"] = tuning.apply(model, pool, both=True, speech=speech)
+            model = model.with_parameters(job.model_parameters)  # Its thresholds outrank tuning.
             save_model(model.without_networks(), job.output)
             trained["key"] = load_model(job.output).key
     return TrainAndTuneReport(**trained)

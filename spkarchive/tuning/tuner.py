@@ -137,7 +137,10 @@ class Tuner:
         tuning = self.model.tuning
         decisions = getattr(tuning, task) | {str(s): c.decision for s, c in chosen.items()}
         changed = tuning.model_copy(update={task: decisions} | defaults)
-        self.model = replace(self.model, tuning=changed)
+        # A threshold among the parameters would be used in place of the tuned ones.
+        given = {} if task == "tracking" else {f"{task}_threshold": None}
+        parameters = self.model.parameters.changed(given)
+        self.model = replace(self.model, tuning=changed, parameters=parameters)
 
 
 class PlannedTuning:

@@ -27,8 +27,9 @@ from spkarchive.tuning.tracking import Tracker, score_shows
 
 @pytest.fixture(scope="module")
 def detuned(tmp_path_factory):
-    """A model whose thresholds are all far too low."""
-    model, path = load_model(None), tmp_path_factory.mktemp("tune") / "detuned.zip"
+    """A model whose thresholds are all far too low, those among its parameters too."""
+    model = load_model(None).with_parameters({"clustering_threshold": -9})
+    path = tmp_path_factory.mktemp("tune") / "detuned.zip"
     lowered = {
         task: {key: decision.rescaled(1, -1.3) for key, decision in decisions.items()}
         for task, decisions in model.tuning
