@@ -68,7 +68,9 @@ def run(job: CampaignJob, progress: Progress = SILENT) -> CampaignReport:
             tracking=tracking,
             strangers=experiment.strangers(),
             linking=linking,
-            cross_show=next((r.results for r in linking if r.model_key == main.model.key), {}),
+            cross_show=next(
+                (r.results for r in linking if r.model_key == experiment.main_as_tracked.key), {}
+            ),
             ablation=experiment.ablation(),
             warnings=list(dict.fromkeys(work.progress.warnings)),
             model_key=main.model.key,

@@ -54,6 +54,7 @@ class Experiment:
         self.baseline = baseline_among(job, variants)
         self.main = models[self.baseline.name]
         """The baseline's model, which the strangers, the ablation and the tuning are given for."""
+        self.main_as_tracked = self._as_tracked(self.baseline)
         self._first_set = next(filter(job.is_annotated, job.evaluation_sets), None)
         self._set_key = cache(sets.key)
 
@@ -180,7 +181,7 @@ class Experiment:
             self._stored(
                 Ablation,
                 "ablation",
-                self.main.model,
+                self.main_as_tracked,
                 [DEV],
                 switches,
                 partial(self._ablated, *switches),
@@ -190,18 +191,16 @@ class Experiment:
 
     def _ablated(self, compensate: bool, normalise: bool) -> Ablation:
         """The errors with these switches, at thresholds tuned for them and the same weights."""
-        model, tuned, fusion = self.main.model, self.main.tuned, str(System("fusion"))
+        model, tuned, fusion = self.main_as_tracked, self.main.tuned, str(System("fusion"))
         assert tuned
         clustering, named = tuned.clustering, tuned.tracking
-        if (compensate, normalise) != (model.tuning.compensate, model.tuning.normalise):
+        if (switched := with_switches(model, compensate, normalise)).key != model.key:
             weights = {
                 "clustering_weight": model.tuning.clustering[fusion].svm_weight,
                 "tracking_weight": model.tuning.tracking[fusion].svm_weight,
             }
             shows, options = self._sets.shows(DEV, model), self._job.model_copy(update=weights)
-            tuner = Tuner(
-                with_switches(model, compensate, normalise), shows, options, self._context
-            )
+            tuner = Tuner(switched, shows, options, self._context)
             clustering = tuner.clustering()
             named = tuner.across_shows(self._sets.names(DEV, model))[0] if tuned.tracking else {}
         return Ablation(
@@ -214,16 +213,17 @@ class Experiment:
     def _by_model(self) -> list[tuple[Model, list[Variant]]]:
         """Each distinct model with its systems. A sweep of a diarizer's parameter counts once."""
         groups: dict[str, tuple[Model, list[Variant]]] = {}
-        for point, variant in zip(
-            self._variants, without_diarizer_sweeps(self._job, self._variants), strict=True
-        ):
-            own = self._models[point.name]
-            swept = DIARIZER_ONLY.intersection(point.system.sweeps)
-            model = own.model.with_parameters(own.as_tuned.model_dump(include=swept))
+        for point in self._variants:
+            model, variant = self._as_tracked(point), without_diarizer_sweeps(self._job, point)
             group = groups.setdefault(model.key, (model, []))[1]
             if variant.name not in (other.name for other in group):
                 group.append(variant)
         return list(groups.values())
+
+    def _as_tracked(self, variant: Variant) -> Model:
+        """The variant's model without its values of a diarizer's swept parameters."""
+        own, swept = self._models[variant.name], DIARIZER_ONLY.intersection(variant.system.sweeps)
+        return own.model.with_parameters(own.as_tuned.model_dump(include=swept))
 
     def _stored(
         self,
@@ -242,10 +242,9 @@ class Experiment:
     def _compared(self, rows: list[Row], terms: Callable) -> list[Row]:
         """The rows, tested against the baseline's or, if it has none, the first of its model."""
         whole = [row for row in rows if getattr(row, "unit", "speakers") == "speakers"]
-        own = (
-            row for row in whole if row.system in (self.baseline.name, self.baseline.system_name)
-        )
-        alike = (row for row in whole if row.model_key == self.main.model.key)
+        names = self.baseline.name, without_diarizer_sweeps(self._job, self.baseline).name
+        own = (row for row in whole if row.system in names)
+        alike = (row for row in whole if row.model_key == self.main_as_tracked.key)
         baseline = next(own, None) or next(alike, None)
         return compared(rows, baseline, terms, self._job.seed) if baseline else rows
 

@@ -47,6 +47,7 @@ class Models:
         self._parts = f"{work.folder}/corpus"
         self._sources: dict[str, str] = {}
         self._by_settings: dict[str, Trainer] = {}
+        self._loaded: dict[tuple[str, str], Model] = {}
         self.trainers: dict[str, Trainer] = {}
         """By the file that each writes."""
         for variant in variants:
@@ -107,7 +108,7 @@ class Models:
         """The file that the variant's model is in, or will be trained into."""
         job, system = self._job, variant.system
         source = model_file(system.model or job.model)
-        base = self._with_networks(load_model(source), variant)
+        base = self._with_networks(source, variant)
         # All points of a sweep are trained if one must be, so that they differ in nothing else.
         points = [v.parameters for v in self._variants if v.system_name == variant.system_name]
         lacking = {name for point in points for name in base.lacks_training_for(point)}
@@ -147,11 +148,16 @@ class Models:
             self._by_settings[key] = self.trainers.setdefault(trainer.output, trainer)
         return self._by_settings[key]
 
-    def _with_networks(self, model: Model, variant: Variant) -> Model:
-        return apply_networks(model, variant.networks, self._work.progress, by_default=False)
+    def _with_networks(self, source: str, variant: Variant) -> Model:
+        """Kept, so that a sweep does not wait at each point for a hub that does not answer."""
+        if (key := (source, variant.networks.model_dump_json())) not in self._loaded:
+            self._loaded[key] = apply_networks(
+                load_model(source), variant.networks, self._work.progress, by_default=False
+            )
+        return self._loaded[key]
 
     def _untuned(self, variant: Variant) -> Model:
-        model = self._with_networks(load_model(self._sources[variant.name]), variant)
+        model = self._with_networks(self._sources[variant.name], variant)
         model = with_switches(model, self._job.compensate, self._job.normalise)
         later = _THRESHOLDS | DIARIZER_ONLY.intersection(variant.system.sweeps)
         return model.with_parameters(
@@ -184,6 +190,8 @@ def tuning_settings(job: CampaignOptions) -> dict[str, Any]:
 def with_switches(model: Model, compensate: bool | None, normalise: bool | None) -> Model:
     switches = {"compensate": compensate, "normalise": normalise}
     given = {name: value for name, value in switches.items() if value is not None}
+    if normalise is not None:  # The parameter would be used in place of the switch.
+        model = model.with_parameters({"z_norm": None})
     return replace(model, tuning=model.tuning.model_copy(update=given)) if given else model
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 
 from spkarchive.evaluation.corpus import Hypotheses
@@ -11,7 +12,7 @@ from spkarchive.formats.nist import format_rttm
 from spkarchive.formats.paths import TakenIds, clean_id, unique_id
 from spkarchive.formats.spreadsheets import csv_text
 from spkarchive.locations import is_url
-from spkarchive.storage.files import remove, sizes_in
+from spkarchive.storage.files import sizes_in
 from spkarchive.tuning.shows import AnnotatedShow
 from spkarchive.wording import FigureTable, printable
 
@@ -27,7 +28,7 @@ _LATEX = str.maketrans(
         "|": r"\textbar{}",
     }
 )
-_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
+_SIGNED = re.compile(r"[-+](0|[1-9]\d*)\.\d+")
 
 
 class CampaignFolder(OutputFolder):
@@ -64,16 +65,15 @@ class CampaignFolder(OutputFolder):
             self.write(f"{folder}/{stem}", {s: text.encode() for s, text in texts.items()})
         current = {stem + suffix for stem, texts in files.items() for suffix in texts}
         for name in sizes_in(f"{self.location}/{folder}").keys() - current:
-            if self.is_unchanged(f"{folder}/{name}"):
-                remove(f"{self.location}/{folder}/{name}")
-                for parent in () if is_url(self.location) else Path(name).parents[:-1]:
-                    with suppress(OSError):  # It holds other files.
-                        Path(self.location, folder, parent).rmdir()
+            self.discard(f"{folder}/{name}")
+            for parent in () if is_url(self.location) else Path(name).parents[:-1]:
+                with suppress(OSError):  # It holds other files.
+                    Path(self.location, folder, parent).rmdir()
 
 
 def csv_table(table: FigureTable) -> str:
-    """Numbers are given as numbers, so that a sign is not taken for the start of a formula."""
-    rows = ([float(c) if _NUMBER.fullmatch(c) else c for c in row] for row in table.rows)
+    """Signed figures are given as numbers, so that they are not taken for formulas."""
+    rows = ([Decimal(c) if _SIGNED.fullmatch(c) else c for c in row] for row in table.rows)
     return csv_text(table.headings, rows)
 
 

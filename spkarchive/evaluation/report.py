@@ -115,7 +115,7 @@ class CampaignReport(Report):
         note = (
             f"Errors in %, with a collar of {self.settings['collar']:g} s a side and with none. "
             "By gender and band: the share of those speakers' time that is missed or confused. "
-            + self._test_note("DER")
+            + _test_note("DER", self.baseline)
         )
         headings = ("system", "set", "DER", "no collar", *GROUPS, *_TEST_HEADINGS)
         return FigureTable("DER by system and set", headings, rows, note)
@@ -134,10 +134,7 @@ class CampaignReport(Report):
             for row in self.diarization
             if (r := row.results.get(name))
         ]
-        note = (
-            "Errors in %. Difference: in DER, from the same system on the unchanged shows, with "
-            "its 95 % interval and p value from a paired bootstrap over shows."
-        )
+        note = "Errors in %. " + _test_note("DER", "the same system on the unchanged shows")
         headings = ("system", "set", "DER", *_TEST_HEADINGS, "no collar", "its difference")
         return FigureTable("DER on perturbed copies", headings, rows, note)
 
@@ -154,12 +151,6 @@ class CampaignReport(Report):
         )
         headings = ("system", "set", "labels", "speech", "count", "largest")
         return FigureTable("Sets without references", headings, rows, note)
-
-    def _test_note(self, figure: str) -> str:
-        return (
-            f"Difference: in {figure}, from {self.baseline}, with its 95 % interval and p value "
-            "from a paired bootstrap over shows."
-        )
 
     def _corpus(self) -> FigureTable:
         def spread(of: Spread) -> str:
@@ -235,9 +226,14 @@ class CampaignReport(Report):
             for row in self.tracking
             if (r := row.results.get(split))
         ]
+        untested = (
+            row.system
+            for row in self.tracking
+            if (r := row.results.get(split)) and not r.against_baseline
+        )
         note = (
             "In mean-F a name that never speaks counts 1 unless claimed; speaking leaves it out. "
-            + self._test_note("F")
+            + _test_note("F", next(untested, self.baseline))
         )
         headings_all = (*headings, "speaking", "EER %", "min DCF", *_TEST_HEADINGS)
         return FigureTable(
@@ -343,6 +339,13 @@ def _test(test: Comparison | None, scale: float, decimals: int) -> list[str]:
         return [""] * len(_TEST_HEADINGS)
     figures = (f"{scale * figure:+z.{decimals}f}" for figure in (test.difference, *test.interval))
     return [*figures, _fraction(test.p)]
+
+
+def _test_note(figure: str, baseline: str) -> str:
+    return (
+        f"Difference: in {figure}, from {baseline}, with its 95 % interval and p value "
+        "from a paired bootstrap over shows."
+    )
 
 
 def _change_without_collar(copy: DiarizationResult, original: DiarizationResult | None) -> str:

@@ -64,14 +64,10 @@ def variant_of(job: CampaignOptions, name: str, values: dict[str, Any]) -> Varia
     )
 
 
-def without_diarizer_sweeps(job: CampaignOptions, variants: list[Variant]) -> list[Variant]:
-    """Each variant as it tracks and links: without its values of `DIARIZER_ONLY` parameters."""
-    return [
-        variant_of(
-            job, v.system_name, {k: x for k, x in v.values.items() if k not in DIARIZER_ONLY}
-        )
-        for v in variants
-    ]
+def without_diarizer_sweeps(job: CampaignOptions, variant: Variant) -> Variant:
+    """The variant as it tracks and links: without its values of `DIARIZER_ONLY` parameters."""
+    values = {key: value for key, value in variant.values.items() if key not in DIARIZER_ONLY}
+    return variant_of(job, variant.system_name, values)
 
 
 def baseline_among(job: CampaignOptions, variants: list[Variant]) -> Variant:

@@ -61,7 +61,8 @@ def apply_networks(
     """The model with the networks that `options` name, and without those that they refuse.
 
     If `by_default`, or if the options ask for it, a network that the model still lacks is the
-    published one. One that cannot be had is left out, with one line that says so.
+    published one. One that cannot be had is left out, with one line that says so: a warning, if
+    it was asked for.
     """
     files = {role: options.file(role) for role in PUBLISHED}
     model = with_networks(model, **files)  # A bad file of the user's stops the run at once.
@@ -78,5 +79,6 @@ def apply_networks(
                 missing.append(f"no {role} network ({cause})")
     if missing:
         used = describe_networks(networks_in(model))
-        progress.note(f"Using {used}: {', '.join(missing)}. For the best results: {HOW_TO_GET}")
+        say = progress.warn if options.networks else progress.note
+        say(f"Using {used}: {', '.join(missing)}. For the best results: {HOW_TO_GET}")
     return model

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -21,10 +22,12 @@ from spkarchive.core.parameters import DEFAULTS
 from spkarchive.errors import UserError
 from spkarchive.evaluation.comparison import paired_bootstrap
 from spkarchive.evaluation.figures import Calibration, DetPoints
+from spkarchive.evaluation.models import with_switches
 from spkarchive.evaluation.outputs import csv_table, latex_table
 from spkarchive.evaluation.variants import baseline_among, variants_of
 from spkarchive.progress import Progress
 from spkarchive.storage.models import load_model
+from spkarchive.storage.networks import Unavailable
 from spkarchive.web.campaign_page import draw_det
 from spkarchive.wording import FigureTable
 
@@ -122,6 +125,36 @@ def test_systems_are_tested_against_the_baseline_and_split_into_groups(report):
         assert sum(group.scored_seconds for group in groups) == pytest.approx(merged.scored_seconds)
         wrong = sum(group.scored_seconds * group.error for group in groups)
         assert wrong == pytest.approx(merged.miss_seconds + merged.confusion_seconds)
+
+
+def test_a_baseline_in_a_sweep_of_the_diarizer_is_also_that_of_linking(job, tmp_path):
+    swept = {"clustering_threshold": [0.3, 0.4], "linking_threshold": [0.4, 50]}
+    report = spkarchive.campaign(
+        output=tmp_path,
+        evaluation=job["sets"]["magazines"],
+        cross_show=True,
+        systems={"a": {"model_parameters": swept}},
+        baseline="a, clustering_threshold=0.4, linking_threshold=50",
+    )
+    tests = [row.results["eval"].against_baseline for row in report.diarization]
+    assert [test is None for test in tests] == [False, False, False, True]
+    linked, apart = (row.results["eval"] for row in report.linking)
+    assert linked.against_baseline.difference == pytest.approx(linked.der - apart.der)
+    assert report.cross_show["eval"] == apart
+
+
+def test_a_missing_network_is_sought_once_and_named_on_the_page(job, tmp_path, monkeypatch):
+    sought = Mock(side_effect=Unavailable("the hub cannot be reached"))
+    monkeypatch.setattr("spkarchive.storage.model_choice.fetch_network", sought)
+    systems = {"a": SYSTEMS["sweep"] | {"networks": True}}
+    spkarchive.campaign(output=tmp_path, evaluation=job["sets"]["talk"], systems=systems)
+    assert [call.args[0] for call in sought.call_args_list] == ["segmentation", "embedding"]
+    assert "no embedding network" in (tmp_path / "campaign.html").read_text()
+
+
+def test_the_switch_of_z_norm_holds_in_a_model_that_has_the_parameter():
+    given = load_model(None).with_parameters({"z_norm": True})
+    assert with_switches(given, None, False).key == with_switches(load_model(None), None, False).key
 
 
 def test_one_table_holds_every_set_and_the_page_draws_the_sweep(report, job):
@@ -251,6 +284,8 @@ def test_the_marks_of_least_cost_lie_inside_the_det_figure():
 
 def test_a_systems_name_stays_text_in_csv_and_latex():
     table = FigureTable("Table 2. 95 %", ["system", "difference"], [[r"=1 & \input{x}", "-0.50"]])
-    assert csv_table(table).splitlines()[1] == r"'=1 & \input{x},-0.5"
+    assert csv_table(table).splitlines()[1] == r"'=1 & \input{x},-0.50"
+    numbered = FigureTable("", ["show", "system", "p"], [["0700", "1.10", "+0.10"]])
+    assert csv_table(numbered).splitlines()[1] == "0700,1.10,0.10"
     assert r"=1 \& \textbackslash{}input\{x\} & -0.50 \\" in latex_table(table)
     assert r"\caption{95 \%.}" in latex_table(table)
