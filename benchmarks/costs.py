@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.material import ROOT, ffmpeg
+from benchmarks.material import KEPT, ROOT, ffmpeg
 
 
 class Cost(NamedTuple):
@@ -34,6 +34,8 @@ def cost_of(*arguments, source: Path = ROOT) -> Cost:
     command = [sys.executable, "-c", parent, sys.executable, *arguments]
     start, cpu = time.monotonic(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     environment = os.environ | {"PYTHONPATH": str(source), "PYTHONSAFEPATH": "1"}
+    # Bytecode is kept, as in an installed package. Compiling the imports would take seconds.
+    environment |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(KEPT / "bytecode")}
     peak = subprocess.check_output(list(map(str, command)), env=environment)
     cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu
     return Cost(time.monotonic() - start, cpu, int(peak) * 1024 / 1e6)

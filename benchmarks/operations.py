@@ -92,12 +92,12 @@ def scaling(folder: Path) -> Rows:
         (audio := folder / title).mkdir()
         for number in range(hours):
             broadcast(audio / f"{number}.wav", 1, number)
+        start = min(  # First, since it may compile.
+            measured("index", short, "--archive", f"{audio}-{n}", *networks).seconds for n in (1, 2)
+        )
         one, two = (
             measured("index", audio, "--archive", f"{audio}{n}", "--workers", n, *networks).seconds
             for n in (1, 2)
-        )
-        start = min(
-            measured("index", short, "--archive", f"{audio}-{n}", *networks).seconds for n in (1, 2)
         )
         more = f" ({two:.0f} s, {one:.0f} s; {(one - start) / (two - start):.2f} without starting)"
         what = f"2 workers against 1, on {hours} hours, {title}"
