@@ -208,8 +208,8 @@ def _version_on_disk(location: str) -> str | None:
     """Changes when the file does; None if there is no such file."""
     fs, path = locate(location)
     with suppress(FileNotFoundError, NotADirectoryError), reaching(location):
-        if fs.info(path)["type"] != "directory":
-            return fs.ukey(path)
+        if (info := fs.info(path))["type"] != "directory":
+            return str(info)
     return None
 
 
