@@ -75,27 +75,21 @@ class Framer:
 
 
 class FilterBank:
-    """Keeps only the weights that are not 0, since a filter covers few of the bins."""
+    """Multiplies each group of neighbouring filters with only the bins that it covers."""
+
+    _GROUP, _BINS = 12, 8  # whole tiles of OpenBLAS, so that sums round as in one product
 
     def __init__(self, filters: np.ndarray) -> None:
         """`filters` are (filters, bins)."""
-        self._count, self._places = len(filters), np.argwhere(filters.T)
-        self._weights = filters.T[filters.T != 0].astype(np.float32)
+        self._groups = []
+        for group in np.split(filters, range(self._GROUP, len(filters), self._GROUP)):
+            first, last = np.flatnonzero(group.any(axis=0))[[0, -1]] // self._BINS
+            bins = slice(first * self._BINS, (last + 1) * self._BINS)
+            self._groups.append((group[:, bins].astype(np.float32), bins))
 
     def energies(self, power: np.ndarray) -> np.ndarray:
         """float32 (bins, frames) -> (filters, frames)"""
-        return _filtered(power, self._places, self._weights, self._count)
-
-
-@kernel
-def _filtered(power: np.ndarray, places: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
-    """`places` holds the bin and the filter of each weight."""
-    energies = np.zeros((count, power.shape[1]), np.float32)
-    for n, weight in enumerate(weights):
-        source, target = power[places[n, 0]], energies[places[n, 1]]
-        for t in range(len(target)):
-            target[t] += weight * source[t]
-    return energies
+        return np.concatenate([weights @ power[bins] for weights, bins in self._groups])
 
 
 class Analysis(NamedTuple):
