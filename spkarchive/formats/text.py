@@ -17,6 +17,7 @@ MAX_SECONDS = 1e8
 """Over three years: no show is that long."""
 
 _CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d(?:\.\d*)?)")
+_URL = re.compile(r"(\w\w+)://?(.*)")  # A Path keeps only one of the two slashes.
 
 
 def read_bytes(path: str | Path) -> bytes:
@@ -25,6 +26,11 @@ def read_bytes(path: str | Path) -> bytes:
             raise UserError(f"{path}: larger than {MAX_BYTES >> 30} GB; split it")
         return Path(path).read_bytes()
     except OSError as error:
+        if url := _URL.fullmatch(str(path)):
+            raise UserError(
+                f"{url[1]}://{url[2]}: annotations and lists are read only from a disk; "
+                "copy them to one, and name that"
+            ) from None
         raise UserError(f"{path}: {error.strerror}") from None
 
 

@@ -158,3 +158,8 @@ def test_a_file_from_transcriber_itself():
 def test_mistakes_name_the_file_and_the_cause(tmp_path, name, text, cause):
     with pytest.raises(UserError, match=f"{name}.*{cause}"):
         read_annotations(write(tmp_path / name, text))
+
+
+def test_annotations_at_a_url_are_not_said_to_be_missing():
+    with pytest.raises(UserError, match=r"^s3://radio/references: .* only from a disk"):
+        read_annotations("s3://radio/references")
