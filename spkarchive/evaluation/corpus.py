@@ -34,7 +34,7 @@ from spkarchive.formats.annotations import read_hypotheses
 from spkarchive.formats.audio import AudioReader
 from spkarchive.formats.discovery import find_audio
 from spkarchive.formats.nist import as_field
-from spkarchive.formats.pairing import speller
+from spkarchive.formats.pairing import pair_shows, speller
 from spkarchive.formats.spreadsheets import SpeakerRow, read_people, read_speakers
 from spkarchive.progress import Progress
 from spkarchive.storage.files import key_of, size_of
@@ -116,11 +116,14 @@ def _others_turns(
 ) -> dict[str, Hypotheses]:
     """By set. The program's annotations may hold other shows as well."""
     read, found = read_hypotheses(other.turns), {}
-    covered = [name for name, shows in sets.items() if any(show.id in read for show in shows)]
-    for name in other.sets or covered or sets:
-        references = {show.id: show.reference for show in sets[name]}
-        wanted = {show: read[show] for show in read.keys() & references.keys()}
-        pairs, _ = pair(references, wanted or read, other.turns, progress)
+    references = {name: {show.id: show.reference for show in shows} for name, shows in sets.items()}
+    held = {
+        name: pair_shows({s: s for s in read}, own, other.turns, required=False, strict=False).ids
+        for name, own in references.items()
+    }
+    for name in other.sets or [name for name in sets if held[name]] or sets:
+        wanted = {show: read[show] for show in held[name]}
+        pairs, _ = pair(references[name], wanted or read, other.turns, progress)
         found[name] = [pairs[show.id][1].turns for show in sets[name]]
     return found
 

@@ -21,8 +21,10 @@ from spkarchive.core.metrics.tracking import Trials
 from spkarchive.core.parameters import DEFAULTS
 from spkarchive.errors import UserError
 from spkarchive.evaluation.comparison import paired_bootstrap
+from spkarchive.evaluation.corpus import read_inputs
 from spkarchive.evaluation.figures import Calibration, DetPoints
 from spkarchive.evaluation.models import with_switches
+from spkarchive.evaluation.options import CampaignOptions
 from spkarchive.evaluation.outputs import csv_table, latex_table
 from spkarchive.evaluation.variants import baseline_among, variants_of
 from spkarchive.progress import Progress
@@ -150,6 +152,15 @@ def test_a_missing_network_is_sought_once_and_named_on_the_page(job, tmp_path, m
     spkarchive.campaign(output=tmp_path, evaluation=job["sets"]["talk"], systems=systems)
     assert [call.args[0] for call in sought.call_args_list] == ["segmentation", "embedding"]
     assert "no embedding network" in (tmp_path / "campaign.html").read_text()
+
+
+def test_another_programs_shows_are_matched_as_score_matches_them(job, sample, tmp_path):
+    text = "".join(file.read_text() for file in sample.glob("shows/*ing.rttm"))
+    (tmp_path / "all.rttm").write_text(text.replace(" morning ", " monday/morning "))
+    options = CampaignOptions(**job, others={"theirs": tmp_path / "all.rttm"})
+    inputs = read_inputs(options, Progress())
+    turns = [show.reference.turns for show in inputs.shows["magazines"]]
+    assert inputs.others == {"theirs": {"magazines": turns}}
 
 
 def test_the_switch_of_z_norm_holds_in_a_model_that_has_the_parameter():
