@@ -16,14 +16,14 @@ from spkarchive.core.diarization.excerpts import ExcerptEmbedder, ExcerptEmbeddi
 from spkarchive.core.diarization.given import GivenSegmenter, GivenTurns
 from spkarchive.core.diarization.interviews.segmenter import MlsfSegmenter
 from spkarchive.core.diarization.pipeline import (
+    default_segmenter,
     diarize,
     summarize,
     turns_by_variant,
     with_embeddings,
 )
-from spkarchive.core.diarization.plugged import SegmenterPlug
 from spkarchive.core.diarization.result import Diarization
-from spkarchive.core.diarization.segmentation import NetworkSegmenter, Segmenter, bic_segmenter
+from spkarchive.core.diarization.segmentation import Segmenter
 from spkarchive.core.diarization.windows import WINDOW_BLOCKS, LocalActivity, WindowScanner
 from spkarchive.core.features.frames import BLOCK_SAMPLES
 from spkarchive.core.features.frontend import extract
@@ -253,6 +253,4 @@ def _segmenter(
         return MlsfSegmenter(decoded.mlsf, None if segments is None else segments.spans)
     if segments is not None:
         return GivenSegmenter(segments.spans)
-    if name := model.parameters.segmenter_plug:
-        return SegmenterPlug(name)
-    return NetworkSegmenter(scanner) if scanner else bic_segmenter
+    return default_segmenter(model, scanner)

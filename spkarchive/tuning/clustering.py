@@ -10,6 +10,7 @@ from spkarchive.core.diarization.clustering import Merge, cut, merges
 from spkarchive.core.diarization.excerpts import ExcerptEmbedder
 from spkarchive.core.diarization.pair_scores import stopping_rule
 from spkarchive.core.diarization.pipeline import cluster_statistics, default_segmenter
+from spkarchive.core.diarization.windows import WindowScanner
 from spkarchive.core.metrics.der import DiarizationErrors, cross_show_errors
 from spkarchive.core.models.classes import COMMON
 from spkarchive.core.models.model import Decision, Model
@@ -87,7 +88,8 @@ def _sweep(
     """(weights, thresholds, columns)"""
     features = read_features(show.features)
     embedder = ExcerptEmbedder(excerpts, None) if (excerpts := show.excerpts_for(model)) else None
-    segmenter = default_segmenter(model, show.windows_for(model))
+    scanner = WindowScanner(windows) if (windows := show.windows_for(model)) else None
+    segmenter = default_segmenter(model, scanner)
     segmentation = segmenter(features, model, DiarizerOptions(), embedder)
     clusters = cluster_statistics(features, segmentation, model, scoring, embedder)
     rule, count = stopping_rule(clusters, model.parameters), len(clusters.speakers)

@@ -42,6 +42,17 @@ def test_the_example_runs_on_a_worker(folder):
     assert ders["default"] < ders["uniform"] < 0.5
 
 
+def test_a_segmenter_is_tuned_as_it_is_run_and_gives_way_to_given_segments(folder, in_this_process):
+    plug = {"model_parameters": {"segmenter_plug": "mine:uniform"}}
+    report = spkarchive.campaign(
+        output="out", development={"audio": "shows"}, evaluation={"audio": "shows"}, **plug
+    )
+    promised = report.tuned.clustering[f"{report.tuned.method}/statistics"].der
+    assert report.diarization[0].results["dev"].der == pytest.approx(promised, abs=1e-3)
+    spkarchive.diarize(audio=["shows"], output="turns", segments="shows", **plug)
+    assert spkarchive.score_der(reference="shows", hypothesis="turns").der == 0
+
+
 def test_an_archive_asks_for_its_plug_again(folder, monkeypatch):
     spkarchive.index(audio=["shows"], archive="archive", embedding="mine:spectrum")
     assert spkarchive.open_archive("archive").supervectors["embedding"].shape[1] == 64

@@ -27,7 +27,7 @@ from spkarchive.core.diarization.speakers import (
     rows_by_label,
     speaker_statistics,
 )
-from spkarchive.core.diarization.windows import LocalActivity, WindowScanner
+from spkarchive.core.diarization.windows import WindowScanner
 from spkarchive.core.features.frames import BLOCK, BLOCK_RATE, regions
 from spkarchive.core.models.classes import COMMON, MUSIC
 from spkarchive.core.models.model import Model
@@ -46,11 +46,10 @@ def diarize(
     model: Model,
     options: DiarizerOptions,
     embedder: ExcerptEmbedder | None = None,
-    segmenter: Segmenter = bic_segmenter,
+    segmenter: Segmenter | None = None,
 ) -> Diarization:
     """Who speaks when in one show. `embedder` embeds excerpts of it with the model's network."""
-    if name := model.parameters.segmenter_plug:
-        segmenter = SegmenterPlug(name)
+    segmenter = segmenter or default_segmenter(model, None)
     segmentation = segmenter(features, model, options, embedder)
     clusters = cluster_statistics(features, segmentation, model, options.scoring, embedder)
     owners = clr_cluster(clusters, model, options)
@@ -74,11 +73,11 @@ def turns_by_variant(
     return [segmentation.turns(clr_cluster(clusters, *variant, orders)) for variant in variants]
 
 
-def default_segmenter(model: Model, windows: LocalActivity | None) -> Segmenter:
-    """The model's segmenter for a show whose audio is not at hand, given its stored `windows`."""
-    if model.segmentation and windows:
-        return NetworkSegmenter(WindowScanner(windows))
-    return bic_segmenter
+def default_segmenter(model: Model, scanner: WindowScanner | None) -> Segmenter:
+    """The model's plug; or else the segmentation network that `scanner` runs; or else BIC."""
+    if name := model.parameters.segmenter_plug:
+        return SegmenterPlug(name)
+    return NetworkSegmenter(scanner) if scanner else bic_segmenter
 
 
 def cluster_statistics(
