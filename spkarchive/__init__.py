@@ -16,6 +16,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
+from spkarchive import progress as progress
 from spkarchive.errors import UserError as UserError
 
 __version__ = "0.2.0"
