@@ -82,7 +82,7 @@ class BackendParameters(Settings):
     nap_rank: int = Field(default=24, ge=0, le=256)
     """The nuisance directions that NAP removes. More than the model holds need training."""
     z_norm: bool | None = None
-    """Whether GMM scores are normalised by the impostors' scores; by default, as tuned."""
+    """Whether GMM scores of statistics are normalised by the impostors'; by default, as tuned."""
     cohort_normalisation: bool = True
     """Whether scores are judged by the other speakers of the show and the archive. Without it,
     CLR clustering stops at a fixed score, as in the paper."""

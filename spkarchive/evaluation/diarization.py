@@ -17,6 +17,7 @@ from spkarchive.core.models.model import Model
 from spkarchive.core.options import DiarizerOptions, System
 from spkarchive.core.turns import Turn, in_frames, labelled_turns
 from spkarchive.errors import UserError
+from spkarchive.evaluation.comparison import der_terms, interval
 from spkarchive.evaluation.corpus import (
     Conditions,
     Hypotheses,
@@ -27,8 +28,8 @@ from spkarchive.evaluation.figures import DerFigures, DiarizationResult, GroupEr
 from spkarchive.evaluation.work import Work, model_inputs
 from spkarchive.indexing.diarizing import diarize_variants
 from spkarchive.storage.files import key_of
-from spkarchive.tuning.clustering import WRONG, clustering_sweep, error_columns
-from spkarchive.tuning.selection import SVM_WEIGHTS, choose, interval, loss, nearest, weighted
+from spkarchive.tuning.clustering import WRONG, clustering_sweep
+from spkarchive.tuning.selection import SVM_WEIGHTS, choose, loss, nearest, weighted
 from spkarchive.tuning.shows import AnnotatedShow, RunContext
 
 FROM_CLUSTERING_ON = (
@@ -187,9 +188,9 @@ def pooled(
     shows: list[AnnotatedShow], pairs: Sequence[Pair], errors: list[DiarizationErrors], seed: int
 ) -> DiarizationResult:
     changes = [change_errors(*pair) for pair in pairs]
-    columns = np.array([error_columns(own) for own in errors])
+    by_show = dict(zip((s.id for s in shows), map(DerFigures.of, errors, changes), strict=True))
     return DiarizationResult(
         **dict(DerFigures.of(sum(errors, DiarizationErrors()), sum(changes, ChangeErrors()))),
-        der_interval=interval(columns, lambda sums: float(loss(sums, WRONG)), seed),
-        shows=dict(zip((s.id for s in shows), map(DerFigures.of, errors, changes), strict=True)),
+        der_interval=interval(der_terms(by_show), seed),
+        shows=by_show,
     )

@@ -82,4 +82,4 @@ def _encode(blocks: Iterable[np.ndarray], perturbation: Perturbation, file: IO[b
             f"{perturbation.kbps:g} kbit/s: {error.strerror}"
         ) from None
     if not position:
-        raise UserError(f"it is no longer than the {perturbation.skip_seconds:g} s to skip")
+        raise UserError(f"it ends within the {perturbation.skip_seconds:g} s to skip")

@@ -1,7 +1,6 @@
 """Tracking: the paper's Table 3 and Figure 3, and how often a non-target gets a name."""
 
 from collections.abc import Sequence
-from dataclasses import astuple
 from functools import reduce
 from operator import or_
 from typing import NamedTuple
@@ -9,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from spkarchive.core.metrics.tracking import (
-    TrackingErrors,
     Trials,
     det_curve,
     tracking_scores,
@@ -19,6 +17,7 @@ from spkarchive.core.models.model import Calibrated, Model
 from spkarchive.core.options import System, Unit
 from spkarchive.core.people import UNNAMED
 from spkarchive.core.recognition.backend import Backend
+from spkarchive.evaluation.comparison import f_terms, interval
 from spkarchive.evaluation.corpus import Sets
 from spkarchive.evaluation.figures import (
     Calibration,
@@ -31,7 +30,7 @@ from spkarchive.evaluation.options import DEV, CampaignOptions
 from spkarchive.formats.nist import as_field
 from spkarchive.formats.pairing import speller
 from spkarchive.formats.spreadsheets import SpeakerRow
-from spkarchive.tuning.selection import choose, interval
+from spkarchive.tuning.selection import choose
 from spkarchive.tuning.shows import AnnotatedShow, RunContext, labels_in
 from spkarchive.tuning.targets import Names, enrollable
 from spkarchive.tuning.tracking import Scored, Tracker, TrackingSweep, score_shows
@@ -141,13 +140,15 @@ def _result(
 ) -> TrackingResult:
     names, collar = scored[0].names, job.collar
     pairs = [(show.reference, show.named_turns(decision)) for show in scored]
-    by_show = [tracking_scores([one], names, collar).pooled for one in pairs]
-    columns = np.array([astuple(errors) for errors in by_show])
+    by_show = {
+        show.id: TrackingFigures.of(tracking_scores([one], names, collar).pooled)
+        for show, one in zip(shows, pairs, strict=True)
+    }
     return TrackingResult.pooling(
         tracking_scores(pairs, names, collar),
         det_curve(show.trials(collar, every_name=True) for show in scored),
-        f_interval=interval(columns, lambda sums: TrackingErrors(*sums).f, job.seed),
-        shows={s.id: TrackingFigures.of(errors) for s, errors in zip(shows, by_show, strict=True)},
+        f_interval=interval(f_terms(by_show), job.seed),
+        shows=by_show,
         calibration=Calibration.of(
             Trials.joined([_suggestions(s, decision, collar) for s in scored])
         ),

@@ -17,7 +17,6 @@ SMOOTHING = 0.05
 """In units of score: about how far a poor codec or room moves the best threshold."""
 RELATIVE_SLACK, ABSOLUTE_SLACK = 0.1, 0.002
 """A loss within a tenth of the least, or within 0.2 points of it, is as good."""
-RESAMPLES = 2000
 
 ERROR, TOTAL = 0, 1
 """The first two columns of any task's errors, in seconds. Tuning minimises their ratio."""
@@ -78,16 +77,6 @@ def first_of_the_best(losses: Mapping[Key, float]) -> Key:
     """The first key whose loss is within the slack of the least."""
     least = min(losses.values())
     return next(key for key, own in losses.items() if own <= least + _slack(least))
-
-
-def interval(
-    shows: np.ndarray, figure: Callable[[np.ndarray], float], seed: int
-) -> tuple[float, float]:
-    """The 95 % bootstrap interval of a `figure` of the sum of (shows, components)."""
-    count = len(shows)
-    drawn = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), RESAMPLES)
-    low, high = np.percentile([figure(sums) for sums in drawn @ shows], [2.5, 97.5])
-    return float(low), float(high)
 
 
 def _slack(least: float) -> float:

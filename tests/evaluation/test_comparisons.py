@@ -20,7 +20,7 @@ from spkarchive import jobs
 from spkarchive.core.metrics.tracking import Trials
 from spkarchive.core.parameters import DEFAULTS
 from spkarchive.errors import UserError
-from spkarchive.evaluation.comparison import paired_bootstrap
+from spkarchive.evaluation.comparison import interval, paired_bootstrap
 from spkarchive.evaluation.corpus import read_inputs
 from spkarchive.evaluation.figures import Calibration, DetPoints
 from spkarchive.evaluation.models import with_switches
@@ -268,6 +268,19 @@ def test_the_bootstrap_agrees_with_a_paired_t_test():
     oracle = stats.ttest_rel(own, baseline)
     assert test.p == pytest.approx(oracle.pvalue, abs=0.02)
     assert test.interval == pytest.approx(oracle.confidence_interval(), abs=0.02)
+
+
+def test_the_bootstrap_interval_is_that_of_the_normal_approximation():
+    values = np.random.default_rng(0).normal(10, 2, 400)
+    low, high = interval(np.column_stack([values, np.ones(400)]), seed=0)
+    assert (low + high) / 2 == pytest.approx(values.mean(), abs=0.02)
+    assert high - low == pytest.approx(2 * 1.96 * values.std() / 20, rel=0.1)
+
+
+def test_a_resample_in_which_nobody_speaks_has_the_rate_that_score_gives():
+    terms = np.array([[5.0, 100], [3, 0]])  # The second show is music, with a false alarm.
+    assert interval(terms, seed=0) == (0.05, 1)
+    assert paired_bootstrap(terms, terms * [0, 1], seed=0).interval == (0.05, 1)
 
 
 def test_three_shows_cannot_make_a_difference_significant():

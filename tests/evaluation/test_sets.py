@@ -162,7 +162,7 @@ def test_a_codec_moves_nothing_in_time(codec, rate, clicks, tmp_path):
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"codec": "opus", "sample_rate": 44100}, "44100 Hz"), ({"skip_seconds": 50}, "no longer")],
+    [({"codec": "opus", "sample_rate": 44100}, "44100 Hz"), ({"skip_seconds": 50}, "ends within")],
 )
 def test_a_copy_that_cannot_be_made_says_why(settings, message, clicks, tmp_path):
     with pytest.raises(UserError, match=message):

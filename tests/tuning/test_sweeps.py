@@ -79,13 +79,6 @@ def test_a_method_is_not_chosen_for_its_luck_at_one_threshold():
     assert default_method(dict(zip(CHEAPEST_FIRST, found, strict=True)), CHEAPEST_FIRST) == "svm"
 
 
-def test_the_bootstrap_interval_is_that_of_the_normal_approximation():
-    values = np.random.default_rng(0).normal(10, 2, 400)
-    low, high = selection.interval(np.column_stack([values, np.ones(400)]), selection.loss, seed=0)
-    assert (low + high) / 2 == pytest.approx(values.mean(), abs=0.02)
-    assert high - low == pytest.approx(2 * 1.96 * values.std() / 20, rel=0.1)
-
-
 @pytest.mark.parametrize("scores", [[], [0.9, 0.5, 0.7, 0.2]])
 def test_one_order_of_merges_serves_every_threshold(scores):
     order = [Merge(score, 0, gone + 1) for gone, score in enumerate(scores)]
