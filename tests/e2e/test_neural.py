@@ -132,6 +132,11 @@ def test_a_network_brings_its_own_thresholds_and_keys(tmp_path):
     assert one.with_network(None).key == plain.key
 
 
+def with_weights_apart(path):
+    network = onnx.load(write_network(path))
+    onnx.save(network, path, save_as_external_data=True, location="weights.bin")
+
+
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
@@ -139,13 +144,15 @@ def test_a_network_brings_its_own_thresholds_and_keys(tmp_path):
         (lambda path: path.write_text("<html>"), "is not an ONNX network"),
         (lambda path: write_network(path, filters=40), "is not an ONNX network"),
         (lambda path: write_network(path, frames=200), "for an excerpt of 48 frames"),
+        (with_weights_apart, "weights.bin"),
         (lambda path: write_network(path, axis=2), "depends on the excerpt's length"),
         (lambda path: write_network(path, sample_rate="8000"), "sample_rate = 8000"),
         (lambda path: write_network(path, window_type="blackman"), "window_type = blackman"),
         (lambda path: write_network(path, feature_normalize_type="per_feature"), "per_feature"),
     ],
 )
-def test_a_file_that_is_no_such_network_is_named(make, cause, cli, sample, tmp_path):
+def test_a_file_that_is_no_such_network_is_named(make, cause, cli, sample, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     make(network := tmp_path / "network.onnx")
     result = cli("diarize", sample / "shows", "-o", tmp_path / "out", "--embedding", network)
     assert result.exit_code == 1
