@@ -1,5 +1,9 @@
-"""The error that users see."""
+"""The errors that users see."""
 
 
 class UserError(Exception):
     """Something the user can put right. The message names the file, the cause and what to do."""
+
+
+class PassingError(UserError):
+    """A failure of the machine or the network, which says nothing about the file's content."""

@@ -14,9 +14,8 @@ import numpy as np
 
 from spkarchive.compute.pool import Crash
 from spkarchive.compute.profiles import HANG_SECONDS
-from spkarchive.errors import UserError
+from spkarchive.errors import PassingError, UserError
 from spkarchive.formats.audio import AudioReader
-from spkarchive.formats.audio.source import PassingError
 from spkarchive.storage.files import StorageError
 from spkarchive.wording import duration, printable
 

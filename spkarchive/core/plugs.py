@@ -13,7 +13,7 @@ from functools import partial
 from pkgutil import resolve_name
 from typing import Any, TypeVar
 
-from spkarchive.errors import UserError
+from spkarchive.errors import PassingError, UserError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -80,7 +80,7 @@ def load_plug(name: str, setting: str) -> Callable[..., Any]:
     try:
         plug = resolve_name(name)
     except Exception as error:  # The user's module may raise anything.
-        raise UserError(
+        raise PassingError(
             f"cannot import {name}: {error!r}. Its module must be installed, or on PYTHONPATH, "
             "here and on every worker"
         ) from error

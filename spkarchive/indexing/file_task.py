@@ -26,9 +26,9 @@ from spkarchive.compute.isolation import Failure, isolated, watched
 from spkarchive.core.features.frames import ENERGY
 from spkarchive.core.features.frontend import extract
 from spkarchive.core.turns import Turns
-from spkarchive.errors import UserError
+from spkarchive.errors import PassingError, UserError
 from spkarchive.formats.audio import AudioReader, origination_time
-from spkarchive.formats.audio.source import PassingError, downloaded_once
+from spkarchive.formats.audio.source import downloaded_once
 from spkarchive.formats.discovery import AudioFile, find_audio
 from spkarchive.indexing.changes import is_gone
 from spkarchive.indexing.diarizing import Decoded, decode, decoding

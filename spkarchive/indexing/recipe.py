@@ -69,8 +69,7 @@ def choose_recipe(job: IndexOptions, model: Model, manifest: Manifest | None) ->
 
 def chosen_model(job: IndexOptions, progress: Progress) -> Model:
     """The job's model, networks and parameters; where it names none, the archive's own."""
-    model = _model_with_networks(job, progress)
-    return model.with_parameters(job.model_parameters) if job.model_parameters else model
+    return _model_with_networks(job, progress).with_parameters(job.model_parameters)
 
 
 def _model_with_networks(job: IndexOptions, progress: Progress) -> Model:

@@ -11,6 +11,8 @@ import pytest
 from scoring_helpers import REPOSITORY
 
 import spkarchive
+from spkarchive.compute.isolation import isolated
+from spkarchive.core.plugs import allowing, load_plug
 from spkarchive.errors import UserError
 
 
@@ -60,6 +62,8 @@ def test_an_archive_asks_for_its_plug_again(folder, monkeypatch):
     [model] = folder.glob("archive/models/*.zip")
     with pytest.raises(UserError, match=r"never imports code by itself.*--embedding mine:spectrum"):
         spkarchive.diarize(audio=["shows"], output="turns", model=model)
+    with pytest.raises(UserError, match="never imports code"):  # Before any file is held to fail.
+        spkarchive.index(audio=["shows"], archive="archive")
     assert "mine" not in sys.modules
     monkeypatch.setenv("SPKARCHIVE_PLUGS", "mine:spectrum")
     assert spkarchive.diarize(audio=["shows"], output="turns", model=model).shows
@@ -82,3 +86,8 @@ def test_a_plug_that_does_not_fit_is_named(folder, setting, message):
     except UserError as error:
         cause = str(error)
     assert message in cause
+
+
+def test_a_worker_that_lacks_the_module_does_not_fail_a_file_for_good():
+    with allowing(["absent:embed"]):
+        assert isolated("show.mp3", lambda: load_plug("absent:embed", "embedding")).passing

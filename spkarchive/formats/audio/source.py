@@ -15,7 +15,7 @@ from typing import Any, BinaryIO, NamedTuple, cast
 
 import numpy as np
 
-from spkarchive.errors import UserError
+from spkarchive.errors import PassingError, UserError
 from spkarchive.locations import is_url
 from spkarchive.wording import clock
 
@@ -37,10 +37,6 @@ class NotAudioError(UnreadableError):
 
 class SeekError(Exception):
     """FFmpeg could not seek, or went too far. The file must be read from its start."""
-
-
-class PassingError(UserError):
-    """A failure of the machine or the network, which says nothing about the file's content."""
 
 
 class Chunk(NamedTuple):
