@@ -7,6 +7,7 @@ from spkarchive.archive.attachments import (
     FOLDERS,
     ForgottenNames,
     Header,
+    Source,
     read_copy,
     read_file,
     read_header,
@@ -69,8 +70,8 @@ def restore_attached(
         name
         for edit in edits
         if edit.action == "attach"
-        for *_, files in edit.details["sources"]
-        for name in files
+        for fields in edit.details["sources"]
+        for name in Source(*fields).files
     }
     listings = stored_files(root) if names else []
     for name in sorted(names):

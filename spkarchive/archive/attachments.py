@@ -11,8 +11,9 @@ import json
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import starmap
 from typing import Any, Literal, NamedTuple
 
 from spkarchive.archive.edits import Edit, name_digest, new_id
@@ -46,6 +47,8 @@ class Source(NamedTuple):
     """A transcript's hash, by which an unchanged file is passed over."""
     files: dict[str, list[str]]
     """The stored files that hold it, each with the ids of the shows whose words it has."""
+    readings: Mapping[str, Sequence[int | None]] = {}
+    """The channel and audio track of those of its shows that had one chosen."""
 
 
 class Header(NamedTuple):
@@ -59,9 +62,9 @@ def sources_of(edits: Iterable[Edit], kind: Kind) -> list[Source]:
     latest: dict[str, Source] = {}
     for edit in edits:
         if edit.action == "attach" and edit.details["kind"] == kind:
-            for path, digest, files in edit.details["sources"]:
-                latest.pop(path, None)
-                latest[path] = Source(path, digest, files)
+            for source in starmap(Source, edit.details["sources"]):
+                latest.pop(source.path, None)
+                latest[source.path] = source
     return list(latest.values())
 
 

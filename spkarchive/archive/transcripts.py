@@ -10,7 +10,7 @@ import sqlite3
 import zlib
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from itertools import repeat
@@ -19,10 +19,12 @@ from typing import NamedTuple
 import numpy as np
 
 from spkarchive.archive.attachments import Header, read_file, sources_of, write_file
+from spkarchive.archive.catalog import Show, reading_in
 from spkarchive.archive.edits import Edit, Frames, forgotten_spans
 from spkarchive.core.words import MAX_SENTENCE_WORDS, Words, terms
 from spkarchive.errors import UserError
 from spkarchive.storage.files import key_of
+from spkarchive.wording import some
 
 WORDS_PER_FILE = 1_000_000
 """About 100 hours of talk, and 10 MB."""
@@ -89,20 +91,31 @@ def transcripts_in(data: bytes, shows: Collection[str]) -> dict[str, Words]:
 
 
 class Transcripts:
-    """Each show's words, from the transcript that was last attached for it."""
+    """Each show's words, from the last transcript attached for the channel that it is read on."""
 
-    def __init__(self, root: str, edits: Sequence[Edit]) -> None:
+    def __init__(self, root: str, edits: Sequence[Edit], shows: Mapping[str, Show]) -> None:
         self._root = root
         # `forget` may have been stopped before it had rewritten the files.
         self._forgotten = forgotten_spans(edits)
-        self.file_of = {
-            show: name
-            for source in sources_of(edits, "transcripts")
-            for name, shows in source.files.items()
-            for show in shows
-        }
+        self.file_of: dict[str, str] = {}
         """By show id."""
+        self._elsewhere: set[str] = set()
+        """The shows that have a transcript of another channel or track."""
+        for source in sources_of(edits, "transcripts"):
+            for name, show in ((name, one) for name, ids in source.files.items() for one in ids):
+                reading = tuple(source.readings.get(show, (None, None)))
+                if show in shows and reading != reading_in(shows[show].choices):
+                    self._elsewhere.add(show)
+                else:
+                    self.file_of[show] = name
         self._latest = "", b""
+
+    def note_other_channels(self, note: Callable[[str], None]) -> None:
+        if shows := self._elsewhere - self.file_of.keys():
+            note(
+                f"no words for {some(shows)}: the transcript was attached for another channel or "
+                "audio track. If it fits this one too, attach it again"
+            )
 
     def words(self, show: str) -> Words:
         """Empty for a show without a transcript."""

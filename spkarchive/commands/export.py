@@ -109,7 +109,8 @@ def _export_files(archive: Archive, job: ExportJob, progress: Progress) -> int:
             labels = open_labels(job.archive, progress)
         shows = _turns(archive, labels, job, progress)
     kept, said = [], job.format in WITH_WORDS and job.labels != "music"
-    transcripts = Transcripts(archive.root, read_edits(archive.root) if said else [])
+    transcripts = Transcripts(archive.root, read_edits(archive.root) if said else [], archive.shows)
+    transcripts.note_other_channels(progress.note)
     if job.format == "txt" and not transcripts.file_of:
         raise UserError(NO_WORDS)
     with OutputFolder(job.output, job.overwrite) as folder:

@@ -124,6 +124,8 @@ def _documents(station: Station, wanted: TurnFilter, progress: Progress) -> Iter
     rows_of = dict(zip(heard.tolist(), np.split(order, firsts)[1:], strict=True))
     shows = sorted(labels.shows if wanted == TurnFilter() else rows_of)
     aired = airings(labels)
+    if wanted.text is None:
+        station.transcripts.note_other_channels(progress.note)
     for first in range(0, len(shows), SHOWS_PER_BATCH):
         batch = shows[first : first + SHOWS_PER_BATCH]
         transcribed = {n for n in batch if labels.shows[n].id in station.transcripts.file_of}

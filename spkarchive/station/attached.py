@@ -73,7 +73,7 @@ class Attached:
 
     @cached_property
     def transcripts(self) -> Transcripts:
-        return Transcripts(self.labels.archive.root, self.labels.edits)
+        return Transcripts(self.labels.archive.root, self.labels.edits, self.labels.archive.shows)
 
     @cached_property
     def timeline(self) -> Timeline:

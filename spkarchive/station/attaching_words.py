@@ -7,6 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from spkarchive.archive.attachments import Source, read_file
+from spkarchive.archive.catalog import reading_in
 from spkarchive.archive.edits import forgotten_spans
 from spkarchive.archive.reader import Archive
 from spkarchive.archive.transcripts import (
@@ -42,7 +43,7 @@ def add_transcripts(attachment: Attachment, paths: Sequence[str], progress: Prog
     labels = attachment.labels
     pairs = _paired(attachment, files_at(attachment, paths, SUFFIXES))
     forgotten = forgotten_spans(labels.edits)
-    stored = Transcripts(attachment.root, labels.edits).file_of
+    stored = Transcripts(attachment.root, labels.edits, labels.archive.shows).file_of
     erased_in = cache(partial(_erased_in, attachment.root))
 
     def holds(source: Source, show: str) -> bool:
@@ -57,7 +58,9 @@ def add_transcripts(attachment: Attachment, paths: Sequence[str], progress: Prog
         progress.advance()
         with attachment.reading(file):
             digest = key_of(hashlib.sha256(read_bytes(file)).hexdigest())
-            source = Source(printable(str(file)), digest, {})
+            readings = {show: reading_in(labels.archive.shows[show].choices) for show in ids}
+            chosen = {show: reading for show, reading in readings.items() if any(reading)}
+            source = Source(printable(str(file)), digest, {}, chosen)
             earlier = attachment.earlier.get(source.path)
             if earlier and earlier.digest == digest and all(holds(earlier, show) for show in ids):
                 attachment.unchanged += len(ids)

@@ -155,6 +155,7 @@ class Query:
             shows = set().union(*map(self._labels.shows_of, self.people))
             chosen &= np.isin(timeline.show, list(shows))
         if self._phrase:
+            station.transcripts.note_other_channels(self._progress.note)
             if not (transcribed := station.transcripts.file_of):
                 raise UserError(NO_WORDS)
             chosen &= np.array([show in transcribed for show in timeline.ids], bool)

@@ -9,7 +9,8 @@ import fsspec
 import numpy as np
 import pandas as pd
 import pytest
-from people_helpers import Desk, everything_in
+import soundfile
+from people_helpers import RATE, Desk, everything_in, samples_of
 from scoring_helpers import validate
 from station_helpers import attach, write
 
@@ -69,7 +70,7 @@ def test_the_index_finds_what_a_scan_finds(tmp_path):
     write_transcripts(str(tmp_path), "file", shows, {})
     sources = [["path", "", {"file": list(shows)}]]
     edit = Edit(action="attach", details={"kind": "transcripts", "sources": sources})
-    stored = Transcripts(str(tmp_path), [edit])
+    stored = Transcripts(str(tmp_path), [edit], {})
     assert stored.words("b").text == shows["b"].text
     flat = {
         show: [(term, 30 * n) for n, word in enumerate(words.text) for term in terms(word)]
@@ -163,6 +164,27 @@ def test_transcripts_are_paired_replaced_and_undone(transcribed, tmp_path):
     assert "john?: Zebras &lt;b&gt;cross" in (tmp_path / "out/morning.vtt").read_text()
     desk("fix", "undo")
     assert desk.turns("--text", "ferry") == transcribed.turns("--text", "ferry")
+
+
+def test_a_transcript_is_of_the_channel_that_it_was_attached_for(transcribed, tmp_path):
+    desk = Desk(transcribed.cli, transcribed.cluster, transcribed.sample, tmp_path / "archive")
+    both = [samples_of(desk.show(show))[: 15 * RATE] for show in ("morning", "evening")]
+    soundfile.write(audio := tmp_path / "two.wav", np.transpose(both), RATE)
+    cue = "1\n00:00:08,000 --> 00:00:09,000\n{}\n"
+    desk.index(audio, "--channel", "1")
+    attach(desk, "transcripts", left := tmp_path / "left/two.srt", cue.format("harbour"))
+    desk.index(audio, "--channel", "2")
+    assert "'two': the transcript was attached for another" in desk.refusal("find", "--text", "a")
+    desk("export", "-o", tmp_path / "out", "--format", "srt")
+    assert "harbour" not in (tmp_path / "out/two.srt").read_text()
+    assert attach(desk, "transcripts", left)["attached"] == 1
+    assert desk.turns("--text", "harbour")
+    desk("fix", "undo")
+    attach(desk, "transcripts", tmp_path / "right/two.srt", cue.format("ferry"))
+    assert desk.turns("--text", "ferry")
+    desk.index(audio, "--channel", "1")
+    assert desk.turns("--text", "harbour")
+    assert not desk.turns("--text", "ferry")
 
 
 def test_exports_say_who_said_what_and_lose_no_word(transcribed, sample, tmp_path):
