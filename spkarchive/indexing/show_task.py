@@ -1,5 +1,6 @@
 """What a worker does with one show. It writes the show's stores, and never the catalog."""
 
+from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,7 +25,7 @@ from spkarchive.archive.shows import (
     write_features,
 )
 from spkarchive.archive.stores import FINGERPRINT_FILES, erased_key
-from spkarchive.compute.isolation import Failure, isolated
+from spkarchive.compute.isolation import Failure, isolated, watched
 from spkarchive.core.diarization import erasure
 from spkarchive.core.diarization.excerpts import ExcerptEmbeddings
 from spkarchive.core.diarization.given import GivenTurns
@@ -36,6 +37,7 @@ from spkarchive.core.repeats.copies import MIN_REPEAT_FRAMES
 from spkarchive.core.repeats.fingerprint import AudioFingerprint
 from spkarchive.core.turns import Turns
 from spkarchive.errors import UserError
+from spkarchive.formats.audio import AudioReader
 from spkarchive.formats.audio.source import downloaded_once
 from spkarchive.indexing.changes import is_gone
 from spkarchive.indexing.diarizing import Decoded, decode, diarize_audio, needs_audio
@@ -216,7 +218,7 @@ class Indexer:
             features = read_features(self.locate(features_name(show)))
             erased = regions(self.erased_frames(show, len(features))).tolist()
             sound = SoundPrint.of(features, erased)._replace(with_tones=True)
-            if show.losses and not show.sound:
+            if not show.sound:
                 sound = sound._replace(packet_hash=_packet_hash(show))
         except DamagedStore:
             if not has_audio(show):
@@ -254,11 +256,13 @@ def _without_networks(stored: Decoded, model: Model) -> Decoded:
 
 
 def _packet_hash(show: Show) -> str:
-    """For a show that format 1 may have read at other times, so that its features differ."""
+    """Format 1 kept none. Its features miss a copy in a container that shifts the samples, and
+    even the same file if it read that at other times."""
+    reader = AudioReader(show.location, *reading_in(show.choices))
     with suppress(UserError):
-        if has_audio(show):
-            return decode(show.location, *reading_in(show.choices)).packet_hash
-    return ""
+        if reader.is_compressed() and has_audio(show):
+            deque(watched(reader.blocks()), maxlen=0)
+    return reader.packet_hash
 
 
 def has_audio(show: Show) -> bool:

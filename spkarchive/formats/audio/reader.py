@@ -67,6 +67,10 @@ class AudioReader:
                 self.packet_hash = packets.hexdigest()[:24]
         self.losses = damage.describe()
 
+    def is_compressed(self) -> bool:
+        with self._sections() as sections:
+            return not any(map(pcm_format, sections))
+
     def excerpts(self, spans: Sequence[tuple[float, float]]) -> list[np.ndarray]:
         """The samples of each (start, end) in seconds; fewer where the recording ends first.
 
