@@ -1,6 +1,7 @@
 """`remove`: take shows out of an archive, and keep them out."""
 
 import os
+from collections import defaultdict
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -78,6 +79,10 @@ class RemoveReport(Report):
         ]
         if len(self.shows) > LISTED:
             lines.append(f"  and {len(self.shows) - LISTED:,} more, which --json lists")
+        if len(self.audio) > len(self.shows):
+            lines.append(f"A show goes with all its airings. The {len(self.audio):,} files are:")
+            lines += [f"  {path}" for path in self.audio[:LISTED]]
+            lines += [f"  and {len(self.audio) - LISTED:,} more"] * (len(self.audio) > LISTED)
         lines += spared
         if self.corrections:
             lines.append(
@@ -121,8 +126,11 @@ def run(job: RemoveJob, progress: Progress = SILENT) -> RemoveReport:
 
 def _plan(archive: Archive, typed: list[str]) -> RemoveReport:
     known = {**archive.removed, **archive.shows}
-    meant = [pair for text in typed for pair in _shows_meant(text, known).items()]
-    ids = sorted({show_id for show_id, is_whole in meant if is_whole})
+    meant: dict[str, set[str]] = defaultdict(set)
+    for text in typed:
+        for show_id, covered in _files_meant(text, known).items():
+            meant[show_id] |= covered
+    ids = sorted(i for i, covered in meant.items() if covered == _files(known[i]))
     shows = {i: archive.shows[i] for i in ids if i in archive.shows}
     files = {file.location for show in shows.values() for file in show.files}
     edits = read_edits(archive.root)
@@ -132,7 +140,7 @@ def _plan(archive: Archive, typed: list[str]) -> RemoveReport:
         plan=key_of(list(shows)),
         shows=list(shows),
         already_removed=[show_id for show_id in ids if show_id not in shows],
-        spared=sorted({i for i, _ in meant if i in archive.shows}.difference(ids)),
+        spared=sorted({i for i in meant if i in archive.shows}.difference(ids)),
         hours=sum(show.seconds for show in shows.values()) / 3600,
         stored_bytes=sum(map(stored_bytes, shows.values())),
         corrections=sum(any(span.show in shows for span in edit.spans) for edit in corrections),
@@ -142,32 +150,36 @@ def _plan(archive: Archive, typed: list[str]) -> RemoveReport:
     )
 
 
-def _shows_meant(text: str, shows: dict[str, Show]) -> dict[str, bool]:
-    """By id, else by the path of a file or folder, else by a pattern or folder of ids.
+def _files(show: Show) -> set[str]:
+    return {file.location for file in show.files}
 
-    A show goes with all its airings. So each id comes with whether the text covers them all.
+
+def _files_meant(text: str, shows: dict[str, Show]) -> dict[str, set[str]]:
+    """The files that the text covers, by show id. A show's id or one of its paths covers them all.
+
+    The text is an id, else the path of a file or folder, else a pattern or folder of ids. Each
+    file counts with the id that it suggests, since a show keeps its first id when it is renamed.
     """
     for show_id in (text, clean_id(text)) if text else ():
         if show_id in shows:
-            return {show_id: True}
+            return {show_id: _files(shows[show_id])}
     path = text.rstrip("/")
     if text and not is_url(text):
         with suppress(OSError, RuntimeError, ValueError):
             path = os.path.abspath(Path(text).expanduser())  # noqa: PTH100 (links stay as typed)
-    found = {}
-    for show in shows.values() if path else ():
-        locations = [file.location for file in show.files]
-        if any(within := [f"{location}/".startswith(f"{path}/") for location in locations]):
-            found[show.id] = all(within) or path in locations
+
+    def by_path(show: Show) -> set[str]:
+        files = _files(show)
+        return files if path in files else {file for file in files if file.startswith(f"{path}/")}
 
     def matches(show_id: str) -> bool:
         return fnmatchcase(show_id, text) or show_id.startswith(f"{text.rstrip('/')}/")
 
-    found = found or {
-        show.id: not show.other_files or all(matches(file.suggested_id) for file in show.files)
-        for show in shows.values()
-        if matches(show.id)
-    }
-    if not found:
-        raise UserError(f"the archive has no show {text!r}: give its id, or the path of its audio")
-    return found
+    def by_id(show: Show) -> set[str]:
+        files = {file.location for file in show.files if matches(file.suggested_id)}
+        return files or ({show.location} if matches(show.id) else set())
+
+    for covered in (by_path, by_id) if path else ():
+        if found := {show.id: files for show in shows.values() if (files := covered(show))}:
+            return found
+    raise UserError(f"the archive has no show {text!r}: give its id, or the path of its audio")

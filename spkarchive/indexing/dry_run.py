@@ -26,7 +26,7 @@ from spkarchive.formats.audio.source import opened
 from spkarchive.formats.discovery import AudioFile
 from spkarchive.indexing.changes import files_to_read, moved_files
 from spkarchive.indexing.diarizing import diarize_audio
-from spkarchive.indexing.options import IndexOptions, ask
+from spkarchive.indexing.options import IndexOptions, ask, revised
 from spkarchive.indexing.recipe import choose_recipe
 from spkarchive.indexing.session import audio_needed
 from spkarchive.progress import SILENT, Progress
@@ -85,7 +85,16 @@ def dry_run(job: IndexOptions, model: Model, files: list[AudioFile], progress: P
     changed = files_to_read(job, files, seen, known, asked)
     moved = moved_files(changed, seen, known)
     changed = [file for file in changed if file not in moved]
-    redo = [show.seconds for show in shows.values() if show.recipe_key != recipe.key]
+    unchanged = set(files).difference(changed, moved)
+    held = {seen[file.location].fingerprint: file for file in files if file in unchanged}
+    if archive and job.include_removed:
+        changed += [held[s.fingerprint] for s in archive.removed.values() if s.fingerprint in held]
+
+    def has_other_choices(show: Show) -> bool:
+        given = asked[held[show.fingerprint].location].choices if show.fingerprint in held else {}
+        return bool(given) and revised(show.choices, given) != show.choices
+
+    redo = [s.seconds for s in shows.values() if s.recipe_key != recipe.key or has_other_choices(s)]
     progress.stage("Estimating")
     kinds = _by_kind(changed)
     seconds = [_audio_seconds(kind) for kind in kinds]

@@ -157,10 +157,12 @@ def test_a_loggers_mp3_is_no_new_show_once_ffmpeg_has_copied_it(station, contain
     assert station.counts() == {"new": 1}
 
 
-@pytest.mark.parametrize("container", ["adts", "mpegts"])
-def test_aac_is_the_same_with_and_without_frame_headers(station, container):
+@pytest.mark.parametrize(("container", "format_1"), [("adts", True), ("mpegts", False)])
+def test_aac_is_the_same_with_and_without_frame_headers(station, container, format_1):
     (station.audio / "a.m4a").write_bytes(original := encode(speech(6), "mp4", "aac"))
     station.index()
+    if format_1:
+        drop_sound_print(station, "a")
     (station.audio / "b.aac").write_bytes(remux(original, container))
     assert station.counts() == {"copies": 1}
 
@@ -319,6 +321,8 @@ def test_a_removed_show_stays_out_until_it_is_taken_back(indexed):
     assert indexed.counts() == {"removed": 1}
     assert_gone()
     assert indexed.report("remove", "b", "--yes")["already_removed"] == ["b"]
+    plan = indexed.index("--include-removed", "--speakers", 2, "--dry-run")["plan"]
+    assert (plan["files"], plan["redo"]) == ([str(indexed.audio / "c.wav")], 1)
     assert indexed.counts("--include-removed") == {"new": 1}
     assert indexed.export() == results[0]
     assert b"Ann" in indexed.export("--labels", "name")["b.rttm"]
@@ -333,6 +337,14 @@ def test_remove_takes_patterns_and_folders_and_refuses_what_it_does_not_know(sta
     for typed in ("2019/*", "2019", "2019/", f"{station.audio}/2019/"):
         preview = spkarchive.remove(archive=station.archive, shows=[typed])
         assert (preview.shows, preview.spared) == (["2019/a", "2019/b"], ["2019/again"])
+    for typed in (["2019/*", "2020/*"], [f"{station.audio}/2019", "2020"], ["*/again"]):
+        preview = spkarchive.remove(archive=station.archive, shows=typed)
+        assert "2019/again" in preview.shows and "2020/again.wav" in preview.render()
+    assert spkarchive.remove(archive=station.archive, shows=["2020/*"]).spared == ["2019/again"]
+    (station.audio / "2019/b.wav").rename(station.audio / "2020/renamed.wav")
+    station.index()
+    preview = spkarchive.remove(archive=station.archive, shows=["2020/*"])
+    assert preview.shows == ["2019/b", "2020/a"]
     for typed in ("201", ""):
         refused = station.run("remove", "2020/a", typed, "--yes")
         assert refused.exit_code == 1 and f"no show {typed!r}" in refused.stderr
