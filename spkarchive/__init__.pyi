@@ -571,8 +571,8 @@ def index(
         redo: Move the archive to the given model and settings, and redo its shows from their
             features.
         verify: Read every store in full, and redo what is damaged.
-        accept_loss: Go on although voice ids, or the embeddings of shows without audio, are lost by
-            it.
+        accept_loss: Go on although voice ids, repeats or the embeddings of shows without audio are
+            lost.
         stop_at: Stop diarizing when the local clock next shows this time, such as 06:30.
         newest_first: Begin with the files that changed last.
         dry_run: Write nothing, and report the files with estimates of hours, core time and disk.

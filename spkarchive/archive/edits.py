@@ -238,14 +238,20 @@ def tidy_edits(root: str, note: Callable[[str], None] = lambda _: None) -> None:
         if not all(name in copy for copy in listing.values()):
             _write(root, name, b"")
     _restore_copies(root, [edit_id + _EDIT for edit_id in live], note)
-    if (listed := "".join(f"{edit.id} {edit.step}\n" for edit in edits).encode()) != expected:
+    if (listed := "".join(_listed(edit.id, edit.step) for edit in edits).encode()) != expected:
         write_bytes(f"{root}/{EDIT_LIST}", listed)
+
+
+def _listed(edit_id: str, step: str) -> str:
+    """A line of `EDIT_LIST`, with a CRC so that a damaged id is not taken for a lost edit."""
+    return f"{edit_id} {step} {zlib.crc32(f'{edit_id} {step}'.encode()):08x}\n"
 
 
 def _require_all(root: str, expected: bytes, names: set[str]) -> None:
     """Each edit in the content of `EDIT_LIST` must have a file or a marker among `names`."""
     ids = _ids(names, _EDIT) | _ids(names, _UNDONE)
-    lines = re.findall(rf"^({_ID}) (\w*)$", expected.decode(errors="replace"), re.MULTILINE)
+    found = re.finditer(rf"({_ID}) (\w*) \w+\n", expected.decode(errors="replace"))
+    lines = [line.groups() for line in found if line[0] == _listed(*line.groups())]
     if lost := [edit_id for edit_id, step in lines if edit_id not in ids and step not in ids]:
         raise DamagedStore(
             f"{root}/{EDITS_FOLDER} has lost {counted(len(lost), 'edit')}, such as "

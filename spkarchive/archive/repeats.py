@@ -11,7 +11,7 @@ from spkarchive.archive import spares
 from spkarchive.archive.edits import Edit, Span
 from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.repeats.copies import Copies, Stretch
-from spkarchive.storage.files import ZIPPED
+from spkarchive.storage.files import ZIPPED, DamagedStore
 from spkarchive.storage.layout import Layout, Variable
 from spkarchive.storage.zarr_store import load_store
 
@@ -54,7 +54,13 @@ class Repeats:
 
     @classmethod
     def read(cls, root: str) -> Self:
-        arrays = spares.read(root, REPEATS_NAME, lambda location: load_store(location, REPEATS)[0])
+        try:
+            arrays = spares.read(root, REPEATS_NAME, lambda file: load_store(file, REPEATS)[0])
+        except DamagedStore as error:
+            raise DamagedStore(
+                f"{error}; restore it from a backup, or run `spkarchive index --accept-loss`, "
+                "which searches all shows again, but for those that were removed"
+            ) from None
         if arrays is None:
             return cls([], [], [], [], np.zeros((0, 5), np.int32))
         matches = arrays.pop("matches")

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 _ERASED_MARK = "x"
 """In a summary's key, before the hash of what was erased. No hexadecimal key has one."""
+_LOST_BYTES = 1
+"""No store has this size. So `index` finds the file missing or, if it comes back, erases it."""
 
 
 class ShowStore(NamedTuple):
@@ -133,12 +135,13 @@ def stored_bytes(show: Show) -> int:
 def erase_from_show(archive: "ArchiveWriter", show: Show, spans: Frames, model: "Model") -> Show:
     """Take `spans` out of each of a show's stores but its summary, and give its new record.
 
-    A file that cannot be read cannot be cleaned, so it goes whole.
+    A file that cannot be read cannot be cleaned, so it goes whole, and `index` makes it again.
     """
     for store in SHOW_STORES:
         if store is not SUMMARY_FILES:
             location = archive.locate(store.name(show))
-            show = store.with_size(show, erase_from_file(store, location, spans, model))
+            size = erase_from_file(store, location, spans, model)
+            show = store.with_size(show, size or (store.size(show) and _LOST_BYTES))
     return show
 
 

@@ -45,7 +45,8 @@ def erase_forgotten(
         progress.stage("Erasing", len(pending))
     for show, spans in pending:
         archive.claim.check()
-        show = _with_fingerprint(archive, show)
+        if not _is_erased(show, spans):
+            show = _with_fingerprint(archive, show)
         erased = erase_from_show(archive, show, spans, load_model(archive.model_location))
         if not _is_erased(show, spans):
             erased_shows[summary_name(show)] = erased = _erase_from_summary(archive, erased, spans)

@@ -58,7 +58,7 @@ class IndexOptions(AudioOptions, DiarizerOptions, NetworkOptions, ParameterOptio
     verify: bool = False
     """Read every store in full, and redo what is damaged."""
     accept_loss: bool = False
-    """Go on although voice ids, or the embeddings of shows without audio, are lost by it."""
+    """Go on although voice ids, repeats or the embeddings of shows without audio are lost."""
     stop_at: time | None = None
     """Stop diarizing when the local clock next shows this time, such as 06:30."""
     newest_first: bool = False

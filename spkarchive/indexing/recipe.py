@@ -12,6 +12,7 @@ from spkarchive.archive.ledger import LEDGER_NAME, Ledger
 from spkarchive.archive.manifest import Manifest, Recipe, read_manifest
 from spkarchive.archive.mending import mend_copies
 from spkarchive.archive.reader import REPAIR, SUMMARIES_FOLDER, has_lost_its_manifest
+from spkarchive.archive.repeats import REPEATS_NAME, Repeats
 from spkarchive.archive.shows import SUMMARY
 from spkarchive.archive.writer import ArchiveWriter
 from spkarchive.core.models.model import Model
@@ -30,7 +31,7 @@ from spkarchive.storage.files import (
     sizes_in,
 )
 from spkarchive.storage.lease import Lease
-from spkarchive.storage.model_choice import apply_networks
+from spkarchive.storage.model_choice import apply_networks, networks_in
 from spkarchive.storage.models import BUNDLED, load_model, save_model, warn_if_untuned
 from spkarchive.storage.zarr_store import Store
 from spkarchive.wording import counted
@@ -84,10 +85,26 @@ def _model_with_networks(job: IndexOptions, progress: Progress) -> Model:
         return apply_networks(_own_model(location), job, progress, by_default=False)
     model = apply_networks(load_model(job.model), job, SILENT, by_default=False)
     if model.key != old.model_key and (old.network or old.segmentation):
-        own, model = _own_model(location), load_model(job.model)
+        try:
+            own = _own_model(location)
+        except DamagedStore:
+            model = _with_published(model, old, job, progress)
+            if job.redo or model.with_parameters(job.model_parameters).key == old.model_key:
+                return model
+            raise
+        model = load_model(job.model)
         model = model.with_network(model.network or own.network)
         model = model.with_segmentation(model.segmentation or own.segmentation)
     return apply_networks(model, job, progress, by_default=False)
+
+
+def _with_published(model: Model, old: Recipe, job: IndexOptions, progress: Progress) -> Model:
+    """The model with a published network of each kind that the archive had, and that it lacks."""
+    had = {"segmentation": old.segmentation, "embedding": old.network}
+    others = {
+        f"no_{role}": True for role in had if not had[role] and role not in networks_in(model)
+    }
+    return apply_networks(model, job.model_copy(update=others), progress)
 
 
 def _model_of_stored_shows(job: IndexOptions, progress: Progress) -> Model:
@@ -116,7 +133,7 @@ def _own_model(location: str) -> Model:
     except DamagedStore:
         raise DamagedStore.at(
             location,
-            "name the same model with --model (and the networks that it had) to restore it, "
+            "name the same model with --model (and any networks of your own) to restore it, "
             f"or another with --redo too. The bundled model is {BUNDLED}",
         ) from None
 
@@ -156,7 +173,7 @@ def open_writer(job: IndexOptions, model: Model, lease: Lease, progress: Progres
         make_private_folder(lease.root)
     mend_copies(archive, progress.warn, job.verify)
     if job.accept_loss:
-        _give_up_lost_ledger(archive)
+        _give_up_lost(archive)
     elif old and old.recipe.statistics_key != recipe.statistics_key:
         _protect_embeddings(archive, model, progress)
     archive.change(recipe=recipe)
@@ -168,7 +185,11 @@ def open_writer(job: IndexOptions, model: Model, lease: Lease, progress: Progres
     return archive
 
 
-def _give_up_lost_ledger(archive: ArchiveWriter) -> None:
+def _give_up_lost(archive: ArchiveWriter) -> None:
+    try:
+        Repeats.read(archive.root)
+    except DamagedStore:
+        spares.remove(archive.root, REPEATS_NAME)
     try:
         Ledger.read(archive.root)
     except DamagedStore:

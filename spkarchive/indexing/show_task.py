@@ -220,6 +220,8 @@ class Indexer:
             sound = SoundPrint.of(features, erased)._replace(with_tones=True)
             if not show.sound:
                 sound = sound._replace(packet_hash=_packet_hash(show))
+            if erased and not FINGERPRINT_FILES.size(show):
+                features = _unblanked(show, features)
         except DamagedStore:
             if not has_audio(show):
                 if not FINGERPRINT_FILES.size(show):
@@ -263,6 +265,16 @@ def _packet_hash(show: Show) -> str:
         if reader.is_compressed() and has_audio(show):
             deque(watched(reader.blocks()), maxlen=0)
     return reader.packet_hash
+
+
+def _unblanked(show: Show, stored: np.ndarray) -> np.ndarray:
+    """The features from the audio if it is there, so that erased speech gets its fingerprint."""
+    with suppress(UserError):
+        if has_audio(show):
+            decoded = decode(show.location, *reading_in(show.choices))
+            if abs(decoded.seconds - show.seconds) <= _SAME_TIMES_SECONDS:
+                return decoded.features
+    return stored
 
 
 def has_audio(show: Show) -> bool:

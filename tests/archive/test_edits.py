@@ -69,9 +69,8 @@ def test_a_lost_edit_holds_and_is_restored(root, harm):
     assert read_edits(str(root)) == [edit]
     notes = []
     tidy_edits(str(root), notes.append)
-    assert (
-        contents(root) == before | {"edits.txt": f"{edit.id} \n".encode()} and edit.id in notes[0]
-    )
+    after = contents(root)
+    assert edit.id.encode() in after.pop("edits.txt") and after == before and edit.id in notes[0]
 
 
 def test_an_edit_that_lost_both_copies_is_noticed_and_an_undone_one_is_not(root):

@@ -7,12 +7,15 @@ from pathlib import Path
 
 import pytest
 from archive_helpers import Station, contents, flip_a_bit, record
+from tiny_network import write_network
 
 import spkarchive
-from spkarchive.archive.repeats import REPEATS_NAME
+from spkarchive.archive.repeats import REPEATS_NAME, Repeats
 from spkarchive.archive.shows import read_features
 from spkarchive.archive.stores import SHARED_STORES, SHOW_STORES
 from spkarchive.archive.tables import TABLE
+from spkarchive.storage import model_choice
+from spkarchive.storage.models import BUNDLED
 from spkarchive.storage.zarr_store import Store
 
 
@@ -78,6 +81,52 @@ def test_a_lost_ledger_stops_the_run_until_the_loss_is_accepted(station):
     assert refused.exit_code == 1 and "ledger.zarr.zip does not exist" in refused.stderr
     station.index("--accept-loss")
     assert station.export() == station.expected[0]
+
+
+def test_a_table_of_repeats_without_an_intact_copy_can_be_given_up(station):
+    for table in station.archive.glob(f"**/{REPEATS_NAME}"):
+        table.write_bytes(b"")
+    assert "--accept-loss" in station.run("index", station.audio, "--verify").stderr
+    station.index("--accept-loss")
+    assert station.results() == station.expected
+    assert Repeats.read(str(station.archive)).show == ["a", "b"]
+
+
+def test_damage_to_the_list_of_edits_is_no_lost_edit(station):
+    listed = (file := station.archive / "edits.txt").read_text()
+    file.write_text("ab"[listed[0] == "a"] + listed[1:])
+    station.index()
+    assert file.read_text() == listed
+
+
+def test_a_lost_model_with_a_network_is_restored_or_replaced(cli, tmp_path, monkeypatch):
+    station, network = Station(cli, None, tmp_path), write_network(tmp_path / "n.onnx")
+    record(station.audio / "a.wav", 6, 4)
+    station.index("--embedding", network)
+    monkeypatch.setattr(model_choice, "fetch_network", lambda *_: network)
+    for flags, redone in (((), {}), (("--redo", "--no-networks"), {"redone": 1})):
+        shutil.rmtree(station.archive / "models")
+        assert station.counts("--model", BUNDLED, *flags) == redone
+
+
+@pytest.mark.parametrize("before", [False, True])
+def test_stores_of_a_show_with_erased_speech_are_made_again(station, before):
+    """Whether they were lost `before` the erasure or after it."""
+    whole = Station(station.cli, None, station.folder / "whole")
+    shutil.copytree(station.archive, whole.archive)
+    whole.report("forget", "Bob", "--yes")
+    show = station.shows()["b"]
+    features, fingerprint = (station.archive / store.name(show) for store in SHOW_STORES[:2])
+    if before:
+        flip_a_bit(features)
+    station.report("forget", "Bob", "--yes")
+    if not before:
+        flip_a_bit(features)
+    assert str(features) in station.run("index", station.audio, "--verify").stderr
+    fingerprint.unlink()
+    assert str(fingerprint) in station.run("index", station.audio, "--verify").stderr
+    for folder in ("features", "fingerprints"):
+        assert contents(station.archive / folder) == contents(whole.archive / folder)
 
 
 def test_a_clip_without_an_intact_copy_is_named_and_can_be_restored(station):
