@@ -6,7 +6,7 @@ One recording under several dated names is one show with several airings.
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -18,28 +18,40 @@ from spkarchive.errors import UserError
 from spkarchive.formats.dates import Moment, instant, is_placeholder, later, parse_moment
 
 _FIELDS = {"Y": 4, "y": 2, "m": 2, "d": 2, "H": 2, "M": 2, "S": 2}
+_ZONE = r"""(?P<zone>
+    [-_ ]?(?i:UTC|GMT)[-+](?:0\d|1[0-4]|\d)(?::?(?:00|30|45))?(?!\d)
+    | (?:[Zz]|[-_ ]?(?i:UTC|GMT))(?![A-Za-z+])
+    # `0600-0700` is no offset, but `T060000-0700` and `06:00:00 -0700` are.
+    | (?:\ ?\+|(?:(?<=T\d{6})|(?<=T\d\d:\d\d:\d\d)|(?<=[.,]\d{3})|(?<=:\d\d:\d\d)\ )-)
+      (?:0\d|1[0-4]):?(?:00|30|45)
+    | \+(?:0\d|1[0-4])
+)?"""
 _YEAR_FIRST = re.compile(
     r"""(?<!\d)(?P<Y>(?:19|20)\d\d)
     # The same between all three; or anything, and single digits, if the day is a folder.
     (?=(?P<between>[-_./]?)\d\d(?P=between)\d\d | [-_./]?\d\d[-_./]?\d\d/ | [-_./]\d\d?[-_./]\d\d?/)
     [-_./]?(?P<m>\d\d?+)[-_./]?(?P<d>\d\d?+)
     (?:
-        (?:[-_ ]{1,3}|[Tt]|(?P<folder>/)|(?:[.@]|\ at\ |\ ?\()(?=\d\d[-.:h]?\d\d))?
-        (?!(?:19|20)\d\d(?P<again>[-_./]?)[01]\d(?P=again)[0-3]\d)  # A second date is no time.
-        (?P<H>[01]\d|2[0-3]|\d(?=(?:[.:]\d\d)?\ ?(?i:[ap]m)(?![A-Za-z])))
         (?:
-            [-_.:h/]?(?P<M>[0-5]\d)(?:[-_.:m]?(?P<S>[0-5]\d)(?:\.\d{1,6})?)?
-            # An hour alone, but not the count in `2026-03-31 10 years on` or `31/01_intro`.
-            | (?=[hZ/]|\ ?(?i:[ap]m(?![a-z]))|\.\w+$|$|(?(folder)(?!)|[-_]))
-        )
-        (?:\ ?(?P<half>(?i:[ap]m))(?![A-Za-z]))?  # `_AM` may be the station's band.
-        # `0600-0700` is no offset, but `T060000-0700` is.
-        (?P<zone>
-            (?:[Zz]|[-_ ]?(?i:UTC|GMT))(?![A-Za-z+])
-            | (?:\+|(?<=T\d{6})-|(?<=T\d\d:\d\d:\d\d)-)(?:0\d|1[0-4]):?(?:00|30|45)
-            | \+(?:0\d|1[0-4])
+            [-_ ]{1,3} | [Tt] | (?P<folder>/) | \ at\ (?=\d[.:]\d\d)
+            | (?:[.@]|\ at\ |\ ?\()(?=\d\d[-.:h]?\d\d)
         )?
-    )?(?!\d)""",
+        (?!(?:19|20)\d\d(?P<again>[-_./]?)[01]\d(?P=again)[0-3]\d)  # A second date is no time.
+        (?P<H>
+            [01]\d|2[0-3]
+            | \d(?=[:h]\d\d | [-.]\d\d[-.]\d\d | (?:[.:]\d\d)?\s?(?i:[ap]\.?m)(?![A-Za-z]))
+        )
+        (?:
+            [-_.:h/]?(?P<M>[0-5]\d)
+            # `06.00-07.00` has no seconds. Their fraction may follow with or without a mark.
+            (?:(?!(?<=[.:h]\d\d)-\d\d[.:h]\d\d)[-_.:m]?(?P<S>[0-5]\d)(?:[.,]\d{1,9}|-?\d{3}(?!\d))?)?
+            # An hour alone, but not the count in `2026-03-31 10 years on` or `31/01_intro`.
+            | (?=[hZ/]|\s?(?i:[ap]\.?m(?![a-z]))|\.\w+$|$|(?(folder)(?!)|[-_]))
+        )
+        (?:\s?(?P<half>[AaPp])\.?[Mm](?![A-Za-z]))?  # `_AM` may be the station's band.
+        """
+    + _ZONE
+    + r")?(?!\d)",
     re.VERBOSE,
 )
 
@@ -62,12 +74,17 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
             raise UserError(f"the pattern {pattern!r} has {token}: use %Y %y %m %d %H %M %S and *")
     if not ({"m", "d"} <= seen and {"Y", "y"} & seen):
         raise UserError(f"the pattern {pattern!r} needs a year (%Y or %y), %m and %d")
-    return re.compile(expression)
+    if expression.endswith("Z") and "H" in seen:
+        return re.compile(expression[:-1] + "(?P<zone>Z)")
+    return re.compile(expression + f"(?x:{_ZONE})" * ("H" in seen))
 
 
 def time_in(path: str, pattern: re.Pattern[str], after: int = 0) -> Moment | None:
-    """The last real date that `pattern` finds in `path`, of those that end past index `after`."""
-    for found in reversed(list(pattern.finditer(path))):
+    """A real date that `pattern` finds in `path`, of those that end past index `after`.
+
+    The deepest name comes first, and in it the first date, since a logger may add when it stopped.
+    """
+    for found in sorted(pattern.finditer(path), key=lambda one: -path.count("/", 0, one.end())):
         if found.end() > after:
             with suppress(ValueError):
                 return _moment(found.groupdict())
@@ -81,16 +98,17 @@ def _moment(fields: dict[str, str]) -> Moment:
         return day
     hour, minute, second = (int(fields.get(key) or 0) for key in "HMS")
     if fields.get("half") and hour <= 12:
-        hour = hour % 12 + 12 * (fields["half"].lower() == "pm")
+        hour = hour % 12 + 12 * (fields["half"].lower() == "p")
     return datetime.combine(day, time(hour, minute, second), _zone(fields.get("zone")))
 
 
 def _zone(text: str | None) -> tzinfo | None:
     if not text:
         return None
-    return (
-        datetime.strptime(text.ljust(len("+0200"), "0"), "%z").tzinfo if text[-1].isdigit() else UTC
-    )
+    if not (offset := re.search(r"([-+])(\d\d??):?(\d\d)?$", text)):
+        return UTC
+    sign, hours, minutes = offset.groups("0")
+    return timezone(timedelta(hours=int(sign + hours), minutes=int(sign + minutes)))
 
 
 def _believed(moment: Moment | None) -> Moment | None:
