@@ -7,7 +7,6 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from spkarchive.archive.attachments import read_documents
 from spkarchive.archive.catalog import Show
 from spkarchive.archive.edits import read_edits
 from spkarchive.archive.labels import NOBODY, LabelledTurns, Labels
@@ -24,13 +23,13 @@ from spkarchive.exports.output_folder import OutputFolder, SomeonesWork
 from spkarchive.exports.tables import write_json, write_parquet
 from spkarchive.exports.turn_files import WITH_WORDS, OutputOptions, show_rows, write_turns
 from spkarchive.formats.writers import LabelKind, Row, TurnFormat
+from spkarchive.identities.attributes import Attributes
 from spkarchive.identities.gender import voice_genders
 from spkarchive.identities.queries import open_labels
 from spkarchive.locations import Folder, Location
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import LISTED, Report
 from spkarchive.settings import Job
-from spkarchive.station.attached import Attributes
 from spkarchive.station.search import without_ignored
 from spkarchive.station.selection import TurnFilter
 from spkarchive.wording import Printable, counted, printable
@@ -206,7 +205,7 @@ def _speakers_gender(name: int, voice: int, guess: str | None) -> str | None:
 
 def _genders(labels: Labels, job: ExportJob) -> _GenderOf:
     """The gender that a list of people declares, or else the voice's, or else the speaker's."""
-    attributes = Attributes(read_documents(labels.archive.root, labels.edits, "people"))
+    attributes = Attributes.of(labels)
     declared = dict(enumerate(attributes.values(labels.people.names, "gender")))
     of_voice = voice_genders(labels)
 

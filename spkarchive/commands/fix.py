@@ -10,6 +10,7 @@ from spkarchive.archive.edits import Edit
 from spkarchive.archive.labels import Labels
 from spkarchive.core.people import Name
 from spkarchive.errors import UserError
+from spkarchive.identities.attributes import Attributes
 from spkarchive.identities.corrections import Editor, needs_tracking, track_after_edit
 from spkarchive.identities.history import EditEntry, entry_of, history
 from spkarchive.identities.label_files import edits_from_labels
@@ -153,6 +154,8 @@ def _fix(job: FixJob, progress: Progress) -> FixReport:
     edits = _edit(job, editor, progress)
     if job.action in ("assign", "import"):
         _tell_new_names(labels.people.names, editor.labels.people.names, progress)
+    if job.action == "rename" and edits:
+        _warn_if_unlisted(edits[0], Attributes.of(labels), progress)
     people = (labels if job.action == "undo" else editor.labels).people
     report = FixReport(action=job.action, edits=[entry_of(edit, people) for edit in edits])
     if not needs_tracking(edits):
@@ -196,6 +199,15 @@ def _tell_new_names(before: list[str], after: list[str], progress: Progress) -> 
         near = get_close_matches(name, before, 1, cutoff=0.75)
         hint = f" If you meant {near[0]}, `spkarchive fix rename` joins the two." if near else ""
         progress.note(f"{name} is a new name.{hint}")
+
+
+def _warn_if_unlisted(rename: Edit, listed: Attributes, progress: Progress) -> None:
+    """The row does not follow, since the old name may have been someone else's."""
+    if listed.person(rename.source) and not listed.person(rename.name):
+        progress.warn(
+            f"the list of people has {rename.source} but not {rename.name}: if that row is "
+            "theirs, add the new name to it and attach the list again"
+        )
 
 
 def _try_pattern(pattern: str, labels: Labels, progress: Progress) -> None:

@@ -79,7 +79,7 @@ class VoiceEntry(Entry):
     sample_end: float
     clip: Printable | None = None
     gender: str | None
-    """A guess from the sound of all of its speech."""
+    """As a list of people declares it, or else a guess from the sound of all of its speech."""
     from_schedule: bool
     """Whether the name is suggested by the schedule, and not by the sound."""
     samples: list[VoiceSample]
@@ -199,12 +199,18 @@ def run(job: VoicesJob, progress: Progress = SILENT) -> VoicesReport:
     samples = {voice_id(voice.number): _samples(labels, voice.turns) for voice in voices}
     failed = _add_clips(samples, labels, job.clips, progress) if job.clips else []
     times, genders, proposals = airings(labels), voice_genders(labels), proposed_names(station)
+    declared = dict(enumerate(station.attributes.values(labels.people.names, "gender")))
+
+    def gender_of(voice: Voice) -> str | None:
+        guess = genders[voice.number]
+        return declared.get(voice.name) or (None if guess == UNKNOWN else GENDERS[guess])
+
     return VoicesReport(
         as_csv=job.csv,
         as_doubts=job.doubts,
         total=len(numbers),
         voices=[
-            _entry(voice, own, genders[voice.number], proposals.get(voice.number), labels, times)
+            _entry(voice, own, gender_of(voice), proposals.get(voice.number), labels, times)
             for voice, own in zip(voices, samples.values(), strict=True)
         ],
         doubts=_doubts(labels, turns),
@@ -245,7 +251,7 @@ def _add_clips(
 def _entry(
     voice: Voice,
     samples: list[VoiceSample],
-    gender: int,
+    gender: str | None,
     proposal: Proposal | None,
     labels: Labels,
     times: Mapping[int, list[Airing]],
@@ -267,7 +273,7 @@ def _entry(
         sample_start=sample.start,
         sample_end=sample.end,
         clip=sample.clip,
-        gender=None if gender == UNKNOWN else GENDERS[gender],
+        gender=gender,
         from_schedule=bool(proposal and not name),
         samples=samples,
     )

@@ -28,6 +28,7 @@ from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.people import SUGGESTED, UNNAMED, is_anonymous, voice_id, voice_number
 from spkarchive.core.turns import speaker_label
 from spkarchive.errors import UserError
+from spkarchive.identities.attributes import enrolled_name
 from spkarchive.identities.history import by_people, says
 from spkarchive.identities.lookup import ShowFinder, admissible
 from spkarchive.identities.samples import sample_spans, samples_of
@@ -75,7 +76,7 @@ class Editor:
     """Each method stores one step of edits and returns them, or raises `UserError`.
 
     None takes the lease or tracks names: `update_unless_busy` does that afterwards.
-    People are names or voice ids, as users type them.
+    People are names, listed aliases or voice ids, as users type them.
     """
 
     def __init__(self, labels: Labels, by: str | None = None) -> None:
@@ -167,8 +168,8 @@ class Editor:
         people = self.labels.people
         name = admissible(typed, self.labels.edits)
         for known in (name, name.removesuffix(SUGGESTED)):
-            if people.index_of(known) != UNNAMED:
-                return people.spelling(known)
+            if people.index_of(known := enrolled_name(self.labels, known)) != UNNAMED:
+                return known
         if is_anonymous(name):
             raise UserError(
                 f"{name} is a speaker's number within a show, not a person: give a name or a "
@@ -180,7 +181,7 @@ class Editor:
     def deny(self, who: str, spans: Sequence[Span]) -> list[Edit]:
         """Say that the speech is not that person's."""
         people = self.labels.people
-        if (person := people.person(who)).voice:
+        if (person := people.person(enrolled_name(self.labels, who))).voice:
             return self._store(action="not", voices=[people.as_typed(who)], spans=_some(spans))
         return self._store(action="not", name=people.label(person), spans=_some(spans))
 
@@ -188,6 +189,7 @@ class Editor:
     def deny_voices(self, name: str, voices: Sequence[str]) -> list[Edit]:
         """The name may also be one that only a schedule suggests."""
         labels, people = self.labels, self.labels.people
+        name = enrolled_name(labels, name)
         if people.index_of(name) != UNNAMED or not is_listed(
             labels.archive.root, labels.edits, name
         ):
@@ -244,10 +246,10 @@ class Editor:
     def rename(self, old: str, new: str) -> list[Edit]:
         """If the archive has the new name already, the two become one person."""
         people = self.labels.people
-        if (person := people.person(old)).name == UNNAMED:
+        if (person := people.person(enrolled_name(self.labels, old))).name == UNNAMED:
             raise UserError(f"{old} is a voice: name it with `spkarchive enroll NAME --voice ID`")
         old, new = people.label(person), admissible(new, self.labels.edits)
-        if people.index_of(new) != person.name:
+        if enrolled_name(self.labels, new) != old:
             new = self._name(new)
         return self._store(action="rename", name=new, source=old) if new != old else []
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.people import name_key
 from spkarchive.core.recognition.voiceprint import Voiceprint, min_seconds
 from spkarchive.errors import UserError
+from spkarchive.identities.attributes import enrolled_name
 from spkarchive.identities.corrections import Editor
 from spkarchive.identities.lookup import admissible
 from spkarchive.identities.names import enrolment_sources
@@ -91,10 +93,10 @@ class Enroller:
     def enrol(self, clips: Iterable[Clip]) -> list[Enrolled]:
         labels = self._labels
         earlier = {edit.digest: edit for edit in labels.edits if edit.action == "enroll"}
-        by_name = defaultdict(list)
+        by_name, name_for = defaultdict(list), cache(partial(enrolled_name, labels))
         for clip in clips:
             # A list may still have a name that was changed since: its recording follows.
-            name = earlier[clip.digest].name if clip.digest in earlier else clip.name
+            name = earlier[clip.digest].name if clip.digest in earlier else name_for(clip.name)
             by_name[name_key(name)].append(clip._replace(name=name))
         sources = {name_key(one.name): one for one in enrolment_sources(labels)}
         names, edits = [], []

@@ -1,6 +1,7 @@
 """Stores one `attach`, and reads the schedules and lists of people for it."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date
@@ -30,16 +31,16 @@ from spkarchive.errors import UserError
 from spkarchive.formats.paths import id_from_path, walk
 from spkarchive.formats.schedules import DateOrder, Programme, read_schedule
 from spkarchive.formats.spreadsheets import read_people
+from spkarchive.identities.attributes import Attributes
 from spkarchive.identities.corrections import Editor
 from spkarchive.identities.lookup import ShowFinder
 from spkarchive.progress import Progress
 from spkarchive.reports import FileProblem
-from spkarchive.station.attached import Attributes
 from spkarchive.station.programmes import Programmes, Schedule, programme_times
 from spkarchive.station.table import RESERVED
 from spkarchive.station.timeline import Timeline
 from spkarchive.storage.files import DamagedStore
-from spkarchive.wording import printable
+from spkarchive.wording import printable, some
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm")
 
@@ -218,7 +219,9 @@ def add_people(attachment: Attachment, paths: Sequence[str], progress: Progress)
             document = {"rows": [row for _, row in rows.values()]}
             attachment.forget_aliases([row["names"] for row in document["rows"]])
             forgotten = ForgottenNames(attachment.labels.edits)
-            known = set(map(Attributes([document]).key, attachment.labels.people.names))
+            listed, known = Attributes([document]), defaultdict(list)
+            for name in attachment.labels.people.names:
+                known[listed.key(name)].append(name)
             for key, (where, row) in rows.items():
                 if forgotten.edit_of_row(row["names"]):
                     progress.note(f"{where} is left out: that person was forgotten")
@@ -227,4 +230,9 @@ def add_people(attachment: Attachment, paths: Sequence[str], progress: Progress)
                             progress.warn(f"they are also enrolled as {name}: forget that name too")
                 elif key not in known:
                     attachment.leave_unmatched(where, f"{row['names'][0]} is not enrolled")
+                elif len(known[key]) > 1:
+                    progress.warn(
+                        f"{where}: {some(known[key])} are enrolled apart, and so are summed apart; "
+                        "`spkarchive fix rename` joins them"
+                    )
             attachment.add_document(file, document)

@@ -9,7 +9,17 @@ import numpy as np
 import pytest
 import soundfile
 from pytest import approx
-from station_helpers import EVENING, LOGGER_RATE, MORNING, NIGHT, SCHEDULE, TAPE, attach, sums
+from station_helpers import (
+    EVENING,
+    LOGGER_RATE,
+    MORNING,
+    NIGHT,
+    SCHEDULE,
+    TAPE,
+    attach,
+    sums,
+    write,
+)
 
 import spkarchive
 from spkarchive.exports.clips import clip_name
@@ -75,6 +85,21 @@ def test_a_declared_gender_overrides_the_guess(logger, tmp_path):
     assert {line.rpartition(",")[2] for line in lines if "ljspeech" in line} == {"non-binary"}
     known = [line for line in (tmp_path / f"{NIGHT}.rttm").open() if line.startswith("SPKR-INFO")]
     assert [line.split()[6:8] for line in known] == [["adult_male", "John"]]
+
+
+def test_a_listed_alias_makes_no_second_person(logger, tmp_path):
+    desk = logger.copy(tmp_path)
+    voice = next(v for v in desk("voices")["voices"] if v["name"] == "ljspeech")
+    assert voice["gender"] == "non-binary"
+    desk("enroll", "LJ", "--voice", voice["voice"])
+    desk("enroll", "johnny", desk.show("interview"), "--start", "10", "--end", "25")
+    desk("fix", "assign", "Johnny", TAPE, "0", "5")
+    assert desk("fix", "not", "LJ", TAPE, "0", "5")["edits"][0]["says"].endswith("not ljspeech")
+    assert not {"LJ", "Johnny", "johnny"} & sums(desk, "person", "--by", "person").keys()
+    assert desk("fix", "rename", "John", "Johnny")["edits"][0]["says"] == "John is renamed Johnny"
+    assert "has ljspeech but not Linda" in desk.run("fix", "rename", "LJ", "Linda").stderr
+    both = write(tmp_path / "more.csv", "name,alias\nLinda,Johnny\n")
+    assert "'Johnny', 'Linda' are enrolled apart" in desk.run("attach", "people", both).stderr
 
 
 def test_a_show_that_aired_twice_counts_twice_and_either_date_finds_it(logger):

@@ -11,7 +11,7 @@ from spkarchive.errors import UserError
 from spkarchive.formats.schedules import read_schedule
 from spkarchive.formats.spreadsheets import read_people
 from spkarchive.formats.transcripts import read_transcripts
-from spkarchive.station.attached import Attributes
+from spkarchive.identities.attributes import Attributes
 
 LATE = [
     ("Late Café", datetime(2024, 3, 29, 23, 30), datetime(2024, 3, 30, 0, 15)),
