@@ -37,13 +37,22 @@ _SPEAKER_HEADINGS = {
     "end": ("end", "end time", "stop", "stop time", "finish", "to", "until", "out", "fin"),
     "length": ("duration", "length"),
 }
-_SURNAMES = ("last name", "surname", "family name", "nachname", "nom")
+_SURNAMES = (
+    "last name",
+    "surname",
+    "family name",
+    "nachname",
+    "nom",
+    "apellidos",
+    "cognome",
+    "achternaam",
+)
 _PEOPLE_HEADINGS = {
-    "name": ("name", "full name", "person", "speaker", *_SURNAMES),
+    "name": ("name", "full name", "person", "speaker", "nombre", "nome", "naam", *_SURNAMES),
     "last name": _SURNAMES,
-    "first name": ("first name", "given name", "forename", "prenom", "vorname"),
+    "first name": ("first name", "given name", "forename", "prenom", "vorname", "voornaam"),
     "aliases": ("aliases", "alias", "also known as", "aka", "other names"),
-    "gender": ("gender", "sex", "sexe", "geschlecht"),
+    "gender": ("gender", "sex", "sexe", "geschlecht", "sexo", "sesso", "geslacht"),
 }
 SECONDS_PER_UNIT = {
     **dict.fromkeys(("ms", "msec", "milliseconds"), 0.001),
@@ -51,15 +60,10 @@ SECONDS_PER_UNIT = {
     **dict.fromkeys(("min", "mins", "minutes"), 60.0),
     **dict.fromkeys(("h", "hours"), 3600.0),
 }
-_UNKNOWN = {"", "-", "?", "u", "unknown", "na", "n/a"}
-_GENDERS = {
-    **dict.fromkeys(
-        ("f", "female", "w", "woman", "adult_female", "femme", "feminin", "weiblich"), "female"
-    ),
-    **dict.fromkeys(
-        ("m", "male", "man", "adult_male", "h", "homme", "masculin", "mannlich"), "male"
-    ),
-}
+_UNKNOWN = {"", "-", "?", "u", "unknown", "na", "n/a", "tba", "tbc", "tbd"}
+_FEMALE = "f female w woman adult_female femme feminin weiblich frau mujer femenino donna v vrouw"
+_MALE = "m male man adult_male h homme masculin mannlich mann hombre masculino uomo"
+_GENDERS = dict.fromkeys(_FEMALE.split(), "female") | dict.fromkeys(_MALE.split(), "male")
 _BANDS = {
     **dict.fromkeys(("studio", "s", "wide", "wideband"), "studio"),
     **dict.fromkeys(("telephone", "t", "tel", "phone", "narrow", "narrowband"), "telephone"),
@@ -195,6 +199,9 @@ def read_people(
 ) -> Iterator[tuple[str, ListedPerson]]:
     """Each person, after where their row is. `refuse` is told where a bad row is, and why."""
     for sheet in read_sheets(path, _PEOPLE_HEADINGS, ("name",)):
+        given = {attribute_name(row.cells.get("gender", "")) for row in sheet.rows}
+        # In Spanish, H and M stand for hombre and mujer.
+        genders = _GENDERS | ({"m": "female"} if "h" in given and "f" not in given else {})
         for row in sheet.rows:
             try:
                 row.check("name")
@@ -207,7 +214,7 @@ def read_people(
             attributes = {attribute_name(key): plain_name(text) for key, text in row.others.items()}
             attributes.pop("", None)
             if (gender := plain_name(row.cells.get("gender", "")).lower()) not in _UNKNOWN:
-                attributes["gender"] = _GENDERS.get(attribute_name(gender), gender)
+                attributes["gender"] = genders.get(attribute_name(gender), gender)
             aliases = names_in(row.cells.get("aliases", ""))
             yield row.where, ListedPerson([name, *aliases], attributes)
 
@@ -223,7 +230,7 @@ def _full_name(row: SheetRow) -> str:
 def names_in(cell: str) -> list[str]:
     """The names in one cell. A comma parts them too, except in `Durand, Anne`."""
     names: list[str] = []
-    for part in re.split(r"[;|/\n&]|\sand\s", cell):
+    for part in re.split(r"[;|/\n&]|\s(?:and|with|et|avec|und|mit|\+)\s", cell):
         pieces = part.split(",")
         inverted = len(pieces) == 2 and all(len(piece.split()) == 1 for piece in pieces)
         names += [part] if inverted else pieces

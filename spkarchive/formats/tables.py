@@ -57,6 +57,8 @@ class Sheet:
     delimiter: str
     """Empty for a workbook."""
     rows: list[SheetRow]
+    captions: list[str]
+    """The cells that stand alone in a row above the header, upwards; then the sheet's name."""
 
 
 def read_sheets(path: str | Path, headings: Headings, required: tuple[str, ...]) -> list[Sheet]:
@@ -69,9 +71,9 @@ def read_sheets(path: str | Path, headings: Headings, required: tuple[str, ...])
     else:
         text = read_text(path)
         delimiter = _delimiter(text, headings, required)
-        grids = [list(_csv_rows(text, delimiter, path))]
-    sheets = [sheet for grid in grids if (sheet := _sheet(grid, headings, required, delimiter))]
-    if not sheets:
+        grids = {"": list(_csv_rows(text, delimiter, path))}
+    found = (_sheet(name, grid, headings, required, delimiter) for name, grid in grids.items())
+    if not (sheets := list(filter(None, found))):
         columns = f"column{'s' * (len(required) > 1)} {' and '.join(required)}"
         raise UserError(f"{path}: no header row with the {columns}")
     if not any(sheet.rows for sheet in sheets):
@@ -84,7 +86,7 @@ _Grid = list[tuple[str, list[str]]]
 
 
 def _sheet(
-    grid: _Grid, headings: Headings, required: tuple[str, ...], delimiter: str
+    name: str, grid: _Grid, headings: Headings, required: tuple[str, ...], delimiter: str
 ) -> Sheet | None:
     for first, (where, header) in enumerate(grid[:MAX_TITLE_ROWS], 1):  # noqa: B007
         if (columns := _columns(header, headings)).keys() >= set(required):
@@ -106,7 +108,9 @@ def _sheet(
         for where, row in grid[first:]
         if row != header
     ]
-    return Sheet({column: split[n][1] for column, n in columns.items()}, delimiter, rows)
+    above = (list(filter(None, row)) for _, row in reversed(grid[: first - 1]))
+    captions = [*(cells[0] for cells in above if len(cells) == 1), name]
+    return Sheet({column: split[n][1] for column, n in columns.items()}, delimiter, rows, captions)
 
 
 def _name_and_unit(heading: str) -> tuple[str, str]:
@@ -152,7 +156,7 @@ def _csv_rows(text: str, delimiter: str, path: str | Path) -> Iterator[tuple[str
         raise UserError(f"{where}: {error}") from None
 
 
-def _workbook(content: bytes, path: str | Path) -> list[_Grid]:
+def _workbook(content: bytes, path: str | Path) -> dict[str, _Grid]:
     import openpyxl
 
     try:
@@ -164,10 +168,10 @@ def _workbook(content: bytes, path: str | Path) -> list[_Grid]:
             sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
             for sheet in sheets:
                 sheet.reset_dimensions()  # Some programs declare a wrong size.
-            return [
-                list(_workbook_rows(sheet.values, f"{path}, sheet {sheet.title}"))
+            return {
+                sheet.title: list(_workbook_rows(sheet.values, f"{path}, sheet {sheet.title}"))
                 for sheet in sheets
-            ]
+            }
     except UserError:
         raise
     except Exception as error:  # openpyxl passes on whatever its ZIP and XML parsers raise.

@@ -113,10 +113,15 @@ class Programmes:
     """The rows of all schedules, end to end, placed on a timeline."""
 
     def __init__(self, schedules: Sequence[Schedule], timeline: Timeline) -> None:
-        schedules = [schedule.dated(timeline)[0] for schedule in schedules]
-        self._schedules, self._timeline = schedules, timeline
+        self._schedules: list[Schedule] = []
+        weekly = []
+        for schedule in schedules:
+            dated, sources = schedule.dated(timeline)
+            self._schedules.append(dated)
+            weekly += [bool(schedule.rows[number].weekdays) for number in sources]
+        self._timeline, self._is_weekly = timeline, np.array(weekly, bool)
         self._stations: dict[str, np.ndarray] = {}
-        self.rows = [row for schedule in schedules for row in schedule.rows]
+        self.rows = [row for schedule in self._schedules for row in schedule.rows]
         spellings: dict[str, str] = {}
         for row in self.rows:
             spellings.setdefault(row.title.casefold(), row.title)
@@ -143,8 +148,8 @@ class Programmes:
     def placed(self) -> tuple[np.ndarray, np.ndarray]:
         """Each stretch that a row has in an airing: the row, and (n, 2) frames on the axis.
 
-        In the order of painting: a later schedule covers an earlier one, and within a schedule
-        a short programme, such as a bulletin, covers a longer one around it.
+        In the order of painting: a row with a date covers a weekly one, a later schedule covers
+        an earlier one, and a short programme, such as a bulletin, covers a longer one around it.
         """
         rows, spans, before = [np.zeros(0, int)], [np.zeros((0, 2), np.int64)], 0
         for schedule in self._schedules:
@@ -154,7 +159,8 @@ class Programmes:
             rows.append(before + own[order])
             spans.append(self._timeline.on_axis(airings, seconds)[order])
             before += len(schedule.rows)
-        return np.concatenate(rows), np.concatenate(spans)
+        order = np.argsort(~self._is_weekly[every := np.concatenate(rows)], kind="stable")
+        return every[order], np.concatenate(spans)[order]
 
     @cached_property
     def stretches(self) -> Stretches:

@@ -244,6 +244,8 @@ def test_attaching_again_keeps_the_stations_time_zone(logger, tmp_path):
 
 def test_a_weekly_schedule_is_attached_for_its_season(logger, tmp_path):
     desk = logger.copy(tmp_path)
+    for _ in ("people", "schedule"):
+        desk("fix", "undo")
     grid = "day,start,length,title\nSun,0:00,60,Vigil\nTue,12:00,60,Noon\n"
     report = attach(desk, "schedule", tmp_path / "grid.csv", grid, "--until", "2024-03-31")
     assert [row["cause"] for row in report["unmatched"]] == [

@@ -123,3 +123,9 @@ def test_a_weekly_schedule_holds_on_its_days_in_winter_and_summer(tmp_path, text
     ]
     summer, _ = Schedule(rows, None, since="2024-07-01", until="2024-07-06").dated(timeline)
     assert by_minute(timeline, summer.rows) == ["." * 60, "." * 60, night + "." * 15, "." * 60]
+
+
+def test_a_row_with_a_date_covers_a_weekly_one_that_is_attached_later():
+    special = [row("s", "2024-07-01T00:00", 2400.0)]
+    weekly = [row("w", "2001-01-01T00:30", 1800.0)._replace(weekdays=[0])]
+    assert by_minute(timeline_of("2024-07-01_0000"), special, weekly) == ["s" * 40 + "w" * 20]

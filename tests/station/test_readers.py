@@ -45,6 +45,12 @@ def programmes(path, order=None, refuse=pytest.fail):
         "title,start,length\nLate Café,2024-03-29 23:30,45:00\nNews,0:15,90:00",
         "title,start,length\nLate Café,45380.979166667,0.03125\nNews,45381.010416667,0.0625",
         'title,date,from,minutes\n Late  Café ,29-Mar-24,23:30,45 min\nNews,"Mar 30, 2024",0:15,90',
+        "Friday 29 March 2024\nShow,Start,End\nLate Café,11:30p,12:15a\nNews,12:15a,1:45a",
+        "Week 13\n29/03/2024\nShow,Time\nLate Café,11:30-12:15a\nNews,12:15-1:45a",
+        "title,day,start,length\nLate Café,2024-03-29,23:30,45\nNews,Sat,0:15,90",
+        "Titre;Jour;Horaire\nLate Café;ven. 29 mars 2024;23h30-0h15\nNews;samedi;0h15-1h45",
+        "Sendung;Datum;Von;Bis\nLate Café;29. März 2024;23.30;0.15\nNews;Sa, 30.3.24;0.15;1.45",
+        "Programa,Fecha,Hora,Duración\nLate Café,29 de marzo de 2024,23:30,45\nNews,,0:15,90",
     ],
 )
 def test_a_schedule_means_the_same_in_every_form(tmp_path, text):
@@ -68,6 +74,62 @@ def test_stations_listed_one_after_another_start_on_the_same_date(tmp_path):
     text = "date,station,start,length,title\n" + "".join(f"{row},5,A\n" for row in rows)
     days = [start.day for _, start, _ in programmes(write(tmp_path / "s.csv", text))]
     assert days == [29, 30, 29, 30, 29]
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ("D,6:00 D,22:00 D,0:30 D,5:00 D,7:00", "1 06:00, 1 22:00, 2 00:30, 2 05:00, 1 07:00"),
+        ("D,7:00 D,22:00 D,9:00 D,1:00", "1 07:00, 1 22:00, 1 09:00, 1 01:00"),
+        ("D,22:00 D,1:00", "1 22:00, 1 01:00"),
+        ("D,6:00 ,9:00 ,7:00 ,17:00 ,6:00", "1 06:00, 1 09:00, 1 07:00, 1 17:00, 2 06:00"),
+        ("D,5 D,30 D,600", "1 00:05, 1 00:30, 1 06:00"),
+        ("D,5 D,630", "1 05:00, 1 06:30"),
+    ],
+)
+def test_a_row_is_on_the_day_that_the_rows_around_it_show(tmp_path, rows, expected):
+    text = "".join(f"{row},5,A\n" for row in rows.replace("D", "2024-04-01").split())
+    found = programmes(write(tmp_path / "s.csv", f"date,start,length,title\n{text}"))
+    assert ", ".join(f"{start.day} {start:%H:%M}" for _, start, _ in found) == expected
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        ("Mon thru Fri", "Tuesdays", "Sat/Sun"),
+        ("Mo-Fr", "Di", "Sa und So"),
+        ("du lundi au vendredi", "Ma", "Sa, Di"),
+        ("lunes a viernes", "mar.", "sábados y domingos"),
+        ("dal lunedì al venerdì", "martedì", "sab e dom"),
+        ("ma t/m vr", "di", "weekend"),
+    ],
+)
+def test_days_of_the_week_are_read_in_the_language_of_the_file(tmp_path, days):
+    text = "day;start;title\n" + "".join(f"{day};6:00;A\n" for day in days)
+    rows = read_schedule(write(tmp_path / "s.csv", text), None, pytest.fail)
+    assert [row.weekdays for _, row in rows] == [[0, 1, 2, 3, 4], [1], [5, 6]]
+
+
+def test_a_workbook_may_have_a_sheet_for_each_day(tmp_path):
+    book = openpyxl.Workbook()
+    for name in ("Monday", "2 Apr 2024"):
+        sheet = book.create_sheet(name)
+        sheet.append(["Time", "Programme"])
+        sheet.append([time(6), "A"])
+    book.save(path := tmp_path / "s.xlsx")
+    weekly, dated = (row for _, row in read_schedule(path, None, pytest.fail))
+    assert (weekly.weekdays, dated.start) == ([0], "2024-04-02T06:00:00")
+
+
+def test_weekly_rows_below_a_date_do_not_take_that_date(tmp_path):
+    text, faults = "day,start,length,title\n2024-04-01,6:00,5,A\nMon-Fri,7:00,5,B\n", []
+    assert len(programmes(write(tmp_path / "s.csv", text), refuse=faults.append)) == 1
+    assert "'Mon-Fri' stands among dates" in faults[0]
+
+
+def test_m_beside_h_is_a_woman(tmp_path):
+    people = read_people(write(tmp_path / "p.csv", "Nombre,Sexo\nAna,M\nJuan,H\n"), pytest.fail)
+    assert [person.attributes["gender"] for _, person in people] == ["female", "male"]
 
 
 def test_a_schedule_of_dates_alone_is_refused(tmp_path):
