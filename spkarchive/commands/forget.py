@@ -13,6 +13,7 @@ from spkarchive.identities.corrections import Editor
 from spkarchive.identities.forgetting import ForgetPlan, erase_from_logs, mentions, plan_forgetting
 from spkarchive.identities.update import update_identities, writer_of
 from spkarchive.indexing.cataloguing import has_uncatalogued, take_in_finished
+from spkarchive.indexing.repair import keep_recognisable
 from spkarchive.locations import Location
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import LISTED, Report
@@ -107,6 +108,7 @@ def run(job: ForgetJob, progress: Progress = SILENT) -> ForgetReport:
         # What killed commands left may be this person's. It goes before the tombstone is written,
         # so that all that is left to do afterwards follows from the tombstone alone.
         archive.sweep(uncatalogued=True)
+        keep_recognisable(archive, plan.shows)
         erase_from_logs(archive.root, plan.person)
         if tombstone := plan.tombstone():
             Editor(plan.labels).save([tombstone])

@@ -17,6 +17,7 @@ from spkarchive.errors import UserError
 from spkarchive.formats.paths import clean_id
 from spkarchive.identities.update import update_identities, writer_of
 from spkarchive.indexing.cataloguing import take_in_finished
+from spkarchive.indexing.repair import keep_recognisable
 from spkarchive.locations import Location, is_url
 from spkarchive.progress import SILENT, Progress
 from spkarchive.reports import LISTED, Report
@@ -113,6 +114,7 @@ def run(job: RemoveJob, progress: Progress = SILENT) -> RemoveReport:
                 "other shows match since the preview, so none was removed: run "
                 "`spkarchive remove` again"
             )
+        keep_recognisable(archive, (archive.shows[show_id] for show_id in report.shows))
         for show_id in report.shows:
             archive.removed.put(archive.shows[show_id]._replace(problem="", log=""))
         archive.shows.drop(report.shows)

@@ -85,9 +85,14 @@ class KnownShows:
 
 
 def _may_continue(show: Show, location: str) -> bool:
-    """A longer file elsewhere is another show, as long as the show's own file is still there."""
+    """A longer file elsewhere is another show, as long as the show's own file is still there,
+    unless that has grown into the very same bytes."""
     try:
-        return show.location == location or not still_holds(show.location, show.identity)
+        return (
+            show.location == location
+            or not still_holds(show.location, show.identity)
+            or identify(show.location) == identify(location)
+        )
     except UserError as error:
         if is_gone(show.location):
             return True

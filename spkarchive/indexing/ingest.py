@@ -100,6 +100,8 @@ class Ingest:
     def _read(self, arrivals: list[Arrival]) -> None:
         if not arrivals:
             return
+        # A show that has grown is entered before any new file that is a copy of its longer state.
+        arrivals = sorted(arrivals, key=lambda arrival: arrival.before is None)
         session, files = self._session, [arrival.file for arrival in arrivals]
         session.progress.stage("Indexing", sum(file.size for file in files))
         take = FileReader(session.indexer(), self._known()).take

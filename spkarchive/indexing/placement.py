@@ -137,7 +137,8 @@ class Placement:
             files = self._files_of(show, present)
             if own:
                 file_hash = own.file_hash or own.fingerprint
-                self.retagged += not moved and file_hash != show.identity.fingerprint
+                is_retagged = not moved and file_hash != show.identity.fingerprint
+                self.retagged += is_retagged and show_id in self._archive.shows
                 show = show._replace(
                     location=own.location,
                     size=own.size,

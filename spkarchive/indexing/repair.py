@@ -1,12 +1,12 @@
 """Finds the stores that are damaged and the shows that are out of date, and redoes them."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from spkarchive.archive.catalog import Show
-from spkarchive.archive.edits import read_edits
+from spkarchive.archive.edits import forgotten_spans, read_edits
 from spkarchive.archive.fingerprint import SoundPrint
 from spkarchive.archive.mending import damaged_clips
 from spkarchive.archive.reader import features_name, summary_name
@@ -20,6 +20,7 @@ from spkarchive.archive.stores import (
     erase_from_file,
 )
 from spkarchive.archive.tables import TABLES_FOLDER
+from spkarchive.archive.writer import ArchiveWriter
 from spkarchive.compute.isolation import log_failure
 from spkarchive.identities.linking import enter_shows
 from spkarchive.indexing.options import SEGMENTS, Asked, revised
@@ -146,6 +147,16 @@ def take_prints(session: Session, damaged: Container[str]) -> None:
         else:
             log_failure(show.location, result)
         session.progress.advance()
+
+
+def keep_recognisable(archive: ArchiveWriter, shows: Iterable[Show]) -> None:
+    """Take the prints of shows of format 1, before their features are blanked or deleted."""
+    manifest, forgotten = archive.manifest, forgotten_spans(read_edits(archive.root))
+    for show in [show for show in shows if not show.sound]:
+        erased = {show.fingerprint: forgotten.get(show.id, [])}
+        indexer = Indexer(archive.claim, manifest.recipe, manifest.keep_features, erased)
+        if isinstance(result := indexer.with_prints(show), Show):
+            archive.shows.put(result)
 
 
 def redo_shows(session: Session, damaged: Container[str], named: Mapping[str, Asked]) -> None:

@@ -15,6 +15,7 @@ import spkarchive
 from spkarchive.archive.edits import read_edits
 from spkarchive.archive.fingerprint import SoundIndex, SoundPrint
 from spkarchive.archive.reader import Archive, summary_name
+from spkarchive.archive.shows import read_features
 from spkarchive.archive.stores import SHOW_STORES
 from spkarchive.indexing import file_task
 
@@ -184,6 +185,30 @@ def test_a_file_copied_over_itself_while_it_is_read_is_one_show(station, monkeyp
     station.index()
     station.index()
     assert [(show.id, show.seconds) for show in station.shows().values()] == [("a", 12)]
+
+
+def test_a_file_that_grows_and_is_copied_in_one_night_is_one_show(station):
+    record(station.audio / "current.wav", 6, 8)
+    station.index()
+    station.report("fix", "assign", "Brief", "current", 2, 4)
+    station.report("track", "--threshold", 50)
+    station.report("forget", "Brief", "--yes")
+    erased = read_features(str(*station.stores("features")))[220:380]
+    record(station.audio / "2026-01-01.wav", 6, 12, title="Tagged")
+    for name in ("2026-01-02", "current"):
+        record(station.audio / f"{name}.wav", 6, 12)
+    assert station.counts() == {"redone": 1, "copies": 2}
+    assert [(s.id, s.seconds, len(s.files)) for s in station.shows().values()] == [
+        ("current", 12, 3)
+    ]
+    assert (read_features(str(*station.stores("features")))[220:380] == erased).all()
+
+
+def test_a_show_of_format_1_that_is_removed_first_stays_out_when_retagged(indexed):
+    drop_sound_print(indexed, "b")
+    indexed.report("remove", "b", "--yes")
+    record(indexed.audio / "b.wav", 20, title="Retagged")
+    assert indexed.counts() == {"removed": 1}
 
 
 def test_a_bleeped_word_makes_another_show(station):
