@@ -178,6 +178,18 @@ def test_a_flac_dump_that_starts_inside_a_frame_is_read(reading):
     assert find(samples, speech(), 6)[1] > 0.99
 
 
+@pytest.mark.parametrize("cut", range(9000, 60_000, 7000))
+def test_flac_without_its_header_keeps_its_pace(reading, cut):
+    whole = sndfile(speech(), "FLAC")
+    samples, losses = reading(whole[cut:])
+    assert not losses and np.array_equal(samples, reading(whole)[0][-len(samples) :])
+
+
+def test_flac_whose_start_is_overwritten_keeps_its_times(reading):
+    samples, losses = reading(bytes(30_000) + sndfile(speech(), "FLAC")[30_000:])
+    assert losses and abs(find(samples, speech(), 10.5)[0]) < 0.01
+
+
 def test_aac_in_wav_without_frame_headers_is_refused_by_name(reading):
     with pytest.raises(UserError, match="AAC in WAV without frame headers"):
         reading(encode(speech(), "wav", "aac"))

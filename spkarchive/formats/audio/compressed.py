@@ -1,7 +1,7 @@
 """Compressed audio, and the audio of videos, decoded by PyAV."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, BinaryIO
 
 import av
@@ -15,6 +15,7 @@ from spkarchive.formats.audio.declared_length import (
     is_joined,
     start_of,
 )
+from spkarchive.formats.audio.headers import tag_bytes
 from spkarchive.formats.audio.mixing import gapless
 from spkarchive.formats.audio.source import (
     CHUNK_SECONDS,
@@ -26,6 +27,7 @@ from spkarchive.formats.audio.source import (
     Piece,
     Section,
     Seek,
+    Silence,
     Skip,
     UnreadableError,
     Window,
@@ -52,6 +54,18 @@ def read_compressed(
         container = stack.enter_context(open_audio(file := section.data.part()))
         stack.callback(file.check)
         streams = choose_tracks(container, track, damage)
+        if format_of(streams[0]) == "flac" and file.at(tag_bytes(file, 0), 4) != b"fLaC":
+            # Without a header, FFmpeg takes the clock's rate from whatever the first bytes say.
+            offset, lost = _first_flac_frame(streams[0])
+            start = tag_bytes(file, 0) + offset
+            if lost:
+                damage.lost(position, lost)
+                yield Silence(lost)
+                position += lost
+            section = section._replace(data=section.data.part(range(start, section.data.size)))
+            container = stack.enter_context(open_audio(file := section.data.part()))
+            stack.callback(file.check)
+            streams = [container.streams.audio[0]]
         if is_joined(streams[0], section.data):
             raise UnreadableError(JOINED)
         if format_of(streams[0]) in BARE:
@@ -79,6 +93,20 @@ def read_compressed(
             yield piece
     if not decoded:
         raise NotAudioError("none of its audio can be decoded: it is damaged or encrypted")
+
+
+def _first_flac_frame(stream: Any) -> tuple[int, float]:
+    """Where it begins, and the seconds before it if the bytes before it could have held them."""
+    junk = 0  # The parser gives it as packets, and a wrong position for the frame after it.
+    for packet in filter(None, _packets(stream)):
+        with suppress(av.FFmpegError):
+            for frame in packet.decode():
+                frames_before = packet.pts / frame.samples  # Its timestamp counts samples.
+                room = junk / packet.size  # A dump starts with less than one frame.
+                is_lost = room > 2 and 0 < frames_before < 4 * room
+                return junk, packet.pts / frame.sample_rate if is_lost else 0
+        junk += packet.size
+    return 0, 0
 
 
 def claimed_seconds(file: BinaryIO) -> float | None:
