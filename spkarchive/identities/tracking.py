@@ -170,10 +170,16 @@ def _names(
     kept = {} if keep_frames else dict(zip(old.name_key.tolist(), old.voiceprints, strict=True))
     by_name = enrolment_sources(labels)
     keys = [sources.key(archive) for sources in by_name]
-    for key, sources in zip(keys, by_name, strict=True):
-        if key not in kept:
+    for index, sources in enumerate(by_name):
+        if keys[index] not in kept:
             sources.embed_again(archive, progress.note)
-            kept[key] = sources.voiceprint(archive, progress.note, keep_frames)
+            damage: list[str] = []
+            voiceprint = sources.voiceprint(archive, damage.append, keep_frames)
+            for message in damage:
+                progress.note(message)
+            if damage:  # Under another key, so that it is made again once the stores are mended.
+                keys[index] = key_of(keys[index], damage)
+            kept[keys[index]] = voiceprint
     return labels.people.names, keys, [kept[key] for key in keys]
 
 

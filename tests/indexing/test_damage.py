@@ -10,6 +10,7 @@ from archive_helpers import Station, contents, flip_a_bit, record
 from tiny_network import write_network
 
 import spkarchive
+from spkarchive.archive.matches import Matches
 from spkarchive.archive.repeats import REPEATS_NAME, Repeats
 from spkarchive.archive.shows import read_features
 from spkarchive.archive.stores import SHARED_STORES, SHOW_STORES
@@ -139,6 +140,14 @@ def test_a_clip_without_an_intact_copy_is_named_and_can_be_restored(station):
         path.write_bytes(content)
     station.index("--verify")
     assert station.results() == station.expected
+
+
+def test_a_voiceprint_made_during_damage_is_made_again_after_the_repair(station):
+    shutil.rmtree(station.archive / "features")
+    station.report("fix", "assign", "Ann", "a", 0, 9)
+    during = Matches.read(str(station.archive), voiceprints=True).voiceprints[0].seconds()
+    station.index()
+    assert Matches.read(str(station.archive), voiceprints=True).voiceprints[0].seconds() > during
 
 
 @pytest.mark.parametrize("code", [errno.EIO, errno.ESTALE])
