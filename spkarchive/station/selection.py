@@ -214,7 +214,9 @@ class Query:
         """The turns of `shows`; or their sentences, with the middle of each match and the text."""
         labels = self._labels
         if not self._phrase:
-            turns = labels.turns_in(shows, with_ignored=any(one.voice for one in self.people))
+            # An ignored voice can still be listened to by its id.
+            is_ignored = any(labels.people.ignored[one.voice] for one in self.people)
+            turns = labels.turns_in(shows, with_ignored=is_ignored)
             return turns, None, np.zeros(len(turns), bool)
         ids = [labels.shows[show].id for show in shows]
         sentences = find_sentences(labels, self._station.transcripts, self._phrase, ids)

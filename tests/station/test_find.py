@@ -123,6 +123,13 @@ def test_a_repeated_item_is_marked_and_first_airings_leave_it_out(logger):
     assert not any(turn["repeat"] for turn in logger.turns("LJ", "--path", EVENING))
 
 
+def test_a_voice_s_id_does_not_bring_back_its_ignored_items(logger, tmp_path):
+    desk = logger.copy(tmp_path)
+    desk("repeats", *(item["item"] for item in desk("repeats")["items"]), "--ignore")
+    for voice in desk("voices")["voices"]:
+        assert desk("find", voice["voice"])["seconds"] == pytest.approx(voice["seconds"])
+
+
 def test_since_and_until_take_times_and_cut_turns_there(logger):
     period = ("--since", "2024-03-30 23:59:55", "--until", "2024-03-31T00:00:03")
     turns = logger.turns("John", *period)
