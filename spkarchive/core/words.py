@@ -19,7 +19,10 @@ MAX_STRAY_FRAMES = FRAME_RATE
 NO_TURN = -1
 
 _SENTENCE_END = re.compile(r"[.!?…\u3002\uff01\uff1f\u061f\u0964][\"'»”\u2019)\]]*$")
-_ABBREVIATION = re.compile(r"(?:[A-Z]\.)+|(?:Mr|Mrs|Ms|Dr|St|Prof|Sr|Sra)\.")
+_ABBREVIATION = re.compile(
+    r"(?:[A-Z]\.)+|(?:Mr|Mrs|Ms|Dr|St|Prof|Sr|Sra|Mme|Mlle|Hr|Fr|Nr|bzw|ca|vs|z|e\.g|i\.e)\."
+)
+_GERMAN_ORDINAL = re.compile(r"(?i)(?:am|im|vom|zum|zur|de[mnrs]|das|die) \d+\.")
 _ACCENTS = re.compile(r"[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\ufe00-\ufe0f]")
 _UNSPACED = re.compile(
     r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"
@@ -119,7 +122,8 @@ class Words:
     def ends_sentence(self, word: int) -> bool:
         text = self.text[word]
         if not text[-1].isalnum() and _SENTENCE_END.search(text):
-            return not _ABBREVIATION.fullmatch(text) or word in self._before_pauses
+            is_ordinal = _GERMAN_ORDINAL.fullmatch(" ".join(self.text[max(word - 1, 0) : word + 1]))
+            return not (is_ordinal or _ABBREVIATION.fullmatch(text)) or word in self._before_pauses
         return word in self._before_pauses
 
     def sentences(self, max_words: int = MAX_SENTENCE_WORDS) -> Iterator[slice]:

@@ -5,7 +5,7 @@ import json
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,8 +22,12 @@ MAX_BYTES = 2**27
 """Some 300 hours of CTM, or 100 of JSON with the time of each word."""
 MAX_SECONDS = 1e7
 """Frames up to here fit in 32 bits."""
+ROLL_SECONDS = 0.05
+"""A shorter cue only moves the line before it up."""
 
 _COMMENTS = (";;", "#")
+_CHANNEL_NUMBERS = {"A": "1", "B": "2"}
+_AFTER_UNSPACED_SENTENCE = re.compile(r"(?<=[\u3002\uff01\uff1f])(?=\w)")
 _TIMING = re.compile(r"(\d[\d:.,]*)\s*-->\s*(\d[\d:.,]*)(?:\s.*)?")
 _BROKEN_TIMING = re.compile(r"\d+:\d\d[\d:.,]*\s*[-\u2013\u2014]*(?:>|→)|.*-->\s*\d+:\d")
 _SRT_TAGS = re.compile(r"</?(?:[ibu]|font)(?:\s[^<>]*)?>|\{\\[^{}]*\}", re.I)
@@ -60,10 +64,15 @@ def _suffix(path: Path) -> str:
     return path.suffix.lower()
 
 
-def read_transcripts(path: Path, own_id: str) -> dict[str, Words]:
-    """By show id. Only CTM names its shows; any other file is of the show `own_id`."""
+def read_transcripts(
+    path: Path, own_id: str, channels: Mapping[str, int | None] = {}
+) -> dict[str, Words]:
+    """By show id. Only CTM names its shows; any other file is of the show `own_id`.
+
+    Of a CTM file with several channels of a show, that in `channels` is taken, or else all.
+    """
     if (suffix := _suffix(path)) == ".ctm":
-        shows = _read_ctm(path) or {own_id: []}
+        shows = _read_ctm(path, channels) or {own_id: []}
     else:
         shows = {own_id: _read_json(path) if suffix == ".json" else _read_subtitles(path)}
     if any(cue.end > MAX_SECONDS for cues in shows.values() for cue in cues):
@@ -105,23 +114,28 @@ def _timed_words(cues: Iterable[_Cue]) -> Words:
 
 
 def _words_in(text: str) -> list[str]:
-    return unicodedata.normalize("NFC", _CONTROLS.sub(" ", text)).split()
+    """In a script without spaces, a sentence stands for a word, and so has times of its own."""
+    text = _AFTER_UNSPACED_SENTENCE.sub(" ", _CONTROLS.sub(" ", text))
+    return unicodedata.normalize("NFC", text).split()
 
 
-def _read_ctm(path: Path) -> dict[str, list[_Cue]]:
-    shows: dict[str, list[_Cue]] = defaultdict(list)
+def _read_ctm(path: Path, channels: Mapping[str, int | None]) -> dict[str, list[_Cue]]:
+    shows: dict[str, dict[str, list[_Cue]]] = defaultdict(lambda: defaultdict(list))
     with reading_lines(path) as lines:
         for line in lines:
             if line.startswith(_COMMENTS):
                 continue
             if len(fields := line.split()) < 5:
                 raise ValueError("a CTM line has a show, a channel, a start, a length and a word")
-            show, _, start, length, word = fields[:5]
-            cues = shows[show]
+            show, channel, start, length, word = fields[:5]
+            cues = shows[show][_CHANNEL_NUMBERS.get(channel, channel)]
             if not (word.startswith("<") and word.endswith(">")):  # <eps>, <unk>, <ALT_BEGIN>
                 seconds = parse_seconds(start)
                 cues.append(_Cue(seconds, seconds + parse_seconds(length), word))
-    return shows
+    return {
+        show: own.get(str(channels.get(show))) or [cue for cues in own.values() for cue in cues]
+        for show, own in shows.items()
+    }
 
 
 def _read_subtitles(path: Path) -> list[_Cue]:
@@ -139,18 +153,23 @@ def _read_subtitles(path: Path) -> list[_Cue]:
     if not spans and any(lines) and not next(filter(None, lines)).startswith("WEBVTT"):
         raise UserError(f"{path}: no cue has times such as 00:01:10,500 --> 00:01:12,000")
     cues: list[_Cue] = []
+    above: list[str] = []
     for first, last in zip(spans, [*list(spans)[1:], None], strict=False):
-        text = _cue_text(lines[first + 1 : last], is_vtt, is_last=last is None)
+        shown = _cue_lines(lines[first + 1 : last], is_vtt, is_last=last is None)
         start, end = spans[first]
-        # To highlight word after word, Whisper repeats a cue with the underline moved on.
         underlined = any("<u>" in line for line in lines[max(0, first - 4) : last])
+        # Captions that roll up repeat the last line of the cue before.
+        repeats = cues and start <= cues[-1].end and shown[:1] == above[-1:] and not underlined
+        rolls = repeats and (end - start < ROLL_SECONDS or (shown[1:] and shown != above))
+        text, above = " ".join(shown[1:] if rolls else shown), shown
+        # To highlight word after word, Whisper repeats a cue with the underline moved on.
         if underlined and cues and cues[-1].text == text and start <= cues[-1].end:
             start = cues.pop().start
         cues.append(_Cue(start, end, text))
     return cues
 
 
-def _cue_text(lines: list[str], is_vtt: bool, is_last: bool) -> str:
+def _cue_lines(lines: list[str], is_vtt: bool, is_last: bool) -> list[str]:
     """`lines` run up to the next cue's times, so they may end with that cue's number."""
     if not is_last and lines and lines[-1].isdigit():
         lines = lines[:-1]
@@ -159,7 +178,8 @@ def _cue_text(lines: list[str], is_vtt: bool, is_last: bool) -> str:
         text = html.unescape(_VTT_TAGS.sub("", text.strip("\n").partition("\n\n")[0]))
     else:
         text = _SRT_TAGS.sub("", text)
-    return " ".join(_SPEAKER_TAG.sub("", text.strip()).split())
+    shown = _SPEAKER_TAG.sub("", text.strip()).split("\n")
+    return [" ".join(words) for words in map(str.split, shown) if words]
 
 
 def _read_json(path: Path) -> list[_Cue]:

@@ -65,7 +65,8 @@ def add_transcripts(attachment: Attachment, paths: Sequence[str], progress: Prog
             if earlier and earlier.digest == digest and all(holds(earlier, show) for show in ids):
                 attachment.unchanged += len(ids)
                 continue
-            read = read_transcripts(file, own_id=next(iter(ids.values())))
+            channels = {ids[show]: channel for show, (channel, _) in chosen.items()}
+            read = read_transcripts(file, next(iter(ids.values())), channels)
             for show, known_as in ids.items():
                 successor = successors.get(show)
                 if successor and successor[1] <= file.stat().st_mtime:
@@ -145,8 +146,11 @@ def _paired(attachment: Attachment, files: Iterable[tuple[Path, str]]) -> _Pairs
         for other in others:
             if other.with_suffix("") != file.with_suffix(""):
                 attachment.leave_unmatched(str(other), f"{show} takes its words from {file}")
+    also_of = {name: show for show in ids for name in known[show]}
     for known_as, unused in claims.items():
         cause = f"{known_as!r} is the name of no show, or of several"
+        if same := also_of.get(known_as):
+            cause = f"{known_as} has the sound of {same}, which takes its words from another file"
         attachment.leave_unmatched(str(unused[0]), cause)
     return pairs
 

@@ -253,3 +253,39 @@ def test_a_transcript_means_the_same_in_every_form(tmp_path, suffix, text):
 def test_a_bad_transcript_is_refused_with_its_cause(tmp_path, suffix, text, cause):
     with pytest.raises(UserError, match=rf"t\.{suffix}.*{cause}"):
         read_transcripts(write(tmp_path / f"t.{suffix}", text), "show")
+
+
+def test_captions_that_roll_up_say_each_line_once(tmp_path):
+    cues = [
+        (0, 2, "no"),
+        (2, 2.01, "no"),
+        (2.01, 4, "no\nwell"),
+        (4, 5, "well\nyes"),
+        (5, 6, "yes"),
+    ]
+    text = "".join(f"\n00:{start:06.3f} --> 00:{end:06.3f}\n{said}\n" for start, end, said in cues)
+    words = read_transcripts(write(tmp_path / "t.vtt", f"WEBVTT\n{text}"), "a")["a"]
+    assert words.text == ["no", "well", "yes", "yes"]
+
+
+@pytest.mark.parametrize(("channel", "said"), [(None, ["left", "right"]), (2, ["right"])])
+def test_a_ctm_file_gives_the_words_of_the_indexed_channel(tmp_path, channel, said):
+    path = write(tmp_path / "t.ctm", "a A 0 1 left\na B 1 1 right\nb 1 0 1 only\n")
+    read = read_transcripts(path, "a", dict.fromkeys("ab", channel))
+    assert (read["a"].text, read["b"].text) == (said, ["only"])
+
+
+def test_sentences_without_spaces_have_their_own_times(tmp_path):
+    pieces = [
+        {"word": "選挙です。", "start": 0, "end": 1},
+        {"word": "晴れ。", "start": 3, "end": 4},
+    ]
+    segment = {"start": 0, "end": 4, "text": "選挙です。晴れ。", "words": pieces}
+    words = read_transcripts(write(tmp_path / "t.json", json.dumps([segment])), "a")["a"]
+    assert (words.start.tolist(), words.end.tolist()) == ([0, 300], [100, 400])
+
+
+def test_an_ordinal_or_an_abbreviation_ends_no_sentence(tmp_path):
+    text = "1\n00:00:01,000 --> 00:00:09,000\nAm 3. Mai kam z. B. Mme. Roy. Dann nicht.\n"
+    words = read_transcripts(write(tmp_path / "t.srt", text), "a")["a"]
+    assert [words.text[sentence][0] for sentence in words.sentences()] == ["Am", "Dann"]
