@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from spkarchive.archive.edits import Edit, Span
 from spkarchive.archive.labels import Labels
 from spkarchive.core.features.frames import FRAME_RATE
-from spkarchive.core.people import voice_number
+from spkarchive.core.people import UNNAMED, voice_number
 from spkarchive.errors import UserError
 from spkarchive.identities.corrections import Editor
 from spkarchive.station.items import ignoring, item_named, labelling
@@ -35,6 +35,8 @@ class Change(BaseModel):
     ]
     name: str = ""
     """A person's name or voice id, or an item's label."""
+    confirms: bool = False
+    """Whether the page suggested the name, which must then still be the archive's."""
     voices: list[str] = []
     spans: list[Span] = []
     subject: str = ""
@@ -46,6 +48,8 @@ def apply(change: Change, editor: Editor, archive: LiveArchive) -> list[Edit]:
     """Store the change, and return the edits that were made or undone."""
     name, voices, spans = change.name, change.voices, change.spans
     _check_spans(spans, editor.labels)
+    if change.confirms and editor.labels.people.index_of(name) == UNNAMED:
+        raise UserError(f"{name} was renamed or taken back meanwhile. Load this page again.")
     match change.action:
         case "name_voice" if voice_number(name) is not None:
             return editor.merge([name, *voices])

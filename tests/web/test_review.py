@@ -136,6 +136,16 @@ def test_suggestions_and_pairs_take_yes_or_no(browser, visit, archive):
 
 
 @pytest.mark.slow
+def test_a_page_from_before_a_rename_does_not_bring_the_old_name_back(browser, visit, archive):
+    editor = Editor(Labels.open(str(archive)))
+    editor.name_voice("Ane", voice_at(archive, "morning", 10), editor.select("morning", 17, 18))
+    visit(archive, show_page("morning"))
+    editor.rename("Ane", "Anne")
+    browser.find_element("css selector", ".editor [data-key=y]").click()
+    wait_for(browser, lambda: "Ane was renamed" in texts(browser, ".failure")[0])
+    assert Labels.open(str(archive)).people.names == ["Anne"]
+
+
 def test_a_repeat_is_heard_and_labelled(browser, visit, logger, tmp_path):
     visit(archive := logger.copy(tmp_path), "repeats.html")
     press(browser, " ")
