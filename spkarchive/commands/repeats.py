@@ -111,7 +111,8 @@ def run(job: RepeatsJob, progress: Progress = SILENT) -> RepeatsReport:
     labels = open_labels(job.archive, progress)
     items = repeated_items(labels)
     chosen = list({(one := item_named(items, i)).id: one for i in job.items}.values())
-    edits = [labelling(labels, one, job.label) for one in chosen if job.label is not None]
+    labelled = [(one, labelling(labels, one, job.label)) for one in chosen if job.label is not None]
+    edits = [edit for one, edit in labelled if edit.details["label"] != (one.label or "")]
     edits += [ignoring(labels, one) for one in chosen if job.ignore and not one.ignored]
     if edits:
         editor = Editor(labels)

@@ -11,6 +11,7 @@ from spkarchive.compute.profiles import ClusterOptions
 from spkarchive.compute.startup import open_pool_if
 from spkarchive.core.options import TrackingOptions
 from spkarchive.errors import UserError
+from spkarchive.identities.queries import aired_seconds
 from spkarchive.identities.tracking import backend_of
 from spkarchive.identities.update import update_identities, writer_of
 from spkarchive.locations import Location
@@ -105,14 +106,15 @@ def run(job: TrackJob, progress: Progress = SILENT) -> TrackReport:
             update_identities(archive, pool, progress, options)
     labels = Labels.open(job.archive)
     turns, names = labels.turns, []
+    aired = aired_seconds(labels, turns)
     for index, name in enumerate(labels.people.names):
-        own = turns[np.flatnonzero(turns.name == index)]
+        own = turns[rows := np.flatnonzero(turns.name == index)]
         names.append(
             Tracked(
                 name=name,
                 shows=len(np.unique(own.show)),
-                suggested_seconds=round(own.seconds[~own.confirmed].sum(), 2),
-                confirmed_seconds=round(own.seconds[own.confirmed].sum(), 2),
+                suggested_seconds=round(aired[rows][~own.confirmed].sum(), 2),
+                confirmed_seconds=round(aired[rows][own.confirmed].sum(), 2),
             )
         )
     backend = backend_of(load_model(archive.model_location), options)
@@ -122,6 +124,6 @@ def run(job: TrackJob, progress: Progress = SILENT) -> TrackReport:
         unit=options.unit,
         threshold=backend.decision.threshold,
         shows=len(labels.shows),
-        speech_seconds=round(turns.seconds.sum(), 2),
+        speech_seconds=round(aired.sum(), 2),
         names=sorted(names, key=lambda n: -n.suggested_seconds - n.confirmed_seconds),
     )

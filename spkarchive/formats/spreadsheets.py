@@ -130,7 +130,7 @@ def read_voice_names(path: str | Path) -> list[tuple[str, str, str]] | None:
         if row.cells["speaker"] == row.cells.get("suggested") and not confirmed:
             continue
         with _checked(row, "voice"):
-            named.append((row.cells["voice"], plain_name(row.cells["speaker"]), row.where))
+            named.append((row.cells["voice"], _name_in_cell(row.cells["speaker"]), row.where))
     if not named:
         raise UserError(f"{path}: no voice has a new name; write them in the column name")
     return named
@@ -251,3 +251,8 @@ def _cell(value: object) -> object:
     if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS):
         return f"'{value}"
     return str(value).lower() if isinstance(value, bool) else value
+
+
+def _name_in_cell(text: str) -> str:
+    """A name without the apostrophe that `_cell` put before it."""
+    return plain_name(text[1:] if text == _cell(text[1:]) else text)

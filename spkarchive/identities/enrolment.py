@@ -22,6 +22,7 @@ from spkarchive.identities.attributes import enrolled_name
 from spkarchive.identities.corrections import Editor
 from spkarchive.identities.lookup import admissible
 from spkarchive.identities.names import enrolment_sources
+from spkarchive.identities.queries import aired_seconds
 from spkarchive.identities.recordings import Clip, why_not
 from spkarchive.progress import Progress
 from spkarchive.reports import Entry, FileProblem
@@ -172,9 +173,9 @@ def with_totals(labels: Labels, names: Sequence[Enrolled]) -> list[Enrolled]:
     """With how much of each name the archive holds."""
     people = [Person(labels.people.index_of(entry.name)) for entry in names]
     turns = labels.turns_in(labels.shows_of(people[0])) if len(people) == 1 else labels.turns
-    totals = []
+    totals, aired = [], aired_seconds(labels, turns)
     for entry, person in zip(names, people, strict=True):
-        own = turns[turns.of(person)]
-        seconds, shows = round(float(own.seconds.sum()), 2), len(np.unique(own.show))
+        own = turns.of(person)
+        seconds, shows = round(float(aired[own].sum()), 2), len(np.unique(turns.show[own]))
         totals.append(entry.model_copy(update={"found_seconds": seconds, "shows": shows}))
     return totals

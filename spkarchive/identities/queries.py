@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spkarchive.archive.airings import airings
 from spkarchive.archive.labels import LabelledTurns, Labels
 from spkarchive.archive.people import People
 from spkarchive.core.people import NO_VOICE, UNNAMED
@@ -58,3 +59,11 @@ def describe_voices(turns: LabelledTurns, numbers: np.ndarray, people: People) -
             name = int(shares.argmax()) + UNNAMED
         voices[number] = Voice(number, own, name, confirmed=given != UNNAMED)
     return [voices[number] for number in numbers.tolist() if number in voices]
+
+
+def aired_seconds(labels: Labels, turns: LabelledTurns) -> np.ndarray:
+    """Each turn's length times its show's airings, as `find` sums it."""
+    counts = np.zeros(len(labels.ledger.show), int)
+    for show, own in airings(labels).items():
+        counts[show] = len(own)
+    return turns.seconds * counts[turns.show]

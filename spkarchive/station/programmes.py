@@ -16,6 +16,7 @@ from spkarchive.errors import UserError
 from spkarchive.formats.dates import instant
 from spkarchive.formats.schedules import WEEKLY_DAY, Programme
 from spkarchive.station.timeline import Stretches, Timeline
+from spkarchive.wording import some
 
 MAX_OPEN_SECONDS = 12 * 3600
 """A programme without an end lasts until the next one of its station, but no longer than this."""
@@ -137,10 +138,10 @@ class Programmes:
         chosen = chosen or [n for n, other in enumerate(keys) if key.strip() and key == other]
         chosen = chosen or [n for n, other in enumerate(keys) if key.strip() and key in other]
         if not chosen:
-            near = get_close_matches(text, self.titles, 1)
-            hint = (
-                f"did you mean {near[0]!r}?" if near else "`spkarchive attach schedule` adds some"
-            )
+            hint = "`spkarchive attach schedule` adds some"
+            if self.titles:
+                near = get_close_matches(text, self.titles, 1)
+                hint = f"did you mean {near[0]!r}?" if near else f"it has {some(self.titles)}"
             raise UserError(f"the archive has no programme {text!r}: {hint}")
         return np.isin(self.title_of, chosen)
 

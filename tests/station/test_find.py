@@ -130,6 +130,31 @@ def test_a_voice_s_id_does_not_bring_back_its_ignored_items(logger, tmp_path):
         assert desk("find", voice["voice"])["seconds"] == pytest.approx(voice["seconds"])
 
 
+def test_enroll_and_track_count_each_airing_and_a_list_of_voices_comes_back(logger, tmp_path):
+    desk = logger.copy(tmp_path)
+    desk("fix", "rename", "John", "=John")
+    listed = desk.run("voices", "--csv").stdout.replace("=John,false", "=John,true")
+    [enrolled] = desk("enroll", "--list", write(tmp_path / "voices.csv", listed))["names"]
+    [tracked] = (name for name in desk("track")["names"] if name["name"] == "=John")
+    seconds = pytest.approx(desk("find", "=John")["seconds"], abs=0.02)
+    assert (enrolled["name"], enrolled["found_seconds"]) == ("=John", seconds)
+    assert tracked["confirmed_seconds"] + tracked["suggested_seconds"] == seconds
+
+
+def test_what_is_said_twice_is_taken_once(logger, tmp_path):
+    desk = logger.copy(tmp_path)
+    item = desk("repeats")["items"][0]["item"]
+    for _ in range(2):
+        desk("repeats", item, "--label", "advert")
+    desk("fix", "undo")
+    assert desk("repeats", item)["items"][0]["label"] is None
+    for name in (NIGHT, "2024-04-02_120000"):
+        write(tmp_path / f"words/{name}.srt", "1\n00:00:08,000 --> 00:00:09,000\nbridge\n")
+    [second] = attach(desk, "transcripts", tmp_path / "words")["unmatched"]
+    assert f"has the sound of {NIGHT}" in second["cause"]
+    assert "it has 'Night Desk'" in desk.refusal("find", "--programme", "sport")
+
+
 def test_since_and_until_take_times_and_cut_turns_there(logger):
     period = ("--since", "2024-03-30 23:59:55", "--until", "2024-03-31T00:00:03")
     turns = logger.turns("John", *period)
