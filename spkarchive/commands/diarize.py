@@ -21,7 +21,12 @@ from spkarchive.core.parameters import ParameterOptions
 from spkarchive.core.turns import Turns, speaker_label
 from spkarchive.errors import UserError
 from spkarchive.exports.output_folder import OutputFolder, SomeonesWork
-from spkarchive.exports.turn_files import OutputOptions, show_rows, write_turns
+from spkarchive.exports.turn_files import (
+    OutputOptions,
+    require_distinct_ids,
+    show_rows,
+    write_turns,
+)
 from spkarchive.formats.discovery import AudioFile, require_audio
 from spkarchive.formats.pairing import match_segments
 from spkarchive.formats.paths import TakenIds, unique_id
@@ -139,6 +144,7 @@ def run(job: DiarizeJob, progress: Progress = SILENT) -> DiarizeReport:
     model = model.with_parameters(job.model_parameters)
     warn_if_untuned(model, progress)
     ids = _ids(files)
+    require_distinct_ids(job, ids.values())
     segments, unmatched = _segments(job, ids.values(), progress)
     roster = Roster.read(job.identify, model, progress) if job.identify else None
     tasks = [(file, segments.get(ids[file])) for file in files]

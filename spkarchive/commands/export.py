@@ -21,7 +21,13 @@ from spkarchive.errors import UserError
 from spkarchive.exports.dataset import sources, write_dataset
 from spkarchive.exports.output_folder import OutputFolder, SomeonesWork
 from spkarchive.exports.tables import write_json, write_parquet
-from spkarchive.exports.turn_files import WITH_WORDS, OutputOptions, show_rows, write_turns
+from spkarchive.exports.turn_files import (
+    WITH_WORDS,
+    OutputOptions,
+    require_distinct_ids,
+    show_rows,
+    write_turns,
+)
 from spkarchive.formats.writers import LabelKind, Row, TurnFormat
 from spkarchive.identities.attributes import Attributes
 from spkarchive.identities.gender import voice_genders
@@ -101,6 +107,7 @@ def run(job: ExportJob, progress: Progress = SILENT) -> ExportReport:
 def _export_files(archive: Archive, job: ExportJob, progress: Progress) -> int:
     label: LabelKind = "speaker" if job.labels == "music" else job.labels
     labels = None
+    require_distinct_ids(job, archive.shows)
     if job.labels == "music":
         shows = _music(archive, progress)
     else:

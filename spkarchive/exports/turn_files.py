@@ -1,6 +1,6 @@
 """Writes a show's turns to a file, with the words that are said in them if the format has room."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Self, cast
 
@@ -11,6 +11,7 @@ from spkarchive.core.features.frames import FRAME_RATE
 from spkarchive.core.models.classes import GENDERS
 from spkarchive.core.turns import Turn, Turns, labelled_turns
 from spkarchive.core.words import NO_TURN, Words, turn_of_words
+from spkarchive.errors import UserError
 from spkarchive.exports.output_folder import OutputFolder
 from spkarchive.formats.nist import format_uem
 from spkarchive.formats.paths import flat_id
@@ -57,6 +58,17 @@ def show_rows(
         Row(show_id, path, *turn, gender=GENDERS[gender])
         for turn, gender in zip(labelled_turns(turns, seconds), genders[turns.speaker], strict=True)
     ]
+
+
+def require_distinct_ids(options: OutputOptions, show_ids: Iterable[str]) -> None:
+    """A scorer would take two shows with the same id inside their files for one."""
+    first: dict[str, str] = {}
+    for show_id in show_ids if options.uem else ():
+        if (other := first.setdefault(flat_id(show_id), show_id)) != show_id:
+            raise UserError(
+                f"with --uem, the shows {other} and {show_id} would both have the id "
+                f"{flat_id(show_id)}: leave out --uem, or one of them"
+            )
 
 
 def write_turns(

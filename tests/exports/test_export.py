@@ -190,6 +190,13 @@ def test_a_uem_that_no_longer_fits_its_turns_is_removed(tmp_path):
     assert {file.stem for file in tmp_path.rglob("*.uem")} == {"same", "read.v2", "edited.v2"}
 
 
+def test_shows_that_a_uem_could_not_tell_apart_are_refused(cli, tmp_path):
+    for name in ("news.v2.wav", "news_v2.wav"):
+        (tmp_path / name).touch()
+    refused = cli("diarize", tmp_path, "-o", tmp_path / "turns", "--uem")
+    assert refused.exit_code == 1 and "both have the id news_v2" in refused.stderr
+
+
 def test_gender_is_exported_only_when_asked_for(cli, sample_archive, tmp_path):
     export = ("export", "--archive", sample_archive, "-o", tmp_path / "z", "--format")
     for flags in (["--gender"], []):
