@@ -175,7 +175,11 @@ def _turns(
                     show.id, show.location, show.seconds, Turns.from_rows(turns), genders
                 )
             if job.labels == "voice":  # A label of their own, so that no two shows share one.
-                rows = [row._replace(voice=row.voice or f"{show.id}_{row.speaker}") for row in rows]
+                rows = [
+                    row._replace(voice=row.voice or f"{show.id}_{row.speaker}")
+                    for row in rows
+                    if row.voice or row.speaker
+                ]
             if job.labels in ("voice", "name") and job.format != "csv":
                 rows = _joined(rows, job.labels)
             yield show, rows

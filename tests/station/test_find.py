@@ -155,6 +155,13 @@ def test_what_is_said_twice_is_taken_once(logger, tmp_path):
     assert "it has 'Night Desk'" in desk.refusal("find", "--programme", "sport")
 
 
+def test_a_pause_that_was_given_a_name_is_no_voice_in_exported_labels(logger, tmp_path):
+    desk = logger.copy(tmp_path)
+    desk("fix", "assign", "Anne", TAPE, "0", "5")
+    desk("export", "-o", tmp_path / "labels", "--format", "audacity", "--labels", "voice")
+    assert not desk("fix", "import", tmp_path / "labels")["edits"]
+
+
 def test_since_and_until_take_times_and_cut_turns_there(logger):
     period = ("--since", "2024-03-30 23:59:55", "--until", "2024-03-31T00:00:03")
     turns = logger.turns("John", *period)
