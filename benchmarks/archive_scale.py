@@ -147,16 +147,18 @@ def build(root, hours):
 
 
 def add_day(root, hours):
-    """What `index` does once its workers have left the summaries of a day."""
+    """Starts workers, and does what `index` does once they have left the summaries of a day."""
+    from spkarchive.compute.profiles import ClusterOptions
+    from spkarchive.compute.startup import open_pool
     from spkarchive.identities.update import update_identities, writer_of
     from spkarchive.indexing.compaction import compact_tables
     from spkarchive.progress import SILENT
 
-    with writer_of(root) as archive:
+    with writer_of(root) as archive, open_pool(ClusterOptions()) as pool:
         for hour in range(int(hours), int(hours) + DAY):
             archive.shows.put(show_at(hour, archive.manifest.recipe))
         compact_tables(archive, SILENT)
-        update_identities(archive, None, SILENT)
+        update_identities(archive, pool, SILENT)
 
 
 def cost_rows(what: str, cost: Cost, seconds: float) -> Iterator[Row]:
