@@ -2,28 +2,31 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from datetime import date, datetime, time, timedelta
-from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from spkarchive.core.people import plain_name
-from spkarchive.core.words import terms
 from spkarchive.errors import UserError
 from spkarchive.formats.calendar_words import (
     Language,
-    is_weekday,
     language_of,
-    month_number,
     weekdays_in,
 )
-from spkarchive.formats.spreadsheets import SECONDS_PER_UNIT, names_in
+from spkarchive.formats.schedule_times import (
+    UTC_WORDS,
+    DateOrder,
+    date_order,
+    has_date,
+    parse_date,
+    parse_length,
+    parse_moment,
+    parse_range,
+)
+from spkarchive.formats.spreadsheets import names_in
 from spkarchive.formats.tables import Sheet, SheetRow, read_sheets
 from spkarchive.formats.text import parse_seconds
-
-DateOrder = Literal["dmy", "mdy"]
 
 WEEKLY_DAY = date(2001, 1, 1)
 MAX_PROGRAMME = timedelta(days=7)
@@ -32,8 +35,8 @@ MAX_PAST_MIDNIGHT = timedelta(hours=12)
 DAY_START, NOON, EVENING = (timedelta(hours=hours) for hours in (6, 12, 18))
 """A station's day may run on until `DAY_START`."""
 
-_UTC = ("z", "utc", "gmt")
 _MORE_NAMES = re.compile(r"(?i)(?:co-? ?)?(?:presenter|host|guest)s?[ _]?\d*")
+_REMARK = re.compile(r"\([^()]*\)")
 _TITLES = ("programme", "program", "show", "emission", "sendung", "programa", "programma")
 _HEADINGS = {
     "title": (
@@ -71,30 +74,6 @@ _HEADINGS = {
     "guests": ("guests", "guest", "invites", "invite", "gaste", "invitados", "ospiti", "gasten"),
     "recording": ("recording",),
 }
-_CLOCK = re.compile(
-    r"(?P<h>\d\d?)(?:[:.h]?(?P<m>[0-5]\d)(?:[:.]?(?P<s>[0-5]\d(?:[.,]\d+)?))?)?\s*(?:h|uhr)?"
-    r"\s*(?:(?P<half>[ap])(?:\.?m\.?)?)?\s*(?P<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?"
-)
-_DATE_AND_CLOCK = re.compile(
-    r"(.*?\d)(?:t|,?\s+(?:at\s+)?)(\d\d?(?:[:h]|\.\d\d(?![.\d])|\s*[ap]\.?m).*)"
-)
-_TIME = r"\d\d?(?:[:.h]?\d\d|\s*[ap]\.?m|[ap]\b|h)[^-\u2013]*?"
-_RANGE = re.compile(rf"((?:.*\d,?\s+(?:at\s+)?)?{_TIME})\s*[-\u2013]\s*({_TIME})")
-_WESTERN_OFFSET = re.compile(r"(?::\d\d:\d\d(?:\.\d+)?-\d\d:?\d\d|\s-\d{4})$")
-"""As programs write it. `06:00-09:00` is a range instead."""
-_HALF = re.compile(r"\d\s*([ap])(?:\.?m|\b)")
-_REMARK = re.compile(r"\([^()]*\)")
-_YEAR_FIRST = re.compile(r"((?:19|20)\d\d)(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))")
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?((?:19|20)\d\d|\d\d)\b")
-_SERIAL = re.compile(r"(?:[1-5]\d{4}|0(?=[.,]\d{3}|[.,]\d$))(?:[.,]\d+)?")
-"""Days since `_SERIAL_EPOCH`, as a spreadsheet shows a date or time without its format."""
-_SERIAL_EPOCH = datetime(1899, 12, 30)
-_FIRST_WORD = re.compile(r"([^\W\d]+)\.?,?\s*")
-_DATE_FILLERS = {"st", "nd", "rd", "th", "of", "the", "er", "le", "den", "de"}
-_LENGTH = re.compile(
-    r"(?:pt)?(?:([\d.]+)\s*h(?:ours?|rs?)?)?\s*(?:([\d.]+)\s*(?:m|mn|mins?|minutes?|'|$))?"
-    r"\s*(?:([\d.]+)\s*s(?:ecs?|econds?)?)?"
-)
 
 
 class Programme(NamedTuple):
@@ -119,7 +98,7 @@ def read_schedule(
     sheets = read_sheets(path, _HEADINGS, ("title", "start"))
     days_given = [found for sheet in sheets for found in _days_given(sheet)]
     words = {text for _, text in days_given if not re.search(r"\d", text)}
-    order, language = order or _date_order(days_given), language_of(words)
+    order, language = order or date_order(days_given), language_of(words)
     dates_only = True
     for sheet in sheets:
         days = _Days(sheet, order, language)
@@ -173,8 +152,7 @@ def _takes_caption(sheet: Sheet) -> bool:
     first = sheet.rows[0]
     if "date" in sheet.units or "recording" in first.cells or _lone_cell(first):
         return False
-    text = " ".join(first.cells.get("start", "").lower().split())
-    return not _DATE_AND_CLOCK.fullmatch(text) and not re.match(r"\d{5}[.,]", text)
+    return not has_date(first.cells.get("start", ""))
 
 
 class _Days:
@@ -186,7 +164,7 @@ class _Days:
 
     def __init__(self, sheet: Sheet, order: DateOrder, language: Language) -> None:
         self.order, self._language = order, language
-        self._zone = "Z" if sheet.units["start"] in _UTC else ""
+        self._zone = "Z" if sheet.units["start"] in UTC_WORDS else ""
         self._day: date | None = None
         self._clocks: list[timedelta] = []
         """The starts on `_day` so far."""
@@ -211,7 +189,7 @@ class _Days:
         latest = self._given
         self._give(None)  # If it is bad, so are the rows below.
         if not weekdays:
-            self._give(_date(text, self.order))
+            self._give(parse_date(text, self.order))
         elif not self._is_dated:
             self._give(WEEKLY_DAY)
             self._is_dated, self.weekdays = False, weekdays
@@ -226,7 +204,7 @@ class _Days:
         """Whether the text is a date or days of the week, which then hold for the rows below."""
         if not weekdays_in(text, self._language):
             try:
-                _date(text, self.order)
+                parse_date(text, self.order)
             except ValueError:
                 return False
         self._read(text)
@@ -235,7 +213,7 @@ class _Days:
     def start_of(self, row: SheetRow) -> datetime:
         text, station = row.cells.get("date", ""), row.cells.get("station", "")
         try:
-            day, clock, zone = _moment(row.cells["start"], self.order)
+            day, clock, zone = parse_moment(row.cells["start"], self.order)
         except ValueError:
             if text:
                 self._read(text)  # For the rows below.
@@ -282,12 +260,12 @@ class _Days:
 
 def _programme(row: SheetRow, sheet: Sheet, days: _Days) -> Programme:
     cells = row.cells
-    if both := _range(cells):
+    if both := parse_range(cells["start"], cells.get("end")):
         cells["start"], cells["end"] = both
     start: str | float
     end: str | float | None = None
     if "length" in cells and "end" not in cells:
-        end = _length(cells["length"], sheet.units["length"])
+        end = parse_length(cells["length"], sheet.units["length"])
     if "recording" in cells:
         start = parse_seconds(cells["start"])
         if "end" in cells and (end := parse_seconds(cells["end"]) - start) <= 0:
@@ -298,28 +276,13 @@ def _programme(row: SheetRow, sheet: Sheet, days: _Days) -> Programme:
         if "end" in cells:
             end = (ends := _end(cells, begins, days.order)).isoformat()
             if both and "length" in cells:
-                _check_range(begins, ends, _length(cells["length"], sheet.units["length"]))
+                _check_range(begins, ends, parse_length(cells["length"], sheet.units["length"]))
     listed = [cells.get("presenters", ""), cells.get("guests", "")]
     listed += [cell for heading, cell in row.others.items() if _MORE_NAMES.fullmatch(heading)]
     names = [name for cell in listed for name in names_in(_REMARK.sub(" ", cell))]
     title, station = (plain_name(cells.get(key, "")) for key in ("title", "station"))
     weekdays = () if "recording" in cells else days.weekdays
     return Programme(title, start, end, cells.get("recording", ""), station, names, weekdays)
-
-
-def _range(cells: dict[str, str]) -> tuple[str, str] | None:
-    """The start and the end, if the column `start` holds both."""
-    text = " ".join(cells["start"].lower().split())
-    if len(text) > 100 or _WESTERN_OFFSET.search(text) or not (found := _RANGE.fullmatch(text)):
-        return None
-    start, end = found.groups()
-    if cells.get("end", end).lower() != end:
-        return None
-    if (half := _HALF.search(end)) and not _HALF.search(start):  # 6:00-9:00 pm, 11:00-1:00 pm
-        first, last = (_CLOCK.match(text) for text in (start.rpartition(" ")[2], end))
-        same_half = first and last and int(first["h"]) % 12 <= int(last["h"]) % 12
-        start += "am" if (half[1] == "a") == bool(same_half) else "pm"
-    return start, end
 
 
 def _check_range(start: datetime, end: datetime, length: float) -> None:
@@ -333,9 +296,9 @@ def _check_range(start: datetime, end: datetime, length: float) -> None:
 
 
 def _end(cells: dict[str, str], start: datetime, order: DateOrder) -> datetime:
-    day, clock, zone = _moment(cells["end"], order)
+    day, clock, zone = parse_moment(cells["end"], order)
     if "end date" in cells:
-        day = _date(cells["end date"], order)
+        day = parse_date(cells["end date"], order)
     end = _at(day or start.date(), clock if day else clock % timedelta(days=1), zone)
     end = end.replace(tzinfo=end.tzinfo or start.tzinfo)
     length = end - start.replace(tzinfo=start.tzinfo or end.tzinfo)
@@ -351,96 +314,3 @@ def _end(cells: dict[str, str], start: datetime, order: DateOrder) -> datetime:
 
 def _at(day: date, clock: timedelta, zone: str) -> datetime:
     return datetime.fromisoformat((datetime.combine(day, time()) + clock).isoformat() + zone)
-
-
-def _moment(text: str, order: DateOrder) -> tuple[date | None, timedelta, str]:
-    """The date if there is one, the time since midnight (up to 48 h), and any offset from UTC."""
-    plain = " ".join(text.lower().split())
-    if _SERIAL.fullmatch(plain):
-        days, seconds = divmod(round(float(plain.replace(",", ".")) * 86400), 86400)
-        day = (_SERIAL_EPOCH + timedelta(days)).date() if days > 1 else None
-        return day, timedelta(seconds=seconds), ""
-    day = None
-    if not _CLOCK.fullmatch(plain) and (both := _DATE_AND_CLOCK.fullmatch(plain)):
-        day, plain = _date(both[1], order), both[2]
-    plain = {"noon": "12:00", "midnight": "0:00"}.get(re.sub(r"^12(:00)? ?", "", plain), plain)
-    if not (found := _CLOCK.fullmatch(plain)) or int(found["h"]) > (12 if found["half"] else 47):
-        raise ValueError(f"{text!r} is not a time; write 18:30, or 2024-03-31 18:30")
-    hours = int(found["h"]) % 12 + 12 * (found["half"] == "p") if found["half"] else int(found["h"])
-    rest = 60 * int(found["m"] or 0) + float((found["s"] or "0").replace(",", "."))
-    zone = "Z" if found["zone"] in _UTC else found["zone"] or ""
-    return day, timedelta(hours=hours, seconds=rest), zone
-
-
-@lru_cache(maxsize=64)
-def _date(text: str, order: DateOrder) -> date:
-    plain = _without_weekday(text)
-    plain = re.sub(r"[ t]0?0:00(:00(\.0+)?)?z?$", "", plain)  # A workbook's dates have a time.
-    with suppress(ValueError):
-        if _SERIAL.fullmatch(plain) and not plain.startswith("0"):
-            return (_SERIAL_EPOCH + timedelta(int(plain[:5]))).date()
-        if found := _YEAR_FIRST.fullmatch(plain):
-            return date(*map(int, filter(None, found.groups())))
-        if found := _YEAR_LAST.fullmatch(plain):
-            first, between, second, year = found.groups()
-            form = "%m %d" if order == "mdy" and between != "." else "%d %m"
-            form += " %Y" if len(year) == 4 else " %y"
-            return datetime.strptime(f"{first} {second} {year}", form).date()
-    words = re.findall(r"\d+|[^\d ]+", " ".join(terms(text)))
-    names = [word for word in words if not word.isdecimal() and word not in _DATE_FILLERS]
-    numbers = [word for word in words if word.isdecimal()]
-    if names and len(numbers) == 2 and all(map(is_weekday, names[:-1])):
-        form = "%d %Y %m" if len(numbers[1]) == 4 else "%d %y %m"
-        with suppress(ValueError):
-            day = datetime.strptime(f"{' '.join(numbers)} {month_number(names[-1])}", form).date()
-            if 1900 <= day.year < 2100:
-                return day
-    raise ValueError(f"{text!r} is not a date; write 2024-03-31")
-
-
-def _without_weekday(text: str) -> str:
-    plain = " ".join(text.lower().split())
-    first = _FIRST_WORD.match(plain)
-    return plain[first.end() :] if first and is_weekday("".join(terms(first[1]))) else plain
-
-
-def _date_order(texts: Sequence[tuple[str, str]]) -> DateOrder:
-    """What the dates themselves show. Those with dots always start with the day."""
-    seen: dict[str, tuple[str, str]] = {}
-    for where, text in texts:
-        found = _YEAR_LAST.match(_without_weekday(text))
-        if found and found[2] != "." and (first := int(found[1])) != (second := int(found[3])):
-            kind = "dmy" if first > 12 else "mdy" if second > 12 else "either"
-            seen.setdefault(kind, (where, found[0]))
-    if seen and ("dmy" in seen) == ("mdy" in seen):
-        where, text = seen.get("mdy") or seen["either"]
-        raise UserError(
-            f"{where}: the file does not show whether {text!r} starts with the day or the month; "
-            "give --date-order dmy or mdy"
-        )
-    return "mdy" if "mdy" in seen else "dmy"
-
-
-def _length(text: str, unit: str) -> float:
-    """In seconds. A bare number is minutes and `1:30` is hours, unless the heading has a unit."""
-    plain, seconds = text.lower().replace(",", "."), 0.0
-    scale = SECONDS_PER_UNIT.get(unit, 60)
-    if re.fullmatch(r"[1-9]\d?\.\d{3}", plain) and 1000 * float(plain) * scale <= 86400:
-        raise ValueError(
-            f"the {text[-4]!r} in {text!r} may mark thousands or decimals; write whole numbers"
-        )
-    with suppress(ValueError):
-        if ":" in plain:
-            in_minutes = plain.count(":") == 2 or unit.startswith("m")
-            seconds = parse_seconds(plain) * (1 if in_minutes else 60)
-        elif re.fullmatch(r"[\d.]+(e[+-]\d+)?", plain):
-            if unit not in SECONDS_PER_UNIT and re.fullmatch(r"0\.\d{3,}", plain):
-                seconds = round(float(plain) * 86400)  # A time that has lost its format.
-            else:
-                seconds = float(plain) * scale
-        elif found := _LENGTH.fullmatch(plain):
-            hours, minutes, rest = (float(part or 0) for part in found.groups())
-            seconds = 3600 * hours + 60 * minutes + rest
-    if not 0 < seconds <= 86400:
-        raise ValueError(f"{text!r} is not a length of up to a day; write 90 min, or 1:30:00")
-    return seconds

@@ -29,7 +29,8 @@ from spkarchive.core.people import UNNAMED
 from spkarchive.core.words import person_key
 from spkarchive.errors import UserError
 from spkarchive.formats.paths import id_from_path, walk
-from spkarchive.formats.schedules import DateOrder, Programme, read_schedule
+from spkarchive.formats.schedule_times import DateOrder
+from spkarchive.formats.schedules import Programme, read_schedule
 from spkarchive.formats.spreadsheets import read_people
 from spkarchive.identities.attributes import Attributes
 from spkarchive.identities.corrections import Editor
